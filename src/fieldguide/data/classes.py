@@ -1,0 +1,138 @@
+"""The class table: every class's label and descriptor, and how each column of its sheet was read."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fieldguide import limits
+from fieldguide.arrays import Booleans, Floats, Integers
+from fieldguide.data.names import Label
+from fieldguide.descriptors import RawDescriptors
+from fieldguide.errors import InputError, listing
+
+
+@dataclass(frozen=True)
+class Column:
+    """How one column of a class sheet is read. ``reason`` says why an ignored column is."""
+
+    header: str
+    kind: Literal["number", "yes/no", "category", "description", "ignored"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    """Classes and their descriptors, one row each.
+
+    Attributes:
+        labels: The classes.
+        columns: The sheet's columns after the first. Empty where descriptors did not come from a sheet.
+        numbers: ``(classes, numeric attributes)``. NaN is unknown.
+        categories: Each class's categorical attributes. An empty string is unknown.
+        descriptions: Each class's descriptions, if any.
+        by_name: Whether the descriptions are just the names.
+        texts: ``(classes, text_size)`` embedded descriptions; no columns until they are embedded.
+    """
+
+    labels: list[Label]
+    columns: list[Column]
+    numbers: Floats
+    categories: list[list[str]]
+    descriptions: list[list[str]]
+    by_name: bool
+    texts: Floats
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, rows: Integers) -> "ClassTable":
+        return replace(
+            self,
+            labels=[self.labels[row] for row in rows.tolist()],
+            numbers=self.numbers[rows],
+            categories=[self.categories[row] for row in rows.tolist()],
+            descriptions=[self.descriptions[row] for row in rows.tolist()],
+            texts=self.texts[rows],
+        )
+
+    def raw(self, rows: Integers) -> RawDescriptors:
+        """The descriptors of some rows."""
+        width = sum(column.kind == "category" for column in self.columns)
+        categories = np.array([self.categories[row] for row in rows], str).reshape(len(rows), width)
+        return RawDescriptors(self.numbers[rows], categories, self.texts[rows])
+
+    def described(self) -> Booleans:
+        """Which classes are not left blank."""
+        worded = [bool(texts) or any(cells) for texts, cells in zip(self.descriptions, self.categories, strict=True)]
+        return np.asarray(worded | ~np.isnan(self.numbers).all(1))
+
+    def with_integer_labels(self) -> "ClassTable":
+        """A sheet holds text: this turns its names into integers, if every one is written as an integer is."""
+        if all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in self.labels):
+            return replace(self, labels=[int(label) for label in self.labels])
+        return self
+
+    def updated(self, rows: Integers, other: "ClassTable") -> "ClassTable":
+        """This table with the other's classes at ``rows``, which are known rows or the next ones. Known labels stay."""
+        labels = [self.labels[row] if row < len(self) else label for label, row in zip(other.labels, rows, strict=True)]
+        both = replace(
+            self,
+            labels=self.labels + labels,
+            numbers=np.concatenate([self.numbers, other.numbers]),
+            categories=self.categories + other.categories,
+            descriptions=self.descriptions + other.descriptions,
+            texts=np.concatenate([self.texts, other.texts]),
+        )
+        if rows.min() >= len(self):
+            return both
+        sources = np.arange(max(len(self), int(rows.max()) + 1))
+        sources[rows] = len(self) + np.arange(len(rows))
+        return both[sources]
+
+    def checked(self, source: str) -> "ClassTable":
+        """This table, if nothing in it is unusable."""
+        limits.require_at_most(
+            limits.CLASSES, len(self), f"{source} has {{}} classes", "Split them among several models."
+        )
+        limits.require_at_most(
+            limits.DESCRIPTOR_SIZE, self.numbers.shape[1], f"{source} has {{}} attributes", "Use fewer columns."
+        )
+        if repeated := [label for label, count in Counter(map(str, self.labels)).items() if count > 1]:
+            raise InputError(f"{source} has duplicate class names: {listing(repeated)}. Keep one row for each class.")
+        for row in np.flatnonzero((self.numbers == 0).all(1)) if self.numbers.size else ():
+            if not (any(self.categories[row]) or self.descriptions[row]):
+                raise InputError(
+                    f"{source}: the descriptor of {self.labels[row]!r} is all zero. "
+                    "Fill it in, or leave it blank to learn the class from its examples alone."
+                )
+        return self
+
+    def twins(self, rows: Integers, among: Integers) -> list[list[Label]]:
+        """Groups of classes ``among`` these that have identical descriptors and include one of ``rows``."""
+        if self.numbers.size:  # a cheap first cut, so that adding one class to many stays quick
+            sums = np.nansum(self.numbers[:, :16], axis=1)
+            among = among[np.isin(sums[among], sums[rows])]
+        groups = defaultdict(list)
+        for row in among.tolist():
+            if self.descriptions[row] or any(self.categories[row]) or not np.isnan(self.numbers[row]).all():
+                groups[self.numbers[row].tobytes(), tuple(self.categories[row]), tuple(self.descriptions[row])].append(
+                    row
+                )
+        wanted = set(rows.tolist())
+        return [
+            [self.labels[row] for row in group] for group in groups.values() if len(group) > 1 and wanted & {*group}
+        ]
+
+    def reading(self) -> str:
+        """How the columns were read, in brief."""
+        if self.by_name:
+            parts = ["described by name"]
+        else:
+            kinds = ("number", "yes/no", "category", "description")
+            headers = {kind: [column.header for column in self.columns if column.kind == kind] for kind in kinds}
+            parts = [f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in headers.items() if names]
+        parts += [f"ignored {c.header!r} ({c.reason})" for c in self.columns if c.kind == "ignored"]
+        return "; ".join(parts) or "given directly"

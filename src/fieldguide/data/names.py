@@ -1,0 +1,110 @@
+"""Labels, and how a name as typed in one place is matched to the same name in another."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fieldguide.arrays import Array, Integers
+from fieldguide.errors import InputError, listing, suggestion
+
+Label: TypeAlias = str | int
+
+_NUMBER_PREFIX = re.compile(r"^\d+\.\s*(?=[^\d\s])")
+# AwA writes `grizzly+bear`. Elsewhere a sign may matter: `C++`, `-1`.
+_WORD_BREAK = re.compile(r"[\s_]+|(?<=[^\W\d])[+-](?=[^\W\d])")
+
+
+def as_label(value: Any) -> Label:
+    """A plain ``str`` or ``int``. Whole floats count as integers, as MATLAB and pandas often store them."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if not isinstance(value, str | int) or (isinstance(value, str) and not value.strip()):
+        raise InputError(f"{value!r} cannot be a class label. Use a non-empty string or an integer.")
+    return value
+
+
+def label_array(labels: Sequence[Label]) -> Array:
+    """Labels as an array that keeps each one's type."""
+    return np.array(labels, dtype=None if len({type(label) for label in labels}) == 1 else object)
+
+
+def as_words(name: Label) -> str:
+    """A name as a person would write it in a sentence.
+
+    >>> as_words("001.Black_footed_Albatross")
+    'Black footed Albatross'
+    """
+    return _WORD_BREAK.sub(" ", _NUMBER_PREFIX.sub("", str(name).strip())).strip() or str(name)
+
+
+def folded(name: Label) -> str:
+    """A form that ignores letter case, how words are separated and how accents are encoded."""
+    return _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()
+
+
+@lru_cache(maxsize=2**14)  # each added class is compared with all the known ones
+def _loose_form(name: Label) -> str:
+    return folded(as_words(name))
+
+
+class Names:
+    """Finds names exactly or else, where only one fits, across case, spaces, underscores and a ``001.`` prefix."""
+
+    def __init__(self, names: Sequence[Label]) -> None:
+        self.names = names
+        self._exact = {str(name): index for index, name in enumerate(names)}
+
+    @cached_property
+    def _loose(self) -> dict[str, list[int]]:
+        loose = defaultdict(list)
+        for index, name in enumerate(self.names):
+            loose[_loose_form(name)].append(index)
+        return loose
+
+    def find(self, name: Label) -> int | None:
+        """The name's position, if it is there."""
+        if str(name) in self._exact:
+            return self._exact[str(name)]
+        fits = self._loose.get(_loose_form(name), [])
+        if _NUMBER_PREFIX.match(str(name)):  # two numbered names must agree in their numbers
+            numbered = [index for index in fits if _NUMBER_PREFIX.match(str(self.names[index]))]
+            fits = [i for i in numbered if folded(self.names[i]) == folded(name)] or [
+                i for i in fits if i not in numbered
+            ]
+        if len(fits) > 1:
+            raise InputError(f"{name!r} could mean {listing(self.names[i] for i in fits)}. Spell it exactly like one.")
+        return fits[0] if fits else None
+
+    def require(self, name: Label, among: str) -> int:
+        """The name's position. ``among`` says where it was sought, for the error."""
+        if (index := self.find(name)) is None:
+            raise InputError(f"{name!r} is not among {among}.{suggestion(name, self.names)}")
+        return index
+
+
+def class_rows(labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format) -> Integers:
+    """Each label's position among the names. ``place`` says where a sample came from, for the error."""
+    labels = labels.detach().cpu().numpy() if hasattr(labels, "detach") else labels
+    if labels is None or isinstance(labels, str):
+        raise InputError("The labels are missing. Give a list with one label for each sample.")
+    labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+    labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
+    if labels.shape != (samples,):
+        raise InputError(
+            f"There are {samples} samples but labels of shape {labels.shape}. Give one label for each sample."
+        )
+    labels, found = labels.tolist(), {}
+    for label in dict.fromkeys(labels):
+        try:
+            found[label] = names.require(as_label(label), "the classes")
+        except InputError as error:
+            raise InputError(f"{place(labels.index(label))}: the label {error} Correct it, or add the class.") from None
+    return np.fromiter(map(found.__getitem__, labels), np.int64, samples)

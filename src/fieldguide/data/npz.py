@@ -1,0 +1,97 @@
+"""Feature files: an ``.npz`` with ``features``, and perhaps ``labels``, ``groups`` and what ``embed`` adds."""
+
+import json
+import struct
+import zipfile
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from fieldguide import limits
+from fieldguide.arrays import Array
+from fieldguide.data.inputs import EncoderSpec, Inputs, as_matrix
+from fieldguide.errors import InputError, listing
+from fieldguide.files import PathLike, replacing
+
+ROW_ARRAYS = ("labels", "groups", "names", "keys")
+
+
+def read_features(path: Path) -> tuple[Inputs, dict[str, Array]]:
+    """The features, memory-mapped unless compressed, and the arrays that have one entry for each row."""
+    try:
+        arrays = {"features": np.load(path, mmap_mode="r")} if path.suffix.lower() == ".npy" else _members(path)
+        made_by = None
+        if "encoder" in arrays:
+            identity = json.loads(str(arrays["encoder"]))
+            made_by = EncoderSpec(**identity["encoder"]), identity["kind"]
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, TypeError, struct.error) as error:
+        fix = (
+            "Save text labels as np.array(labels, dtype=str)."
+            if "bject" in str(error)
+            else "Write it again with np.savez."
+        )
+        raise InputError(f"{path} is not a readable NumPy file ({error}). {fix}") from error
+    features = as_matrix(arrays["features"], f"{path}: `features`")
+    per_row = {name: arrays[name].ravel() for name in ROW_ARRAYS if name in arrays}
+    for name, values in per_row.items():
+        if len(values) != len(features):
+            raise InputError(
+                f"{path} has {len(features)} rows of features but {len(values)} {name}. Give one for each row."
+            )
+    keys = per_row.get("keys") if made_by else None
+    return Inputs("features", features, str(path), made_by=made_by, keys=keys), per_row
+
+
+def write_features(path: PathLike, inputs: Inputs, **per_row: Any) -> None:
+    """Write encoded inputs atomically, with their encoder's identity."""
+    arrays = {
+        name: np.asarray(values) for name, values in (per_row | {"keys": inputs.keys}).items() if values is not None
+    }
+    if inputs.made_by:
+        arrays["encoder"] = np.array(json.dumps({"encoder": asdict(inputs.made_by[0]), "kind": inputs.made_by[1]}))
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, features=inputs.items, **arrays)  # type: ignore[arg-type]
+
+
+def _members(path: Path) -> dict[str, Array]:
+    with zipfile.ZipFile(path) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        if "features" not in members:
+            raise InputError(
+                f"{path} has no array named `features`, only {listing(members)}. "
+                "Write it with np.savez(path, features=X, labels=y)."
+            )
+        return {
+            name: _member(path, archive, members[name])
+            for name in ("features", "encoder", *ROW_ARRAYS)
+            if name in members
+        }
+
+
+def _member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:
+    with archive.open(member) as stream:
+        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran_order, dtype = read_header(stream)
+        size = int(np.prod(shape, dtype=object)) * dtype.itemsize
+        # Small arrays are read through the archive, which verifies their checksum.
+        if member.compress_type == zipfile.ZIP_STORED and size > 2**27 and not dtype.hasobject:
+            with path.open("rb") as file:
+                file.seek(
+                    member.header_offset + 26
+                )  # the local header ends with the lengths of two fields that follow it
+                start = member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))) + stream.tell()
+            return np.memmap(path, dtype, "r", start, shape, "F" if fortran_order else "C")
+        limits.require_at_most(
+            limits.LOADED_BYTES,
+            size,
+            f"{path} unpacks to {{}} bytes",
+            "Save it with np.savez, which is read from disk.",
+        )
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)

@@ -1,0 +1,202 @@
+"""Read a class sheet: decide what each column is, or match its columns to those of an earlier sheet."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fieldguide.arrays import Floats
+from fieldguide.data.classes import ClassTable, Column
+from fieldguide.data.names import Label, as_words, folded
+from fieldguide.data.numbers import NO, UNKNOWN, YES, NumberReader
+from fieldguide.data.published import read_published
+from fieldguide.data.tables import Table, read_table
+from fieldguide.errors import InputError
+from fieldguide.files import PathLike, existing
+
+CLASS_HEADER = re.compile(
+    r"(\w+ )?(class|label|categor(y|ie)|species|intent|name|topic|type|target|tag|taxon|animal|bird|breed|product)(e?s)?( ?name)?"
+)
+DESCRIPTION_HEADER = re.compile(
+    r"(\w+ )?(description|desc|definition|prompt|caption|summary)s?( ?\w{1,2})?|(text|sentence)s?( ?\d+)?"
+)
+ID_HEADER = re.compile(
+    r"(.* )?(id|uid|uuid|sku|url|isbn)|(row|line|item|serial|catalog(ue)?|class|species|ref)? ?(no\.?|nr\.?|number|code|index|idx|#)|row|unnamed: \d+|index level \d+|"
+)
+NOTES_HEADER = re.compile(
+    r"(\w+ )?(notes?|comments?|remarks?)( ?\d+)?|source|reference|link|todo|(last )?(updated|modified)|date"
+)
+
+
+def is_id_header(header: str) -> bool:
+    """Whether a header says that its column identifies rows."""
+    return bool(ID_HEADER.fullmatch(folded(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", header))))
+
+
+def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | None = None) -> ClassTable:
+    """Read a class sheet. docs/data.md gives the rules.
+
+    Args:
+        path: A table whose first column is the class name, or CUB's or AwA's attribute matrix as published.
+        ignore: Headers of columns to leave out.
+        like: An earlier sheet, whose columns this one's are matched to by header.
+    """
+    path = existing(path)
+    table = read_published(path) or _below_true_header(read_table(path))
+    labels = table.text(0)
+    if "" in labels:
+        raise InputError(
+            f"{table.place(labels.index(''))} has no class name. Fill in its first cell or delete the row."
+        )
+    return classes_of(list(labels), replace(table, header=table.header[1:], columns=table.columns[1:]), ignore, like)
+
+
+def classes_of(
+    labels: list[Label], table: Table, ignore: Sequence[str] = (), like: ClassTable | None = None
+) -> ClassTable:
+    """The classes whose descriptors are the table's rows."""
+    ignored = {table.require(header) for header in ignore}
+    reader = NumberReader(table)
+    if like is not None and (like.columns or like.by_name):
+        columns, by_name = like.columns, like.by_name
+        places = _matched(table, like, ignored)
+        numbers = {
+            at: reader.column(at, required=True)
+            for c, at in zip(columns, places, strict=True)
+            if at is not None and c.kind in ("number", "yes/no")
+        }
+    else:
+        numbers = {
+            at: reader.column(at)
+            for at in range(len(table.header))
+            if at not in ignored and not _kind_by_header(table, at)
+        }
+        columns = _inferred(table, numbers, ignored)
+        places = list(range(len(columns)))
+        by_name = all(column.kind == "ignored" for column in columns)
+
+    def of_kind(*kinds: str) -> list[int]:
+        return [at for column, at in zip(columns, places, strict=True) if at is not None and column.kind in kinds]
+
+    def cells(kind: str) -> list[list[str]]:
+        texts = [table.text(at) for at in of_kind(kind)]
+        return [[text[row] for text in texts] for row in range(len(labels))]
+
+    descriptions = [[text for cell in row for text in _descriptions_in(cell)] for row in cells("description")]
+    if by_name:
+        descriptions = [[as_words(label)] for label in labels]
+    elif not of_kind("number", "yes/no", "category"):
+        labels, descriptions = _gathered(labels, descriptions)
+    matrix = np.array([numbers[at] for at in of_kind("number", "yes/no")], float).reshape(-1, len(labels)).T
+    categories = [["" if cell.casefold() in UNKNOWN else folded(cell) for cell in row] for row in cells("category")]
+    no_texts = np.empty((len(labels), 0), np.float32)
+    return ClassTable(labels, columns, matrix + 0.0, categories, descriptions, by_name, no_texts).checked(table.source)
+
+
+def _below_true_header(table: Table) -> Table:
+    """A lost first class, or a title read as one, would go unnoticed: make sure that the header is one."""
+    if len(table.header) > 1:
+        cells = [cell.casefold() for cell in table.header[1:]]
+        counting = cells in ([str(n) for n in range(first, first + len(cells))] for first in (0, 1))
+        if not counting and all(cell in YES | NO or re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell) for cell in cells):
+            raise InputError(
+                f"{table.source} starts with values, not a header. Add a first row that names the columns."
+            )
+        return table
+    for position, cell in enumerate([*table.header, *table.text(0)[:4]]):
+        following = table.text(0)[position : position + 1]
+        if (
+            following
+            and CLASS_HEADER.fullmatch(folded(cell))
+            and not (
+                " " in cell and folded(following[0]).count(" ") == 0 and CLASS_HEADER.fullmatch(folded(following[0]))
+            )
+        ):
+            if position and table.lines[position - 1] == position + 1 and " " not in table.header[0]:
+                break  # no gap and no title-like line above it: a class that happens to have such a name
+            return Table(table.source, [cell], [table.columns[0][position:]], table.lines[position:])
+    raise InputError(
+        f"{table.source}: the first row, {table.header[0]!r}, could be a header or a class. Start the file with the row 'class'."
+    )
+
+
+def _kind_by_header(table: Table, at: int) -> Column | None:
+    header = table.header[at]
+    if DESCRIPTION_HEADER.fullmatch(folded(header)) and any(
+        re.search(r"[^\W\d_]{2}", cell) and cell.casefold() not in YES | NO for cell in table.text(at)
+    ):
+        return Column(header, "description")
+    if NOTES_HEADER.fullmatch(folded(header)):
+        return Column(header, "ignored", "notes")
+    return Column(header, "ignored", "an id") if is_id_header(header) else None
+
+
+def _inferred(table: Table, numbers: dict[int, Floats | None], ignored: set[int]) -> list[Column]:
+    columns = [
+        Column(header, "ignored", "as asked") if at in ignored
+        else _kind_by_content(table, at, numbers[at]) if at in numbers
+        else _kind_by_header(table, at) or Column(header, "ignored")
+        for at, header in enumerate(table.header)
+    ]  # fmt: skip
+    if all(column.kind == "ignored" for column in columns):  # then free text is all there is to go by
+        return [Column(c.header, "description") if c.reason.startswith("free text") else c for c in columns]
+    return columns
+
+
+def _kind_by_content(table: Table, at: int, values: Floats | None) -> Column:
+    header = table.header[at]
+    if values is not None:
+        known = values[~np.isnan(values)]
+        if known.size == 0:
+            return Column(header, "ignored", "empty")
+        if len(known) > 7 and (known % 1 == 0).all() and (np.diff(known) == 1).all():
+            return Column(header, "ignored", "a running number")
+        return Column(header, "yes/no" if ((known == 0) | (known == 1)).all() else "number")
+    cells = [folded(cell) for cell in table.text(at) if cell.casefold() not in UNKNOWN]
+    if sum(len(cell.split()) for cell in cells) > 4 * len(cells):
+        return Column(header, "ignored", "free text; name it 'description' to use it")
+    if len(set(cells)) == len(cells) and (len(cells) > 7 or len(table.header) == 1):
+        is_code = all(re.search(r"\d", cell) for cell in cells)
+        return Column(header, "ignored", "an id" if is_code else "free text, different in every row")
+    return Column(header, "category")
+
+
+def _matched(table: Table, like: ClassTable, ignored: set[int]) -> list[int | None]:
+    """Where each of the earlier sheet's columns is in this one. Further description columns may be missing."""
+    places = [None if column.kind == "ignored" else table.find(column.header) for column in like.columns]
+    has_description = any(
+        at is not None and c.kind == "description" for c, at in zip(like.columns, places, strict=True)
+    )
+    for column, at in zip(like.columns, places, strict=True):
+        if at is None and column.kind != "ignored" and not (column.kind == "description" and has_description):
+            try:
+                table.require(column.header)
+            except InputError as error:
+                raise InputError(f"{error} The model needs it; leave its cells blank where they are unknown.") from None
+    skipped = {table.find(column.header) for column in like.columns if column.kind == "ignored"}
+    for at in sorted(set(range(len(table.header))) - {*places} - skipped - ignored):
+        if (kind := _kind_by_header(table, at)) is None or kind.kind != "ignored":
+            raise InputError(
+                f"{table.source} has a column {table.header[at]!r} that the model was not trained with. "
+                "Delete it or pass --ignore-column."
+            )
+    return places
+
+
+def _descriptions_in(cell: str) -> list[str]:
+    """Parquet and JSON Lines can hold a list in one cell."""
+    if cell.startswith('["') or cell == "[]":
+        with suppress(ValueError):
+            return [str(text) for text in json.loads(cell) if text]
+    return [cell] if cell else []
+
+
+def _gathered(labels: list[Label], descriptions: list[list[str]]) -> tuple[list[Label], list[list[str]]]:
+    """A class may take several rows, for several descriptions."""
+    gathered: dict[Label, list[str]] = {}
+    for label, texts in zip(labels, descriptions, strict=True):
+        gathered.setdefault(label, []).extend(texts)
+    return list(gathered), [list(dict.fromkeys(texts)) for texts in gathered.values()]
