@@ -1,0 +1,87 @@
+"""Gaussian-process regression from descriptors to class means."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.arrays import Floats, Integers, unit_rows
+from fieldguide.methods.linalg import add_to_diagonal, invert_positive
+
+# Kernel variance that no descriptor explains, and what a mean of one sample adds to it.
+NOISE = 0.08
+SAMPLING_NOISE = 0.7
+# Keeps distance from the centre visible after scaling to unit length, which matters with few attributes.
+LIFT = 0.5
+
+
+@dataclass(frozen=True)
+class DescriptorSpace:
+    """Squared distances between descriptors, on a sphere around the seen ones and 1 on average among those."""
+
+    centre: Floats
+    radius: float
+    anchors: Floats
+    mean_distance: float
+
+    @classmethod
+    def around(cls, seen: Floats) -> "DescriptorSpace":
+        """The space whose anchors are the ``(classes, size)`` seen descriptors."""
+        centre = seen.mean(0)
+        radius = float(np.sqrt(seen.var(0).sum())) or 1.0
+        anchors = _on_sphere(seen, centre, radius)
+        return cls(centre, radius, anchors, max(2 * float(anchors.var(0).sum()), 1e-6))
+
+    def distances(self, descriptors: Floats) -> Floats:
+        """``(descriptors, anchors)`` squared distances."""
+        distances: Floats = _on_sphere(descriptors, self.centre, self.radius) @ self.anchors.T
+        distances -= 1
+        distances *= -2 / self.mean_distance
+        return distances
+
+
+def _on_sphere(descriptors: Floats, centre: Floats, radius: float) -> Floats:
+    return unit_rows(np.column_stack([(descriptors - centre) / radius, np.full(len(descriptors), LIFT)]))
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The posterior mean of a process with a radial kernel and an unknown constant level.
+
+    Attributes:
+        sharpness: The kernel is ``exp(-sharpness * distance)``, scaled to fall by 1 at the mean distance.
+        coefficients: ``(outputs, anchors, size)``. They sum to zero over the anchors.
+        level: ``(outputs, 1, size)``.
+    """
+
+    sharpness: float
+    coefficients: Floats
+    level: Floats
+
+    @classmethod
+    def fit(cls, sharpness: float, distances: Floats, counts: Integers, means: Floats) -> tuple["Regression", Floats]:
+        """Fit ``(outputs, anchors, size)`` means of ``counts`` samples each.
+
+        Returns:
+            The regression, and what each mean exceeds its prediction from the other classes by.
+        """
+        precision = invert_positive(add_to_diagonal(_kernel(sharpness, distances), NOISE + SAMPLING_NOISE / counts))
+        totals = precision.sum(0)
+        level_weights = totals / totals.sum()
+        precision -= np.outer(totals, level_weights)
+        precision = precision.astype(np.float32)
+        coefficients = precision @ means
+        level = level_weights[None].astype(np.float32) @ means
+        return cls(sharpness, coefficients, level), coefficients / precision.diagonal()[:, None]
+
+    def predict(self, distances: Floats) -> Floats:
+        """``(outputs, descriptors, size)`` predictions from ``(descriptors, anchors)`` distances."""
+        kernel = _kernel(self.sharpness, distances)
+        kernel -= kernel.mean(1, keepdims=True)  # no effect but to spare float32 a cancellation
+        return kernel.astype(np.float32) @ self.coefficients + self.level
+
+
+def _kernel(sharpness: float, distances: Floats) -> Floats:
+    kernel = distances * -sharpness
+    np.exp(kernel, out=kernel)
+    kernel /= -np.expm1(-sharpness)
+    return kernel

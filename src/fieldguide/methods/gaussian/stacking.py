@@ -1,0 +1,128 @@
+"""Weigh the experts by how well they name held-out samples, with some classes playing unseen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.arrays import Floats, Integers, softmax
+from fieldguide.head import Head
+from fieldguide.methods.gaussian.experts import Expert
+from fieldguide.metrics import balanced_weights
+
+# For each expert, the prior mean of its weight on unseen classes and on seen ones, and the prior deviation of both.
+PRIOR = {
+    "smooth fine": (0.04, 0.04, 0.1),
+    "smooth coarse": (0.1, 0.05, 0.3),
+    "smooth between": (0.4, 0.2, 0.3),
+    "local fine": (0.02, 0.04, 0.1),
+    "local coarse": (0.0, 0.05, 0.3),
+    "local between": (0.0, 0.2, 0.3),
+    "length": (0.0, 0.0, 0.1),
+    "elbow room": (0.0, 0.0, 0.1),
+    "constant": (1.0, 0.0, 10.0),
+    "similarity": (1.0, 1.0, 2.0),
+    "pull": (0.5, 0.5, 2.0),
+}
+# Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
+EVIDENCE_PER_CLASS = 2.0
+# The weights are fitted on each sample's likeliest classes; the others have next to no probability.
+CANDIDATES = 24
+
+
+def prior_weights(experts: Sequence[Expert]) -> Floats:
+    """``(2, experts)`` weights, unseen then seen, for when nothing can be held out."""
+    return np.array([PRIOR[expert.name][:2] for expert in experts]).T
+
+
+def class_weights(weights: Floats, seenness: Floats) -> Floats:
+    """``(experts, classes)``: each class's weights lie between the unseen and the seen ones."""
+    return (weights.T @ np.stack([1 - seenness, seenness])).astype(np.float32)
+
+
+def combine(experts: Sequence[Expert], weights: Floats, seenness: Floats) -> Head:
+    """The head whose score is the weighted sum of the experts' scores."""
+    shares = class_weights(weights, seenness)
+    weight = sum(share[:, None] * e.weight for share, e in zip(shares, experts, strict=True) if e.weight is not None)
+    bias = sum(share * expert.bias for share, expert in zip(shares, experts, strict=True))
+    return Head(np.asarray(weight).T, np.asarray(bias, np.float32))
+
+
+@dataclass(frozen=True)
+class Hearing:
+    """Every expert's scores for some held-out samples, each ``(samples, classes)`` or ``(1, classes)``."""
+
+    opinions: list[Floats]
+    targets: Integers
+    seenness: Floats
+
+    @classmethod
+    def of(cls, experts: Sequence[Expert], features: Floats, targets: Integers, seenness: Floats) -> "Hearing":
+        """Ask the experts."""
+        opinions = [e.bias[None] if e.weight is None else features @ e.weight.T + e.bias for e in experts]
+        return cls(opinions, targets, seenness)
+
+    def scores(self, weights: Floats) -> Floats:
+        """``(samples, classes)`` under these weights."""
+        shares = class_weights(weights, self.seenness)
+        return np.asarray(
+            sum(share * opinion for share, opinion in zip(shares, self.opinions, strict=True)), np.float32
+        )
+
+    def shortlist(self, weights: Floats) -> Floats:
+        """``(samples, candidates, 2 * experts)`` terms of the score. The true class is the first candidate."""
+        scores = self.scores(weights)
+        samples = np.arange(len(scores))
+        # Each side gets its places, since these weights may balance the sides badly.
+        for side in (self.seenness > 0, self.seenness == 0):
+            scores[:, side] -= scores[:, side].max(1, keepdims=True)
+        scores[samples, self.targets] = -np.inf
+        rivals = min(CANDIDATES, scores.shape[1]) - 1
+        columns = np.column_stack([self.targets, np.argpartition(scores, -rivals)[:, -rivals:]])
+        terms = np.stack([np.broadcast_to(o, scores.shape)[samples[:, None], columns] for o in self.opinions], axis=-1)
+        seenness = self.seenness[columns][..., None]
+        return np.concatenate([terms * (1 - seenness), terms * seenness], axis=-1)
+
+
+def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing]) -> Floats:
+    """The most probable ``(2, experts)`` weights under a conditional-logit model, by Newton's method."""
+    prior = prior_weights(experts)
+    targets = np.concatenate([hearing.targets for hearing in hearings])
+    from_seen = np.concatenate([hearing.seenness[hearing.targets] > 0 for hearing in hearings])
+    if from_seen.all() or not from_seen.any():
+        return prior
+    terms = np.concatenate([hearing.shortlist(prior) for hearing in hearings])
+    terms = terms - terms[:, :1]
+    importance = balanced_weights(targets, from_seen) * EVIDENCE_PER_CLASS * len(np.unique(targets))
+    precision = np.tile([PRIOR[expert.name][2] ** -2.0 for expert in experts], 2)
+    return _conditional_logit(terms, importance, prior.ravel(), precision).reshape(prior.shape)
+
+
+def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precision: Floats) -> Floats:
+    """Terms are relative to the true class's, whose score is therefore zero."""
+    flat = terms.reshape(-1, len(prior))
+
+    def evaluate(weights: Floats) -> tuple[float, Floats]:
+        scores = (flat @ weights).reshape(terms.shape[:2])
+        probabilities = softmax(scores)
+        surprise = scores.max(1) - np.log(probabilities.max(1))
+        return float(importance @ surprise + precision @ (weights - prior) ** 2 / 2), probabilities
+
+    weights = min((prior * 4.0**-power for power in range(8)), key=lambda start: evaluate(start)[0])
+    loss, probabilities = evaluate(weights)
+    for _ in range(50):
+        expected = (probabilities[:, None] @ terms)[:, 0]
+        spread = flat * np.sqrt(probabilities * importance[:, None]).reshape(-1, 1)
+        hessian = spread.T @ spread - (expected.T * importance) @ expected + np.diag(precision)
+        gradient = importance @ expected + precision * (weights - prior)
+        step = np.linalg.lstsq(hessian, gradient, rcond=1e-14)[0]
+        if gradient @ step < 1e-5:
+            break
+        for halvings in range(30):
+            new_loss, new_probabilities = evaluate(candidate := weights - step / 2**halvings)
+            if new_loss < loss:
+                weights, loss, probabilities = candidate, new_loss, new_probabilities
+                break
+        else:
+            break
+    return weights

@@ -1,0 +1,50 @@
+"""Cholesky solves that do not fight NumPy for the cores."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import numpy as np
+from scipy import linalg
+from threadpoolctl import ThreadpoolController
+
+from fieldguide.arrays import Floats
+
+# SciPy's and NumPy's wheels each bring a BLAS whose idle threads spin, so alternating between them on
+# all cores is several times slower than giving SciPy one. Above this size the work outweighs that.
+LARGEST_ON_ONE_THREAD = 3000
+
+
+def solve_positive(matrix: Floats, rows: Floats) -> Floats:
+    """``rows @ inverse(matrix)`` for a symmetric positive definite matrix, which is overwritten."""
+    with _threads_for(matrix):
+        factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        solved: Floats = linalg.cho_solve(factor, rows.T, check_finite=False).T
+    return solved
+
+
+def invert_positive(matrix: Floats) -> Floats:
+    """The inverse of a symmetric positive definite matrix, which is overwritten."""
+    with _threads_for(matrix):
+        factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        lower, _ = linalg.get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)
+    inverse: Floats = lower + lower.T
+    np.fill_diagonal(inverse, lower.diagonal())
+    return inverse
+
+
+def add_to_diagonal(matrix: Floats, amount: Floats | float) -> Floats:
+    """Add in place, and return the matrix."""
+    matrix[np.diag_indices_from(matrix)] += amount
+    return matrix
+
+
+@contextmanager
+def _threads_for(matrix: Floats) -> Iterator[None]:
+    with _controller().limit(limits=1 if len(matrix) <= LARGEST_ON_ONE_THREAD else None, user_api="blas"):
+        yield
+
+
+@cache
+def _controller() -> ThreadpoolController:
+    return ThreadpoolController()

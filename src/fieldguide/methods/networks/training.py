@@ -1,0 +1,165 @@
+"""The training loop. The data stays on the device, and no step waits for it."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.optim.adam import adam
+
+from fieldguide.devices import has_fast_bfloat16, resolve_device, seeded
+from fieldguide.errors import InputError
+from fieldguide.methods.base import Lesson
+from fieldguide.methods.networks.describer import NetworkDescriber
+from fieldguide.methods.networks.model import OwnEmbedder, PrototypeNetwork
+from fieldguide.methods.networks.recipe import Recipe
+from fieldguide.methods.networks.strategies import Strategy
+from fieldguide.methods.samples import Samples
+
+# A recipe counted in steps runs longer where it would otherwise draw fewer samples than this for each class.
+LEAST_DRAWS_A_CLASS = 100
+WARM_UP = 0.2
+IMPORTANCE_SAMPLES = 48
+
+
+def train(
+    recipe: Recipe,
+    strategy: Strategy,
+    lesson: Lesson,
+    embedder: OwnEmbedder = None,
+    start: NetworkDescriber | None = None,
+    kept: Samples | None = None,
+) -> NetworkDescriber:
+    """Train on the lesson's samples, from ``start`` or a new network, with the samples ``kept`` from earlier ones."""
+    device = resolve_device(lesson.device)
+    sizes = lesson.descriptors.vectors.shape[1], lesson.samples.feature_size
+    descriptors = torch.tensor(lesson.descriptors.vectors, dtype=torch.float32, device=device)
+    with seeded(lesson.seed, device), torch.enable_grad():
+        if start is None:
+            network = PrototypeNetwork(recipe, *sizes, embedder).to(device)
+            network.adapt(descriptors)
+        else:
+            network = copy.deepcopy(start.network).to(device)
+            recipe = replace(recipe, steps=recipe.update_steps)
+        importance = [torch.tensor(array, device=device) for array in start.importance] if start else []
+        run = Run(recipe, network.train(), descriptors, [lesson.samples, *([kept] if kept else [])], importance)
+        optimizer = FusedAdam(run.parameters, recipe)
+        for rows, rate in run.schedule(strategy):
+            optimizer.step(strategy.adjusted(run.gradients(rows), run), rate)
+        importance = strategy.importance(run)
+    if not all(parameter.isfinite().all() for parameter in run.parameters):
+        raise InputError("Training diverged. Lower learning_rate, or use the default preset.")
+    return NetworkDescriber.of(network, *sizes, [tensor.cpu().numpy() for tensor in importance])
+
+
+class Run:
+    """A network and its data on one device. The new samples come first, then the kept ones."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        network: PrototypeNetwork,
+        descriptors: Tensor,
+        parts: Sequence[Samples],
+        importance: list[Tensor],
+    ) -> None:
+        self.recipe, self.network, self.importance = recipe, network, importance
+        self.device = descriptors.device
+        self.descriptors = network.normalized(descriptors)
+        self.parameters: list[Tensor] = [parameter for parameter in network.parameters() if parameter.requires_grad]
+        self.anchors = [parameter.detach().clone() for parameter in self.parameters] if importance else []
+        self.half = recipe.precision == "auto" and has_fast_bfloat16(self.device)
+        self.targets = torch.cat([torch.tensor(part.targets, dtype=torch.int64) for part in parts]).to(self.device)
+        self.new, self.kept = len(parts[0]), len(self.targets) - len(parts[0])
+        dtype = torch.bfloat16 if self.half else torch.float32
+        self.features = torch.empty(len(self.targets), parts[0].feature_size, dtype=dtype, device=self.device)
+        for part, features in zip(parts, self.features.split([len(part) for part in parts]), strict=True):
+            for rows, block in part.blocks():
+                features[rows] = torch.from_numpy(block)
+
+    def schedule(self, strategy: Strategy) -> Iterator[tuple[Tensor, float]]:
+        """Each step's rows and learning rate."""
+        recipe = self.recipe
+        samples = self.new + self.kept * strategy.restarts
+        batches = math.ceil(samples / recipe.batch_size)
+        classes = len(self.targets[:samples].unique())
+        steps = recipe.epochs * batches or max(recipe.steps, LEAST_DRAWS_A_CLASS * classes // recipe.batch_size)
+        draws = self._shuffled_batches(samples, batches)
+        if strategy.replays and self.kept and not strategy.restarts:
+            ratio = recipe.replay_ratio
+            draws = (
+                (torch.cat([rows, self._kept_rows(math.ceil(ratio * len(rows)))]) for rows in draws)
+                if ratio
+                else self._balanced_batches(steps)
+            )
+        for step, rows in zip(range(steps), draws, strict=False):
+            progress = (step + 0.5) / steps
+            factor = {
+                "constant": 1.0,
+                "step": 0.1 ** (step // batches // recipe.step_epochs),
+                "triangle": min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP)),
+            }[recipe.schedule]
+            yield rows, recipe.learning_rate * factor
+
+    def gradients(self, rows: Tensor, of_outputs: bool = False) -> list[Tensor]:
+        """Of the loss on these rows, or else of their logits' mean square."""
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.half):
+            features, prototypes = self.features.index_select(0, rows), self.network(self.descriptors)
+            if of_outputs:
+                value = self.network.logits(features, prototypes).square().mean()
+            else:
+                value = self.network.loss(features, prototypes, self.targets[rows])
+        return list(torch.autograd.grad(value, self.parameters, materialize_grads=True))
+
+    def drift(self) -> list[Tensor]:
+        """How far the parameters have moved in this run."""
+        return [parameter.detach() - anchor for parameter, anchor in zip(self.parameters, self.anchors, strict=True)]
+
+    def memory_gradients(self) -> list[Tensor] | None:
+        """The loss's gradients on a batch of kept samples, if there are any."""
+        return self.gradients(self._kept_rows(self.recipe.batch_size)) if self.kept else None
+
+    def sample_gradients(self, of_outputs: bool) -> Iterator[list[Tensor]]:
+        """Gradients for single new samples."""
+        for row in torch.randperm(self.new)[:IMPORTANCE_SAMPLES].to(self.device).split(1):
+            yield self.gradients(row, of_outputs)
+
+    def _shuffled_batches(self, samples: int, batches: int) -> Iterator[Tensor]:
+        while True:
+            order = torch.randperm(samples).to(self.device)
+            # The published loops end an epoch with a short batch; a short run cannot afford its noise.
+            yield from torch.split(order, self.recipe.batch_size) if self.recipe.epochs else order.tensor_split(batches)
+
+    def _balanced_batches(self, steps: int) -> Iterator[Tensor]:
+        """New and kept samples alike, so that every class is drawn equally often."""
+        targets = self.targets.cpu()
+        cumulative = (1 / targets.bincount().double())[targets].cumsum(0)
+        draws = torch.rand(steps, self.recipe.batch_size, dtype=torch.float64) * cumulative[-1]
+        return iter(torch.searchsorted(cumulative, draws).to(self.device))
+
+    def _kept_rows(self, count: int) -> Tensor:
+        return (self.new + torch.randperm(self.kept)[:count]).to(self.device)
+
+
+class FusedAdam:
+    """Adam with L2 decay in one kernel. Making a ``torch.optim.Adam`` imports the compiler, which takes longer than a fit."""
+
+    def __init__(self, parameters: list[Tensor], recipe: Recipe) -> None:
+        self.parameters, self.recipe = parameters, recipe
+        self.means = [torch.zeros_like(parameter) for parameter in parameters]
+        self.squares = [torch.zeros_like(parameter) for parameter in parameters]
+        self.steps = [torch.zeros((), device=parameter.device) for parameter in parameters]
+
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        """Descend once."""
+        with torch.no_grad():
+            if self.recipe.clip_norm:
+                factor = (self.recipe.clip_norm / (torch.nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
+                gradients = [gradient * factor for gradient in gradients]
+            adam(
+                self.parameters, [gradient.contiguous() for gradient in gradients], self.means, self.squares, [], self.steps,
+                fused=True, amsgrad=False, maximize=False, eps=1e-8, lr=rate,
+                beta1=self.recipe.betas[0], beta2=self.recipe.betas[1], weight_decay=self.recipe.weight_decay,
+            )  # fmt: skip

@@ -1,0 +1,121 @@
+"""Labelled samples as a method reads them: transformed a block at a time, so that the source can stay on disk."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from fieldguide.arrays import Array, Booleans, Floats, Integers, row_blocks
+from fieldguide.fingerprints import Keys, shuffled
+from fieldguide.transform import FeatureTransform
+
+SAMPLE_FOLDS = 6
+CLASS_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Some rows of a feature matrix, with their classes.
+
+    Attributes:
+        source: ``(any number, feature_size)`` features as given, perhaps memory-mapped.
+        transform: Applied on reading.
+        rows: The rows of ``source`` that these samples are, in rising order.
+        targets: Each sample's class, as an index into the lesson's descriptors.
+        keys: Each sample's fingerprint.
+        folds: Each sample's validation fold. A group is never divided.
+        grouped: Which samples came with a group.
+    """
+
+    source: Array
+    transform: FeatureTransform
+    rows: Integers
+    targets: Integers
+    keys: Keys
+    folds: Integers
+    grouped: Booleans
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array) -> "Samples":
+        per_sample = ("rows", "targets", "keys", "folds", "grouped")
+        return replace(self, **{name: getattr(self, name)[chosen] for name in per_sample})
+
+    @property
+    def feature_size(self) -> int:
+        """Columns of a sample."""
+        return int(self.source.shape[1])
+
+    def blocks(self) -> Iterator[tuple[slice, Floats]]:
+        """Consecutive ranges of these samples with their transformed features, which the caller may overwrite."""
+        for part in row_blocks(len(self), self.feature_size):
+            rows = self.rows[part]
+            consecutive = rows[-1] - rows[0] == len(rows) - 1
+            yield part, self.transform(self.source[rows[0] : rows[-1] + 1] if consecutive else self.source[rows], rows)
+
+    def features(self) -> Floats:
+        """All the transformed features, as ``(samples, feature_size)`` float32."""
+        features = np.empty((len(self), self.feature_size), np.float32)
+        for part, block in self.blocks():
+            features[part] = block
+        return features
+
+
+@dataclass(frozen=True)
+class StoredSamples:
+    """Samples that a model holds on to, with their features in memory. Otherwise as :class:`Samples`."""
+
+    features: Floats
+    targets: Integers
+    keys: Keys
+    folds: Integers
+    grouped: Booleans
+
+    @classmethod
+    def of(cls, samples: Samples, chosen: Integers) -> "StoredSamples":
+        """Copy the chosen samples, transformed, in the order given."""
+        in_order = samples[np.sort(chosen)]
+        stored = cls(in_order.features(), in_order.targets, in_order.keys, in_order.folds, in_order.grouped)
+        return stored[np.argsort(np.argsort(chosen))]
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, chosen: Array) -> "StoredSamples":
+        return StoredSamples(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def __add__(self, other: "StoredSamples") -> "StoredSamples":
+        return StoredSamples(*(np.concatenate([getattr(part, f.name) for part in (self, other)]) for f in fields(self)))
+
+    def without(self, keys: Keys) -> "StoredSamples":
+        """All but the samples with these fingerprints."""
+        return self[~np.isin(self.keys, keys)] if len(keys) else self
+
+    def samples(self) -> Samples:
+        """A view for reading, which transforms nothing again."""
+        rows = np.arange(len(self))
+        return Samples(self.features, FeatureTransform(), rows, self.targets, self.keys, self.folds, self.grouped)
+
+
+Preference: TypeAlias = Callable[[Samples | StoredSamples], Integers]
+
+
+def keep(preferred: Preference, new: Samples, old: StoredSamples | None = None) -> StoredSamples:
+    """The preferred samples among old and new ones, reading no more new features than can be kept."""
+    kept = StoredSamples.of(new, preferred(new))
+    if old is None:
+        return kept
+    both = old + kept
+    return both[preferred(both)]
+
+
+def sample_folds(keys: Keys, seed: int) -> Integers:
+    """The validation folds of samples or groups with these fingerprints."""
+    return (shuffled(keys, seed) % np.uint64(SAMPLE_FOLDS)).astype(np.int8)
+
+
+def class_folds(class_keys: Keys, seed: int) -> Integers:
+    """Deal classes into folds of equal size, whatever order they are listed in."""
+    return np.argsort(np.argsort(shuffled(class_keys, seed))) % CLASS_FOLDS

@@ -1,0 +1,152 @@
+"""All that the closed-form methods keep of the data: statistics, and a capped set of samples to validate on.
+
+Nothing here depends on the order in which samples arrive, so learning in pieces equals learning at once.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add, sub
+
+import numpy as np
+
+from fieldguide.arrays import Booleans, Floats, Integers, rank_within
+from fieldguide.fingerprints import Keys, shuffled
+from fieldguide.methods.samples import CLASS_FOLDS, SAMPLE_FOLDS, Preference, Samples, StoredSamples, class_folds, keep
+from fieldguide.methods.statistics import ClassStatistics
+
+# Validation takes whole folds until it has enough samples. The rest of those kept replace any that are forgotten.
+KEPT_SAMPLES = 2048
+ENOUGH_SAMPLES = 800
+MOST_SAMPLES_A_FOLD = 1200
+# Validation is cubic in the number of classes.
+MOST_CLASSES = 1200
+
+
+def validation_preference(seed: int) -> Preference:
+    """Prefer samples by fold, then taking the classes in turn, then at random.
+
+    More data can only push a sample further back, so one that a shard dropped is never wanted after a merge.
+    """
+
+    def preferred(samples: Samples | StoredSamples) -> Integers:
+        at_random = np.argsort(shuffled(samples.keys, seed + 1))
+        turns = rank_within((samples.targets * SAMPLE_FOLDS + samples.folds)[at_random])
+        return at_random[np.lexsort((turns, samples.folds[at_random]))[:KEPT_SAMPLES]]
+
+    return preferred
+
+
+@dataclass(frozen=True)
+class Split:
+    """Training statistics, and held-out samples that they know nothing of.
+
+    Attributes:
+        training: Statistics of the classes that take part in validation.
+        features: ``(samples, feature_size)`` held-out samples.
+        targets: Their classes.
+        withheld_in: For each class, the round in which it plays an unseen class; -1 for never.
+        degrees_of_freedom: Of the scatter, which also pools the classes that take no part.
+    """
+
+    training: ClassStatistics
+    features: Floats
+    targets: Integers
+    withheld_in: Integers
+    degrees_of_freedom: int
+
+    def rounds(self) -> Iterator[tuple[Integers, Booleans]]:
+        """For each round, the class counts with the withheld classes at zero, and which samples to score.
+
+        A sample is scored once as unseen and once as seen.
+        """
+        rounds = int(self.withheld_in.max()) + 1
+        own_round = self.withheld_in[self.targets]
+        for index in range(rounds):
+            counts = np.where(self.withheld_in == index, 0, self.training.counts)
+            as_seen = (np.where(own_round < 0, np.arange(len(own_round)), own_round + 1) % rounds) == index
+            scored = (own_round == index) | (as_seen & (counts[self.targets] > 0))
+            if scored.any() and np.count_nonzero(counts[self.withheld_in >= 0]) >= 2:
+                yield counts, scored
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A summary of samples that can be merged with another of the same transform, class order and seed.
+
+    Attributes:
+        ungrouped: Statistics of the samples that came without groups.
+        grouped: Statistics of the others, fold by fold, so that a group can be held out whole. Empty if there are none.
+        kept: Samples to validate on. They are counted in the statistics too.
+        seed: Decides which are kept.
+    """
+
+    ungrouped: ClassStatistics
+    grouped: list[ClassStatistics]
+    kept: StoredSamples
+    seed: int
+
+    @classmethod
+    def of(cls, samples: Samples, classes: int, seed: int) -> "Summary":
+        """Summarize samples whose targets are below ``classes``."""
+        folds = range(SAMPLE_FOLDS) if samples.grouped.any() else ()
+        grouped = [ClassStatistics.of(samples[samples.grouped & (samples.folds == fold)], classes) for fold in folds]
+        ungrouped = ClassStatistics.of(samples[~samples.grouped], classes)
+        return cls(ungrouped, grouped, keep(validation_preference(seed), samples), seed)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        kept = self.kept + other.kept
+        both = bool(self.grouped and other.grouped)
+        grouped = list(map(add, self.grouped, other.grouped)) if both else self.grouped or other.grouped
+        return Summary(
+            self.ungrouped + other.ungrouped, grouped, kept[validation_preference(self.seed)(kept)], self.seed
+        )
+
+    def without(self, samples: Samples) -> "Summary":
+        """The summary as if these samples, which must be in it, had never been."""
+        other = Summary.of(samples, int(samples.targets.max()) + 1, self.seed)
+        kept = self.kept.without(samples.keys)
+        grouped = list(map(sub, self.grouped, other.grouped)) if other.grouped else self.grouped
+        return Summary(
+            self.ungrouped - other.ungrouped, grouped, kept[validation_preference(self.seed)(kept)], self.seed
+        )
+
+    def total(self) -> ClassStatistics:
+        """Statistics of everything."""
+        return reduce(add, self.grouped, self.ungrouped)
+
+    def counts(self) -> Integers:
+        """Samples of each class."""
+        classes = len(self.ungrouped.counts)
+        return self.ungrouped.counts + sum(
+            np.pad(part.counts, (0, classes - len(part.counts))) for part in self.grouped
+        )
+
+    def validation_classes(self) -> Integers:
+        """The classes that take part in validation: all, or those of the most preferred samples."""
+        classes = len(self.ungrouped.counts)
+        if classes <= MOST_CLASSES:
+            return np.arange(classes)
+        present, firsts = np.unique(self.kept.targets, return_index=True)
+        return np.sort(present[np.argsort(firsts)[:MOST_CLASSES]])
+
+    def splits(self, class_keys: Keys, described: Booleans) -> Iterator[Split]:
+        """Hold out one fold of samples after another. Classes are numbered within :meth:`validation_classes`."""
+        classes = self.validation_classes()
+        candidates = np.isin(self.kept.targets, classes)
+        counts = self.counts()
+        used = 0
+        for fold in np.unique(self.kept.folds[candidates]):
+            held = self.kept[np.flatnonzero(candidates & (self.kept.folds == fold))[:MOST_SAMPLES_A_FOLD]]
+            training = reduce(add, self.grouped[:fold] + self.grouped[fold + 1 :], self.ungrouped)
+            training -= ClassStatistics.of(held[~held.grouped].samples(), len(training.counts))
+            withheld_in = np.full(len(classes), -1)
+            eligible = described[classes] & (counts[classes] > 0)
+            withheld_in[eligible] = class_folds(class_keys[classes][eligible], self.seed + int(fold) * CLASS_FOLDS)
+            part = replace(training, counts=training.counts[classes], means=training.means[classes])
+            yield Split(
+                part, held.features, np.searchsorted(classes, held.targets), withheld_in, training.degrees_of_freedom
+            )
+            used += len(held.targets)
+            if used >= ENOUGH_SAMPLES:
+                return
