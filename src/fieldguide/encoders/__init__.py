@@ -1,0 +1,83 @@
+"""Turn images and texts into features. Nothing heavy is imported until something is missing from the cache."""
+
+from typing import Any
+
+import numpy as np
+
+from fieldguide.arrays import Floats, unit_rows
+from fieldguide.data.datasets import Dataset
+from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, as_inputs, checked_texts
+from fieldguide.encoders.identity import identify
+from fieldguide.encoders.pipeline import encode
+from fieldguide.errors import InputError
+from fieldguide.files import PathLike
+
+__all__ = ["DEFAULT_ENCODERS", "embed", "embed_descriptions", "encode", "for_descriptions", "for_inputs", "identify"]
+
+DEFAULT_ENCODERS = {"images": "facebook/dinov2-small", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
+# For images whose classes are described in words: its text tower knows what the words look like.
+DEFAULT_IMAGE_TEXT_ENCODER = "google/siglip-base-patch16-224"
+
+
+def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inputs:
+    """Encode images or texts, through the cache.
+
+    The result's ``items`` is the ``(samples, feature_size)`` matrix. Pass the result itself as ``X``
+    and the classifier also knows which encoder made it.
+    """
+    inputs = X.inputs if isinstance(X, Dataset) else as_inputs(X)
+    if inputs.kind == "features":
+        raise InputError(f"{inputs.prefix}These are features already. Give images or texts.")
+    spec, _ = for_inputs(inputs, encoder)
+    assert spec is not None
+    return encode(spec, inputs, device)
+
+
+def for_inputs(
+    inputs: Inputs, name: PathLike | None, described_in_words: bool = False
+) -> tuple[EncoderSpec | None, Kind]:
+    """The encoder behind a model trained on these inputs, and the kind of input that the model takes."""
+    if inputs.made_by is not None:
+        if name is not None and not identify(name).same_as(inputs.made_by[0]):
+            raise InputError(
+                f"{inputs.prefix}These features were made by {inputs.made_by[0].id}, not {name}. Leave the encoder out."
+            )
+        return inputs.made_by
+    if inputs.kind == "features":
+        spec = None if name is None else identify(name)
+        return spec, "features" if spec is None else "images" if spec.reads("images") else "texts"
+    default = (
+        DEFAULT_IMAGE_TEXT_ENCODER if inputs.kind == "images" and described_in_words else DEFAULT_ENCODERS[inputs.kind]
+    )
+    spec = identify(default if name is None else name)
+    if not spec.reads(inputs.kind):
+        raise InputError(
+            f"{inputs.prefix}The encoder {spec.id} cannot read {inputs.kind}. Use one that can, such as {default}."
+        )
+    return spec, inputs.kind
+
+
+def for_descriptions(encoder: EncoderSpec | None, name: PathLike | None) -> EncoderSpec:
+    """The encoder for class descriptions: the one named, else the inputs' if it reads text, else the default."""
+    if name is None and encoder is not None and encoder.reads("texts"):
+        return encoder
+    spec = identify(DEFAULT_ENCODERS["texts"] if name is None else name)
+    if not spec.reads("texts"):
+        raise InputError(
+            f"The text encoder {spec.id} cannot read texts. Use one that can, such as {DEFAULT_ENCODERS['texts']}."
+        )
+    return spec
+
+
+def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], by_name: bool, device: str) -> Floats:
+    """One unit vector for each class, the mean of its descriptions'; NaN for a class without any."""
+    template = spec.preprocessing.get("name_template", "{}") if by_name else "{}"
+    texts = checked_texts(
+        [template.replace("{}", text) for texts in descriptions for text in texts], "The descriptions"
+    )
+    # In float32, where a text's features do not depend on the others in its batch: unseen classes must have no effect.
+    vectors = unit_rows(np.asarray(encode(spec, Inputs("texts", texts), device, exact=True).items))
+    sums = np.zeros((len(descriptions), vectors.shape[1]), np.float32)
+    np.add.at(sums, [row for row, texts in enumerate(descriptions) for _ in texts], vectors)
+    sums[[not texts for texts in descriptions]] = np.nan
+    return unit_rows(sums)

@@ -1,0 +1,75 @@
+"""Load a pretrained network from its files, never running its code or unpickling its weights."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+
+from fieldguide.data.inputs import EncoderSpec
+from fieldguide.devices import has_fast_bfloat16, resolve_device
+from fieldguide.encoders.identity import locate
+from fieldguide.errors import InputError
+
+
+def placement(device: str, exact: bool) -> tuple[torch.device, torch.dtype]:
+    """Where a network runs, and in bf16 if the hardware has it and float32 was not asked for."""
+    resolved = resolve_device(device)
+    return resolved, torch.bfloat16 if not exact and has_fast_bfloat16(resolved) else torch.float32
+
+
+@contextmanager
+def loading(spec: EncoderSpec) -> Iterator[Path]:
+    """Yield the encoder's folder. Random state is left alone, and a failure is reported in the user's terms."""
+    folder = locate(spec)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield folder
+    except (OSError, ValueError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f"The encoder {spec.id} could not be loaded ({reason}). Models that need their own code are not supported; "
+            "if its files are damaged, download them again."
+        ) from error
+
+
+def transformers_model(folder: Path) -> Any:
+    """The bare model in float32, without the library's chatter."""
+    from transformers import AutoModel
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        model, report = AutoModel.from_pretrained(
+            folder,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+    # A missing weight would be random, and different on every load.
+    missing = [key for key in report["missing_keys"] if not key.endswith("mask_token")]
+    if any(key.startswith("pooler.") for key in missing):
+        model.pooler = None
+    if missing := [key for key in missing if not key.startswith("pooler.")]:
+        raise ValueError(f"its weights lack {missing[0]}")
+    return model.eval()
+
+
+def pooled(output: Any) -> torch.Tensor:
+    """A model's one vector for each input: its pooled output, or else its first token."""
+    if not isinstance(output, torch.Tensor):
+        output = (
+            output.last_hidden_state[:, 0] if getattr(output, "pooler_output", None) is None else output.pooler_output
+        )
+    vectors: torch.Tensor = output.flatten(1)
+    return vectors

@@ -1,0 +1,50 @@
+"""The generalized zero-shot benchmark: train on ``trainval``, score once on the test rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fieldguide.classifier import ZeroShotClassifier
+from fieldguide.data.xlsa17 import Benchmark
+from fieldguide.evaluation.evaluate import evaluate
+from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, percent, seeds_of
+from fieldguide.methods import Method, make_method
+from fieldguide.progress import progress_bar
+
+FIGURES = (
+    "zsl",
+    "seen",
+    "unseen",
+    "harmonic",
+    "ausuc",
+    "calibration_error",
+    "hindsight_harmonic",
+    "estimated_harmonic",
+    "fit_seconds",
+)
+
+
+def bench_zsl(
+    data: Benchmark, method: str | Method = "gaussian", seeds: int | Sequence[int] = 1, device: str = "auto"
+) -> dict[str, Any]:
+    """Means over seeds in percent, and each run under ``runs``.
+
+    ``hindsight_harmonic`` is H at the best offset for the test rows: a check on calibration, never a result.
+    """
+    method, runs = make_method(method), []
+    import_ahead(method)
+    training = data.samples(data.train)
+    with progress_bar(len(seeds_of(seeds)), "Training", "runs") as bar:
+        for seed in seeds_of(seeds):
+            stopwatch = Stopwatch()
+            with stopwatch.running():
+                classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed).fit(*training)
+            result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
+            figures = result.figures() | {
+                "hindsight_harmonic": None if result.harmonic is None else result.contests.best_harmonic(),
+                "estimated_harmonic": estimate.harmonic if estimate else None,
+            }
+            run = {key: percent(value) for key, value in figures.items()} | {"fit_seconds": stopwatch.seconds}
+            runs.append(run | {"seed": seed, "settings": classifier.predictor_.about.settings})
+            del classifier, result  # or two models would be in memory at once
+            bar.update()
+    return {"method": method.name, **over_runs(runs, FIGURES), "runs": runs}
