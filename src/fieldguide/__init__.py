@@ -4,13 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fieldguide.classifier import ZeroShotClassifier, load
+    from fieldguide.classifier import ZeroShotClassifier, load, updating
     from fieldguide.data import read_dataset, read_sheet
     from fieldguide.encoders import embed
     from fieldguide.errors import FieldguideWarning, InputError
     from fieldguide.evaluation.evaluate import evaluate
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian
     from fieldguide.predictor import Predictor
+    from fieldguide.report import write_report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -27,17 +28,20 @@ __all__ = [
     "load",
     "read_dataset",
     "read_sheet",
+    "updating",
+    "write_report",
 ]
 
 # Names are imported on first use, so that the command line and the predictor start quickly.
 _HOMES = {
-    "classifier": ("ZeroShotClassifier", "load"),
+    "classifier": ("ZeroShotClassifier", "load", "updating"),
     "data": ("read_dataset", "read_sheet"),
     "encoders": ("embed",),
     "errors": ("FieldguideWarning", "InputError"),
     "evaluation.evaluate": ("evaluate",),
     "methods": ("ESZSL", "CARNet", "ClassNormalization", "Gaussian"),
     "predictor": ("Predictor",),
+    "report": ("write_report",),
 }
 
 

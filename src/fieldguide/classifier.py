@@ -3,7 +3,8 @@
 import dataclasses
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, Self
 
@@ -20,7 +21,8 @@ from fieldguide.data.inputs import EncoderSpec, Inputs, as_inputs
 from fieldguide.data.names import Label, Names, class_rows
 from fieldguide.devices import check_device_name
 from fieldguide.errors import FieldguideWarning, InputError, listing
-from fieldguide.files import PathLike
+from fieldguide.explanation import Explanation, explain
+from fieldguide.files import PathLike, existing, locked
 from fieldguide.head import NEVER, Estimate
 from fieldguide.learning import LEAST_CLASSES, Changes
 from fieldguide.methods import Method, make_method
@@ -142,6 +144,13 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Floats:
         """``(samples, classes)`` calibrated scores, whose softmax is the probabilities; columns follow ``classes_``."""
         return self.predictor_.decision_function(X, self.device)
+
+    def explain(self, X: Any, top: int = 3, predictor: Predictor | None = None) -> list[Explanation]:
+        """For each sample, what favours its label over the runner-up: the ``top`` attributes, or seen classes.
+
+        ``predictor`` may be a narrowing of ``predictor_``, such as ``predictor_.only(labels)``.
+        """
+        return explain(self._model, predictor or self.predictor_, self.predictor_.inputs.encoded(X, self.device), top)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures."""
@@ -272,6 +281,20 @@ def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
     return classifier
 
 
+@contextmanager
+def updating(path: PathLike, output: PathLike | None = None, device: str = "auto") -> Iterator[ZeroShotClassifier]:
+    """Load a model, and save it on leaving the block unless that failed. Other updates of the file wait their turn.
+
+    With ``output``, the result goes there and ``path`` is left as it is.
+    """
+    with locked(output or existing(path)):
+        classifier = load(path, device)
+        before = classifier.model_
+        yield classifier
+        if output is not None or classifier.model_ is not before:
+            classifier.save(output or path)
+
+
 def _seed(random_state: Any) -> int:
     if random_state is None:
         return int(np.random.default_rng().integers(2**31))
@@ -282,7 +305,7 @@ def _seed(random_state: Any) -> int:
 
 def _require_enough(classes: ClassTable, rows: Integers, prefix: str, shared_space: bool) -> None:
     seen = np.unique(rows)
-    teachers = [classes.labels[row] for row in seen[classes.described()[seen]]]
+    teachers = [classes.labels[row] for row in seen[classes.described(seen)]]
     if len(teachers) >= LEAST_CLASSES or (shared_space and len(rows) == 0):
         return
     problem = f"{prefix}Too few seen classes to learn from: {len(teachers)} have both examples and a descriptor"

@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.arrays import Integers
+from fieldguide.catalogue import Catalogue
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.data.names import Label, Names, as_label, folded
+from fieldguide.data.names import Label, Names, as_label
 from fieldguide.encoders import embed_descriptions
 from fieldguide.errors import FieldguideWarning, InputError, listing
 from fieldguide.head import Head
@@ -17,7 +18,7 @@ from fieldguide.learning import teach
 from fieldguide.ledger import Ledger
 from fieldguide.methods import Method
 from fieldguide.methods.closed_form import ClosedFormMethod
-from fieldguide.model import Catalogue, History, Model
+from fieldguide.model import History, Model
 from fieldguide.predictor import About, InputFormat, Predictor
 
 
@@ -46,7 +47,7 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     catalogue, known = model.catalogue, model.catalogue.classes
     rows = _rows_for(given.labels, known.labels)
     is_listed = np.isin(rows, catalogue.listed)
-    changed = np.array([bool(is_listed[at]) and not _same(known, row, given, at) for at, row in enumerate(rows)])
+    changed = np.array([bool(is_listed[at]) and not known.same(row, given, at) for at, row in enumerate(rows)])
     if changed.any() and not may_replace:
         raise InputError(
             f"The model already has {listing(known.labels[row] for row in rows[changed])}, with another descriptor. "
@@ -109,14 +110,6 @@ def _rows_for(labels: list[Label], known: list[Label]) -> Integers:
         rows.append(row)
         taken.add(row)
     return np.array(rows)
-
-
-def _same(known: ClassTable, row: int, given: ClassTable, at: int) -> bool:
-    return (
-        np.allclose(known.numbers[row], given.numbers[at], rtol=1e-6, atol=0, equal_nan=True)
-        and known.categories[row] == given.categories[at]
-        and list(map(folded, known.descriptions[row])) == list(map(folded, given.descriptions[at]))
-    )
 
 
 def _embedded(classes: ClassTable, encoder: EncoderSpec | None, device: str, size: int | None = None) -> ClassTable:

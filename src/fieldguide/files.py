@@ -52,3 +52,14 @@ def replacing(path: PathLike) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Wait for, and hold, the right to update a file. The system lets go of it if the process dies."""
+    from filelock import FileLock
+
+    check_writable(path)
+    path = Path(path).resolve()
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield

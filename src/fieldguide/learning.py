@@ -157,7 +157,7 @@ def teach(model: Model, device: str, added: Batch | None = None, retracted: Batc
     numbering[taught] = np.arange(len(taught))
     lesson = Lesson(
         samples=added.samples(transform, numbering, seed),
-        descriptors=catalogue.descriptors(taught),
+        descriptors=catalogue.prepared(catalogue.classes.raw(taught)),
         class_keys=fingerprints.of_names(catalogue.classes.labels[row] for row in taught),
         seed=seed,
         device=device,
@@ -174,7 +174,7 @@ def _teachers(model: Model) -> Integers:
     """The rows of the classes with both examples and a descriptor."""
     classes, method = model.catalogue.classes, model.own_method()
     rows = np.flatnonzero(model.seen())
-    described = classes.raw(rows).described
+    described = classes.described(rows)
     if not (described.all() or method.accepts_blank):
         labels = listing(classes.labels[row] for row in rows[~described])
         raise InputError(

@@ -1,6 +1,6 @@
 """Zero-shot metrics as plain functions. Every class weighs the same, and results are fractions of 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -13,10 +13,21 @@ __all__ = [
     "ZeroShotScores",
     "ausuc",
     "expected_calibration_error",
+    "forgetting",
     "harmonic_mean",
     "per_class_accuracy",
     "zero_shot_scores",
 ]
+
+MEANINGS = {
+    "zsl": "unseen classes, choosing among unseen classes only",
+    "seen": "seen classes, choosing among all (S)",
+    "unseen": "unseen classes, choosing among all (U)",
+    "harmonic": "harmonic mean of S and U (H)",
+    "ausuc": "area under the seen-unseen curve",
+    "accuracy": "all samples, each counting the same",
+    "calibration_error": "gap between confidence and accuracy",
+}
 
 
 @dataclass(frozen=True)
@@ -174,3 +185,25 @@ def expected_calibration_error(confidences: ArrayLike, correct: ArrayLike, bins:
     confidences = np.asarray(confidences, float)
     bin_of = np.minimum((confidences * bins).astype(int), bins - 1)
     return float(np.abs(np.bincount(bin_of, confidences - np.asarray(correct))).sum() / len(confidences))
+
+
+def forgetting(accuracies: Sequence[Sequence[float | None]]) -> float | None:
+    """A task's best earlier accuracy minus its final one, averaged over all tasks but the last.
+
+    ``accuracies[t][k]`` is the accuracy on task ``k`` after learning task ``t``, for ``k <= t``;
+    ``None`` for a task without test samples.
+
+    >>> forgetting([[0.75], [1.0, 0.5], [0.5, 0.5, 1.0]])
+    0.25
+    """
+    drops = [
+        max(row[task] or 0 for row in accuracies[task:-1]) - final
+        for task, final in enumerate(accuracies[-1][: len(accuracies) - 1])
+        if final is not None
+    ]
+    return sum(drops) / len(drops) if drops else None
+
+
+def percent(value: float | None) -> float | None:
+    """A fraction in percent."""
+    return None if value is None else 100 * value

@@ -6,42 +6,15 @@ from typing import Any
 import numpy as np
 
 from fieldguide.arrays import Booleans, Floats, Integers, row_blocks
-from fieldguide.data.classes import ClassTable
-from fieldguide.data.inputs import EncoderSpec
-from fieldguide.descriptors import Descriptors, DescriptorScaler
+from fieldguide.catalogue import Catalogue
+from fieldguide.descriptors import RawDescriptors
 from fieldguide.errors import InputError
 from fieldguide.files import PathLike
-from fieldguide.head import NEVER, Calibration, Head
+from fieldguide.head import NEVER, Head
 from fieldguide.ledger import Ledger
 from fieldguide.methods import Describer, Method, make_method
 from fieldguide.predictor import Predictor
 from fieldguide.storage import open_model, write_model
-
-
-@dataclass(frozen=True)
-class Catalogue:
-    """The classes, and how a descriptor reaches the method.
-
-    Attributes:
-        classes: Every class the model has known. Removed ones stay, since what they taught does.
-        listed: The rows that are predicted, in the order of the score columns.
-        text_encoder: What embeds descriptions, if there are any.
-        shared_space: Whether it is also what makes the features.
-        scaler: Prepares descriptors, once there is enough to learn from.
-        calibration: Applied to every column.
-    """
-
-    classes: ClassTable
-    listed: Integers
-    text_encoder: EncoderSpec | None
-    shared_space: bool
-    scaler: DescriptorScaler | None = None
-    calibration: Calibration = Calibration()
-
-    def descriptors(self, rows: Integers) -> Descriptors:
-        """These classes' descriptors, as the method receives them."""
-        assert self.scaler is not None
-        return self.scaler(self.classes.raw(rows), self.shared_space)
 
 
 @dataclass(frozen=True)
@@ -85,20 +58,25 @@ class Model:
             )
         return self.method
 
-    def described_columns(self, rows: Integers, seenness: Floats | float = 0.0) -> Head:
-        """Calibrated columns for these rows of the class table, from their descriptors alone."""
+    def columns_for(self, raw: RawDescriptors, seenness: Floats | float = 0.0) -> Head:
+        """Calibrated columns for classes known by these descriptors alone."""
         catalogue, size = self.catalogue, self.predictor.inputs.feature_size
         self.own_method()
         if self.describer is None:
             # Plain similarity, at about the temperature that such encoders are trained with.
             sharpness = 20 if catalogue.text_encoder and catalogue.text_encoder.family == "sentence" else 100
-            head = Head.from_prototypes(np.nan_to_num(catalogue.classes.texts[rows]) * sharpness)
+            head = Head.from_prototypes(np.nan_to_num(raw.texts) * sharpness)
         else:
-            width = max(8 * size, len(self.history.taught))
-            heads = [self.describer.head(catalogue.descriptors(rows[part])) for part in row_blocks(len(rows), width)]
-            head = Head.join(*heads) if heads else Head.from_prototypes(np.zeros((0, size), np.float32))
-        head = catalogue.calibration.apply(head, seenness)
-        head.bias[~catalogue.classes.raw(rows).described] = NEVER
+            descriptors, rows = catalogue.prepared(raw), np.arange(len(raw.texts))
+            parts = row_blocks(len(rows), max(8 * size, len(self.history.taught)))
+            nothing = Head.from_prototypes(np.zeros((0, size), np.float32))
+            head = Head.join(nothing, *(self.describer.head(descriptors[rows[part]]) for part in parts))
+        return catalogue.calibration.apply(head, seenness)
+
+    def described_columns(self, rows: Integers, seenness: Floats | float = 0.0) -> Head:
+        """Calibrated columns for these rows of the class table. A class with a blank descriptor is never predicted."""
+        head = self.columns_for(self.catalogue.classes.raw(rows), seenness)
+        head.bias[~self.catalogue.classes.described(rows)] = NEVER
         return head
 
     def save(self, path: PathLike) -> None:

@@ -1,0 +1,39 @@
+"""The command line: argument parsing and printing only."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fieldguide.cli.arguments import build_parser
+from fieldguide.cli.output import note
+from fieldguide.errors import FieldguideWarning, InputError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. A user's mistake gives a short message and the status 2."""
+    arguments = build_parser().parse_args(argv)
+    module, _, function = arguments.run.partition(":")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", FieldguideWarning)
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            # Imported only now, so that --help and light commands do not wait for heavy libraries.
+            getattr(import_module(f"fieldguide.cli.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `fieldguide predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except InputError as error:
+        note(f"error: {error}")
+        return 2
+    except OSError as error:
+        note(f"error: {error.filename}: {error.strerror}." if error.filename else f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        note("Interrupted.")
+        return 130
+    return 0

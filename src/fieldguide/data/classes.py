@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldguide import limits
 from fieldguide.arrays import Booleans, Floats, Integers
-from fieldguide.data.names import Label
+from fieldguide.data.names import Label, folded
 from fieldguide.descriptors import RawDescriptors
 from fieldguide.errors import InputError, listing
 
@@ -64,10 +64,28 @@ class ClassTable:
         categories = np.array([self.categories[row] for row in rows], str).reshape(len(rows), width)
         return RawDescriptors(self.numbers[rows], categories, self.texts[rows])
 
-    def described(self) -> Booleans:
-        """Which classes are not left blank."""
-        worded = [bool(texts) or any(cells) for texts, cells in zip(self.descriptions, self.categories, strict=True)]
-        return np.asarray(worded | ~np.isnan(self.numbers).all(1))
+    def described(self, rows: Integers) -> Booleans:
+        """Which of these classes are not left blank."""
+        worded = np.array([bool(self.descriptions[row]) or any(self.categories[row]) for row in rows.tolist()], bool)
+        return np.asarray(worded | ~np.isnan(self.numbers[rows]).all(1))
+
+    def attribute_names(self, row: int) -> list[str]:
+        """A class's numeric attributes by name, then its categorical ones as ``colour=red``."""
+        numeric = [column for column in self.columns if column.kind in ("number", "yes/no")]
+        names = [
+            column.header if column.kind == "number" else f"{column.header}={ {1: 'yes', 0: 'no'}.get(value, '?') }"
+            for column, value in zip(numeric, self.numbers[row].tolist(), strict=False)
+        ] or [f"attribute {at}" for at in range(self.numbers.shape[1])]
+        headers = [column.header for column in self.columns if column.kind == "category"]
+        return names + [f"{header}={value or '?'}" for header, value in zip(headers, self.categories[row], strict=True)]
+
+    def same(self, row: int, other: "ClassTable", other_row: int) -> bool:
+        """Whether two classes have the same descriptor, but for rounding and letter case."""
+        return (
+            np.allclose(self.numbers[row], other.numbers[other_row], rtol=1e-6, atol=0, equal_nan=True)
+            and self.categories[row] == other.categories[other_row]
+            and list(map(folded, self.descriptions[row])) == list(map(folded, other.descriptions[other_row]))
+        )
 
     def with_integer_labels(self) -> "ClassTable":
         """A sheet holds text: this turns its names into integers, if every one is written as an integer is."""

@@ -44,6 +44,11 @@ class Dataset:
     table: Table | None = None
     used_columns: Sequence[int] = ()
 
+    @property
+    def header(self) -> list[str]:
+        """The table's column names, if there is a table."""
+        return [] if self.table is None else self.table.header
+
     def place(self, row: int) -> str:
         """Where a sample came from, for a message."""
         if self.table is not None:
@@ -59,7 +64,7 @@ class Columns:
         label: The column of classes.
         input: The column of texts or image paths.
         group: The column of groups.
-        ignore: Columns to leave out.
+        ignore: Columns to leave out, if the table has them.
         features: The numeric columns that a model expects.
         kind: The kind of input that a model expects.
     """
@@ -124,7 +129,7 @@ def _images_below(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
 def _from_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
     group = None if columns.group is None else table.require(columns.group)
     named_input = None if columns.input is None else table.require(columns.input)
-    taken = {group, named_input, *map(table.require, columns.ignore)}
+    taken = {group, named_input, *map(table.find, columns.ignore)}
     free = [at for at in range(len(table.header)) if at not in taken]
     label = _label_column(table, free, columns.label, labelled)
     free = [at for at in free if at != label and not is_id_header(table.header[at])]

@@ -41,7 +41,7 @@ def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | No
 
     Args:
         path: A table whose first column is the class name, or CUB's or AwA's attribute matrix as published.
-        ignore: Headers of columns to leave out.
+        ignore: Headers of columns to leave out, if the sheet has them.
         like: An earlier sheet, whose columns this one's are matched to by header.
     """
     path = existing(path)
@@ -58,7 +58,7 @@ def classes_of(
     labels: list[Label], table: Table, ignore: Sequence[str] = (), like: ClassTable | None = None
 ) -> ClassTable:
     """The classes whose descriptors are the table's rows."""
-    ignored = {table.require(header) for header in ignore}
+    ignored = {at for header in ignore if (at := table.find(header)) is not None}
     reader = NumberReader(table)
     if like is not None and (like.columns or like.by_name):
         columns, by_name = like.columns, like.by_name

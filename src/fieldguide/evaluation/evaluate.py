@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from fieldguide.arrays import Floats, Integers, softmax
+from fieldguide.catalogue import Catalogue
 from fieldguide.data.datasets import Dataset
 from fieldguide.data.inputs import as_inputs
-from fieldguide.data.names import class_rows
+from fieldguide.data.names import Label, class_rows
 from fieldguide.errors import FieldguideWarning, InputError
 from fieldguide.ledger import Ledger
 from fieldguide.metrics import Contests, ZeroShotScores, expected_calibration_error
@@ -26,6 +27,7 @@ class Evaluation(ZeroShotScores):
         calibration_error: Expected calibration error of the top probability.
         leaked: How many of the samples the model has learned from. Unless 0, the figures flatter it.
         predictor: The model.
+        catalogue: Its classes' descriptors.
         targets: Each sample's true column.
         predicted: Its most likely column.
         confidences: That column's probability.
@@ -36,6 +38,7 @@ class Evaluation(ZeroShotScores):
     calibration_error: float
     leaked: int
     predictor: Predictor
+    catalogue: Catalogue
     targets: Integers
     predicted: Integers
     confidences: Floats
@@ -70,6 +73,19 @@ class Evaluation(ZeroShotScores):
             for at, label in enumerate(self.predictor.labels)
         ]
 
+    def lookalikes(self) -> list[tuple[Label, Label, float, int]]:
+        """Pairs of classes whose descriptors are too alike, with their relative distance and the mistakes between them."""
+        labels, targets, predicted = self.predictor.labels, self.targets, self.predicted
+        return [
+            (
+                labels[a],
+                labels[b],
+                distance,
+                int((((targets == a) & (predicted == b)) | ((targets == b) & (predicted == a))).sum()),
+            )
+            for a, b, distance in self.catalogue.lookalikes()
+        ]
+
     def coverage(self, min_confidence: float) -> tuple[float, float | None]:
         """The share of samples that reach this confidence, and the accuracy among them."""
         answered = self.confidences >= min_confidence
@@ -86,7 +102,7 @@ def evaluate(
     ``X`` may be a :class:`~fieldguide.data.Dataset`, which brings its own labels. Warns if the model has learned
     from any of the samples.
     """
-    predictor, ledger = _predictor_and_ledger(model)
+    predictor, catalogue, ledger = _parts(model)
     predictor = predictor if unseen_share is None else predictor.with_unseen_share(unseen_share)
     if isinstance(X, Dataset):
         inputs, targets = X.inputs, class_rows(X.labels if y is None else y, len(X.inputs), predictor.names, X.place)
@@ -113,6 +129,7 @@ def evaluate(
         calibration_error=expected_calibration_error(confidences, correct),
         leaked=leaked,
         predictor=predictor,
+        catalogue=catalogue,
         targets=targets,
         predicted=predicted,
         confidences=confidences,
@@ -120,8 +137,8 @@ def evaluate(
     )
 
 
-def _predictor_and_ledger(model: Any) -> tuple[Predictor, Ledger]:
+def _parts(model: Any) -> tuple[Predictor, Catalogue, Ledger]:
     if hasattr(type(model), "predictor_"):
-        return model.predictor_, model.model_.history.ledger
+        return model.predictor_, model.model_.catalogue, model.model_.history.ledger
     with open_model(model) as file:
-        return file.read("predict", Predictor), file.read("learn", Ledger, "ledger")
+        return file.read("predict", Predictor), file.read("describe", Catalogue), file.read("learn", Ledger, "ledger")

@@ -45,8 +45,3 @@ def over_runs(runs: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, 
     columns = {key: [run[key] for run in runs if run[key] is not None] for key in keys}
     means = {key: fmean(values) if values else None for key, values in columns.items()}
     return means | {"deviation": {key: stdev(values) if len(values) > 1 else None for key, values in columns.items()}}
-
-
-def percent(value: float | None) -> float | None:
-    """A fraction in percent."""
-    return None if value is None else 100 * value

@@ -6,8 +6,9 @@ from typing import Any
 from fieldguide.classifier import ZeroShotClassifier
 from fieldguide.data.xlsa17 import Benchmark
 from fieldguide.evaluation.evaluate import evaluate
-from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, percent, seeds_of
+from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
 from fieldguide.methods import Method, make_method
+from fieldguide.metrics import percent
 from fieldguide.progress import progress_bar
 
 FIGURES = (

@@ -13,7 +13,6 @@ from fieldguide.head import Head
 from fieldguide.methods.base import Learned, Lesson
 from fieldguide.methods.closed_form import ClosedFormMethod
 from fieldguide.methods.linalg import add_to_diagonal, solve_positive
-from fieldguide.methods.statistics import ClassStatistics
 from fieldguide.methods.summary import Summary
 from fieldguide.metrics import Contests
 
@@ -30,7 +29,7 @@ class Bilinear:
 
     def head(self, descriptors: Descriptors) -> Head:
         """One column for each descriptor."""
-        return Head.from_prototypes((unit_rows(descriptors.vectors) @ self.matrix).astype(np.float32))
+        return Head.from_prototypes(unit_rows(descriptors.vectors).astype(np.float32) @ self.matrix)
 
 
 class ESZSL(ClosedFormMethod):
@@ -42,9 +41,9 @@ class ESZSL(ClosedFormMethod):
     def solve(self, summary: Summary, lesson: Lesson) -> Learned:
         descriptors = lesson.descriptors[summary.validation_classes()]
         trials: dict[tuple[float, float], list[Trial]] = {key: [] for key in product(FEATURE_RIDGES, DESCRIPTOR_RIDGES)}
-        for split in summary.splits(lesson.class_keys, lesson.descriptors.described):
+        for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
             for (counts, scored), feature_ridge in product(split.rounds(), FEATURE_RIDGES):
-                templates = _templates(split.training, counts, feature_ridge)
+                templates = _templates(training.scatter, split.means, counts, feature_ridge)
                 for descriptor_ridge in DESCRIPTOR_RIDGES:
                     head = _bilinear(templates, descriptors.vectors[counts > 0], descriptor_ridge).head(descriptors)
                     trial = Trial(head(split.features[scored]), split.targets[scored], (counts > 0).astype(float))
@@ -53,22 +52,27 @@ class ESZSL(ClosedFormMethod):
         best = max(trials, key=lambda ridges: _merit(trials[ridges])) if trials[1.0, 1.0] else (1.0, 1.0)
         total = summary.total()
         seen = total.counts > 0
-        describer = _bilinear(_templates(total, total.counts, best[0]), lesson.descriptors.vectors[seen], best[1])
+        describer = _bilinear(
+            _templates(total.scatter, total.means, total.counts, best[0]), lesson.descriptors.vectors[seen], best[1]
+        )
         return Learned(describer.head(lesson.descriptors), seen.astype(float), describer, trials[best], summary)
 
 
-def _templates(statistics: ClassStatistics, counts: Integers, ridge: float) -> Floats:
+def _templates(scatter: Floats, means: Floats, counts: Integers, ridge: float) -> Floats:
     """Ridge regression of each counted class's indicator on the features, as ``(classes, feature_size)``."""
-    means, counts = statistics.means[counts > 0].astype(np.float32), counts[counts > 0].astype(np.float32)[:, None]
-    gram = statistics.scatter + means.T @ (counts * means)
+    means, counts = means[counts > 0].astype(np.float32), counts[counts > 0].astype(np.float32)[:, None]
+    gram = scatter + means.T @ (counts * means)
     return solve_positive(add_to_diagonal(gram, ridge * (float(gram.diagonal().mean()) or 1)), counts * means)
 
 
 def _bilinear(templates: Floats, descriptors: Floats, ridge: float) -> Bilinear:
     descriptors = unit_rows(descriptors)
-    gram = descriptors.T @ descriptors
-    solved = solve_positive(add_to_diagonal(gram, ridge * (float(gram.diagonal().mean()) or 1)), descriptors)
-    return Bilinear(solved.T @ templates)
+    penalty = ridge * len(descriptors) / descriptors.shape[1]
+    if len(descriptors) < descriptors.shape[1]:  # the same solution, from the smaller system
+        solved = solve_positive(add_to_diagonal(descriptors @ descriptors.T, penalty), descriptors.T)
+    else:
+        solved = solve_positive(add_to_diagonal(descriptors.T @ descriptors, penalty), descriptors).T
+    return Bilinear(solved.astype(np.float32) @ templates)
 
 
 def _merit(trials: list[Trial]) -> float:

@@ -1,4 +1,4 @@
-"""Cholesky solves that do not fight NumPy for the cores."""
+"""Symmetric matrices, of which only the upper triangle is read, through SciPy without fighting NumPy for the cores."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +13,19 @@ from fieldguide.arrays import Floats
 # SciPy's and NumPy's wheels each bring a BLAS whose idle threads spin, so alternating between them on
 # all cores is several times slower than giving SciPy one. Above this size the work outweighs that.
 LARGEST_ON_ONE_THREAD = 3000
+PANEL = 256
+
+
+def add_outer_products(matrix: Floats, rows: Floats, sign: int = 1) -> None:
+    """Add ``sign * rows.T @ rows`` in place, to the upper triangle at least.
+
+    Panel by panel, since NumPy spends longer mirroring a whole large product than a panel's extra work takes.
+    """
+    update = np.add if sign > 0 else np.subtract
+    for start in range(0, len(matrix), PANEL):
+        panel, beyond = slice(start, start + PANEL), slice(start + PANEL, None)
+        for columns in (panel, beyond):
+            update(matrix[panel, columns], rows[:, panel].T @ rows[:, columns], out=matrix[panel, columns])
 
 
 def solve_positive(matrix: Floats, rows: Floats) -> Floats:

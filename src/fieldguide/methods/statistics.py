@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from fieldguide.arrays import Floats, Integers
+from fieldguide.methods.linalg import add_outer_products
 from fieldguide.methods.samples import Samples
 
 
@@ -16,7 +17,8 @@ class ClassStatistics:
     Attributes:
         counts: ``(classes,)``.
         means: ``(classes, feature_size)`` in float64; zero for a class without samples.
-        scatter: ``(feature_size, feature_size)`` in float32: the summed outer products of deviations from class means.
+        scatter: ``(feature_size, feature_size)`` in float32: the summed outer products of deviations from class
+            means. Only the upper triangle is valid.
     """
 
     counts: Integers
@@ -43,9 +45,9 @@ class ClassStatistics:
             block -= origins[targets]
             counts[present] += np.bincount(members)
             sums[present] += csr_array((np.ones(len(block), np.float32), (members, np.arange(len(block))))) @ block
-            scatter += block.T @ block
+            add_outer_products(scatter, block)
         shifts = sums / np.maximum(counts, 1)[:, None]
-        scatter -= _weighted_scatter(shifts, counts)
+        add_outer_products(scatter, _weighted(shifts, counts), -1)
         return cls(counts, origins + shifts, scatter)
 
     def __add__(self, other: "ClassStatistics") -> "ClassStatistics":
@@ -56,9 +58,8 @@ class ClassStatistics:
         counts = self.counts + other.counts
         share = other.counts / np.maximum(counts, 1)
         gaps = other.means - self.means
-        scatter = _weighted_scatter(gaps, self.counts * share)
-        scatter += self.scatter
-        scatter += other.scatter
+        scatter = self.scatter + other.scatter
+        add_outer_products(scatter, _weighted(gaps, self.counts * share))
         return ClassStatistics(counts, self.means + share[:, None] * gaps, scatter)
 
     def __sub__(self, other: "ClassStatistics") -> "ClassStatistics":
@@ -68,7 +69,7 @@ class ClassStatistics:
         share = np.where(counts > 0, other.counts / np.maximum(counts, 1), 0)
         gaps = other.means - self.means
         scatter = self.scatter - other.scatter
-        scatter -= _weighted_scatter(gaps, self.counts * share)
+        add_outer_products(scatter, _weighted(gaps, self.counts * share), -1)
         return ClassStatistics(counts, (self.means - share[:, None] * gaps) * (counts > 0)[:, None], scatter)
 
     def widened(self, classes: int) -> "ClassStatistics":
@@ -84,7 +85,6 @@ class ClassStatistics:
         return int(self.counts.sum() - np.count_nonzero(self.counts))
 
 
-def _weighted_scatter(vectors: Floats, weights: Floats | Integers) -> Floats:
+def _weighted(vectors: Floats, weights: Floats | Integers) -> Floats:
     used = weights > 0
-    scaled = (vectors[used] * np.sqrt(weights[used])[:, None]).astype(np.float32)
-    return scaled.T @ scaled
+    return np.asarray(vectors[used] * np.sqrt(weights[used])[:, None], np.float32)

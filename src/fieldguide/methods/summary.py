@@ -4,7 +4,7 @@ Nothing here depends on the order in which samples arrive, so learning in pieces
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from operator import add, sub
 
@@ -39,21 +39,21 @@ def validation_preference(seed: int) -> Preference:
 
 @dataclass(frozen=True)
 class Split:
-    """Training statistics, and held-out samples that they know nothing of.
+    """Held-out samples, and what the other samples say of the classes that take part in validation.
 
     Attributes:
-        training: Statistics of the classes that take part in validation.
+        counts: Each class's other samples.
+        means: Their means.
         features: ``(samples, feature_size)`` held-out samples.
         targets: Their classes.
         withheld_in: For each class, the round in which it plays an unseen class; -1 for never.
-        degrees_of_freedom: Of the scatter, which also pools the classes that take no part.
     """
 
-    training: ClassStatistics
+    counts: Integers
+    means: Floats
     features: Floats
     targets: Integers
     withheld_in: Integers
-    degrees_of_freedom: int
 
     def rounds(self) -> Iterator[tuple[Integers, Booleans]]:
         """For each round, the class counts with the withheld classes at zero, and which samples to score.
@@ -63,7 +63,7 @@ class Split:
         rounds = int(self.withheld_in.max()) + 1
         own_round = self.withheld_in[self.targets]
         for index in range(rounds):
-            counts = np.where(self.withheld_in == index, 0, self.training.counts)
+            counts = np.where(self.withheld_in == index, 0, self.counts)
             as_seen = (np.where(own_round < 0, np.arange(len(own_round)), own_round + 1) % rounds) == index
             scored = (own_round == index) | (as_seen & (counts[self.targets] > 0))
             if scored.any() and np.count_nonzero(counts[self.withheld_in >= 0]) >= 2:
@@ -130,8 +130,11 @@ class Summary:
         present, firsts = np.unique(self.kept.targets, return_index=True)
         return np.sort(present[np.argsort(firsts)[:MOST_CLASSES]])
 
-    def splits(self, class_keys: Keys, described: Booleans) -> Iterator[Split]:
-        """Hold out one fold of samples after another. Classes are numbered within :meth:`validation_classes`."""
+    def splits(self, class_keys: Keys, described: Booleans) -> Iterator[tuple[Split, ClassStatistics]]:
+        """Hold out one fold of samples after another, giving also the statistics of all the rest.
+
+        A split numbers its classes within :meth:`validation_classes`.
+        """
         classes = self.validation_classes()
         candidates = np.isin(self.kept.targets, classes)
         counts = self.counts()
@@ -143,10 +146,10 @@ class Summary:
             withheld_in = np.full(len(classes), -1)
             eligible = described[classes] & (counts[classes] > 0)
             withheld_in[eligible] = class_folds(class_keys[classes][eligible], self.seed + int(fold) * CLASS_FOLDS)
-            part = replace(training, counts=training.counts[classes], means=training.means[classes])
-            yield Split(
-                part, held.features, np.searchsorted(classes, held.targets), withheld_in, training.degrees_of_freedom
-            )
+            targets = np.searchsorted(classes, held.targets)
+            split = Split(training.counts[classes], training.means[classes], held.features, targets, withheld_in)
+            if any(split.rounds()):
+                yield split, training
             used += len(held.targets)
             if used >= ENOUGH_SAMPLES:
                 return

@@ -6,11 +6,14 @@ import numpy as np
 
 from fieldguide.arrays import Booleans, Floats, Integers, row_blocks, row_dots
 from fieldguide.descriptors import Descriptors
-from fieldguide.methods.gaussian.metric import Geometry
-from fieldguide.methods.gaussian.regression import DescriptorSpace, Regression
+from fieldguide.methods.gaussian.metric import Geometry, widened
+from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
 
 # A smooth kernel that extrapolates, and a local one that copies the nearest classes.
 SHARPNESSES = (0.3, 2.0)
+# The coarse covariance is widened once by the regression's errors and once by the spread of the classes.
+RESIDUAL_WEIGHT = 1.0
+BETWEEN_WEIGHT = 0.3
 NEIGHBOURS = 3
 # Examples at which a class counts as half seen, beside classes with very many.
 HALF_SEEN = 15.0
@@ -86,20 +89,23 @@ class Panel:
         distances = self.space.distances(descriptors.vectors)
         predictions = [regression.predict(distances) for regression in self.regressions]
         pairs = [[(prediction[0], dual) for dual in prediction[1:]] for prediction in predictions]
-        return self._experts(pairs, descriptors, np.full(len(descriptors), -1))
+        return self.experts_of(pairs, descriptors, np.full(len(descriptors), -1))
 
-    def _experts(
+    def experts_of(
         self, pairs: list[list[tuple[Floats, Floats]]], descriptors: Descriptors, own: Integers
     ) -> list[Expert]:
+        """From a prototype and its dual for each kernel and covariance. ``own`` is each class's landmark, or -1."""
         experts = [
             Expert(f"{kernel} {covariance}", dual, -row_dots(point, dual) / 2 - dual @ self.origin)
             for kernel, row in zip(("smooth", "local"), pairs, strict=True)
-            for covariance, (point, dual) in zip(("fine", "coarse", "between"), row, strict=True)
+            for covariance, (point, dual) in zip(("fine", "residual", "between"), row, strict=True)
         ]
         point, dual = pairs[0][-1]
         lengths = row_dots(point, dual)
+        typical = float(np.median(self.landmark_lengths))
+        direction = dual * np.sqrt(typical / np.maximum(lengths, 1e-3 * typical + 1e-30))[:, None]
         experts += [
-            Expert("length", None, lengths),
+            Expert("direction", direction, -direction @ self.origin),
             Expert("elbow room", None, self._elbow_room(dual, lengths, own)),
             Expert("constant", None, np.ones(len(own), np.float32)),
         ]
@@ -108,7 +114,7 @@ class Panel:
         return experts
 
     def _elbow_room(self, duals: Floats, lengths: Floats, own: Integers) -> Floats:
-        """Mean squared distance to the nearest seen classes. ``own`` is a class's own landmark, or -1."""
+        """Mean squared distance to the nearest seen classes other than itself."""
         neighbours = min(NEIGHBOURS, len(self.landmarks) - 1)
         room = np.empty(len(duals), np.float32)
         for rows in row_blocks(len(duals), len(self.landmarks)):
@@ -129,40 +135,43 @@ def convene(
     geometry: Geometry, raw_means: Floats, counts: Integers, descriptors: Descriptors
 ) -> tuple[Panel, list[Expert]]:
     """Learn from the classes whose count is above zero, and make the experts for all of them."""
-    seen = np.flatnonzero(counts)
-    means = geometry.among(seen)
+    seen, unseen = np.flatnonzero(counts), np.flatnonzero(counts == 0)
     teaching = descriptors.described[seen]
     teachers = seen[teaching]
     space = DescriptorSpace.around(descriptors.vectors[teachers])
-    distances = space.distances(descriptors.vectors)
-    taught_distances, taught_means = distances[teachers], means[:, teaching]
+    among_teachers = space.distances(descriptors.vectors[teachers])
+    processes = [Process.of(sharpness, among_teachers, counts[teachers]) for sharpness in SHARPNESSES]
+    del among_teachers
+
+    means = geometry.means[:, seen]
+    means -= means.mean(1, keepdims=True)
+    points, fine, coarse = means
+    _, residuals = processes[0].regress(means[:, teaching])
+    shares = _example_shares(residuals, means, geometry.noise, counts[seen], teaching)
+    by_residuals = widened(coarse, residuals[0], residuals[2], RESIDUAL_WEIGHT)
+    means = np.stack([points, fine, by_residuals, widened(coarse, points, coarse, BETWEEN_WEIGHT)])
 
     regressions, pairs = [], []
-    for sharpness in SHARPNESSES:
-        regression, residuals = Regression.fit(sharpness, taught_distances, counts[teachers], taught_means)
-        if not regressions:
-            shares = _example_shares(residuals, means, geometry.noise, counts[seen], teaching)
+    to_unseen = space.distances(descriptors.vectors[unseen])
+    for process in processes:
+        regression, residuals = process.regress(means[:, teaching])
         # Every class starts from a prediction that its own examples had no part in, and moves towards them.
-        prior = np.zeros((len(means), *raw_means.shape), np.float32)
-        prior[:, teachers] = taught_means - residuals
-        prior[:, counts == 0] = regression.predict(distances[counts == 0])
-        gaps = means - prior[:, seen]
-        row = []
-        for index, share in enumerate(shares, start=1):
-            point, dual = prior[0].copy(), prior[index].copy()
-            point[seen] += share * gaps[0]
-            dual[seen] += share * gaps[index]
-            row.append((point, dual))
+        # A blank class starts from the origin.
+        ends, gaps = np.empty((2, len(means), *raw_means.shape), np.float32)
+        ends[:, seen], ends[:, unseen] = means, regression.predict(to_unseen)
+        gaps[:, seen[~teaching]], gaps[:, teachers], gaps[:, unseen] = means[:, ~teaching], residuals, 0
+        short = np.zeros((len(shares), len(counts), 1), np.float32)
+        short[:, seen] = 1 - shares
+        pairs.append([(ends[0] - left * gaps[0], ends[at] - left * gaps[at]) for at, left in enumerate(short, start=1)])
         regressions.append(regression)
-        pairs.append(row)
 
     point, dual = pairs[0][-1]
-    similarity = None if descriptors.shared is None else Similarity.fit(descriptors.shared[seen], means[0])
+    similarity = None if descriptors.shared is None else Similarity.fit(descriptors.shared[seen], points)
     origin = raw_means[seen].mean(0).astype(np.float32)
     panel = Panel(origin, space, regressions, point[seen], row_dots(point[seen], dual[seen]), similarity)
     own = np.full(len(counts), -1)
     own[seen] = np.arange(len(seen))
-    return panel, panel._experts(pairs, descriptors, own)
+    return panel, panel.experts_of(pairs, descriptors, own)
 
 
 def _example_shares(
@@ -171,14 +180,12 @@ def _example_shares(
     """``(covariances, seen, 1)``: the weight of a class's examples against its prior, by their two variances."""
 
     def worth(errors: Floats, counts: Integers) -> Floats:
-        """How many examples a prior with these errors is worth."""
+        """How many examples a prior with these errors is worth, under the fine and the coarse covariance."""
         if noise is None:
-            return np.full(len(errors) - 2, DEFAULT_WORTH)
-        observed = np.average(row_dots(errors[:1], errors[1:-1]), axis=1, weights=counts)
+            return np.full(2, DEFAULT_WORTH)
+        observed = np.average(row_dots(errors[:1], errors[1:]), axis=1, weights=counts)
         true = np.maximum(observed - noise * len(counts) / counts.sum(), 0.1 * observed)
-        return noise / np.maximum(true, 1e-12)
+        return np.asarray(noise / np.maximum(true, 1e-12))
 
-    # A blank class's prior is the origin.
     worths = np.where(teaching, worth(residuals, counts[teaching])[:, None], worth(means, counts)[:, None])
-    shares = (counts / (counts + worths)).astype(np.float32)
-    return shares[[0, 1, 1], :, None]
+    return np.asarray(counts / (counts + worths), np.float32)[[0, 1, 1], :, None]

@@ -13,7 +13,7 @@ from fieldguide.methods.base import Learned, Lesson
 from fieldguide.methods.closed_form import ClosedFormMethod
 from fieldguide.methods.gaussian.experts import Panel, convene, seenness_of
 from fieldguide.methods.gaussian.metric import Geometry
-from fieldguide.methods.gaussian.stacking import Hearing, combine, fit_weights, prior_weights
+from fieldguide.methods.gaussian.stacking import PRIOR, Hearing, Prior, combine, fit_weights
 from fieldguide.methods.summary import Split, Summary
 
 
@@ -35,33 +35,27 @@ class Gaussian(ClosedFormMethod):
     name: ClassVar[str] = "gaussian"
     describer_type: ClassVar[type | None] = GaussianDescriber
     accepts_blank: ClassVar[bool] = True
+    prior: ClassVar[Prior] = PRIOR
 
     def descriptor_scaler(self, seen: RawDescriptors) -> DescriptorScaler:
         return DescriptorScaler.fit(seen, root=True)
 
     def solve(self, summary: Summary, lesson: Lesson) -> Learned:
-        descriptors = lesson.descriptors[summary.validation_classes()]
         own_units = lesson.samples.transform.scale is not None
-        hearings, noises = [], []
-        for split in summary.splits(lesson.class_keys, lesson.descriptors.described):
-            rounds = list(split.rounds())
-            if not rounds:
-                continue
-            geometry = Geometry.of(
-                split.training, split.degrees_of_freedom, own_units=own_units, deviations=_deviations(split)
-            )
-            if geometry.noise is not None:
-                noises.append(geometry.noise)
-            for counts, scored in rounds:
-                _, experts = convene(geometry, split.training.means, counts, descriptors)
+        classes = summary.validation_classes()
+        descriptors, hearings, noises = lesson.descriptors[classes], [], []
+        for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
+            geometry = Geometry.of(training, own_units=own_units, classes=classes, deviations=_deviations(split))
+            noises += [] if geometry.noise is None else [geometry.noise]
+            for counts, scored in split.rounds():
+                _, experts = convene(geometry, split.means, counts, descriptors)
                 hearings.append(Hearing.of(experts, split.features[scored], split.targets[scored], seenness_of(counts)))
 
         total = summary.total()
-        geometry = Geometry.of(total, total.degrees_of_freedom, own_units=own_units)
-        geometry = replace(geometry, noise=np.mean(noises, 0) if noises else None)
+        geometry = replace(Geometry.of(total, own_units=own_units), noise=np.mean(noises, 0) if noises else None)
         panel, experts = convene(geometry, total.means, total.counts, lesson.descriptors)
         hearings = [hearing for hearing in hearings if len(hearing.opinions) == len(experts)]
-        weights = fit_weights(experts, hearings) if hearings else prior_weights(experts)
+        weights = fit_weights(experts, hearings, self.prior)
         trials = [Trial(hearing.scores(weights), hearing.targets, hearing.seenness) for hearing in hearings]
         seenness = seenness_of(total.counts)
         return Learned(
@@ -71,7 +65,7 @@ class Gaussian(ClosedFormMethod):
 
 def _deviations(split: Split) -> Floats:
     """Held-out samples less their class's mean, scaled to vary as they would around its true mean."""
-    counts = split.training.counts[split.targets]
+    counts = split.counts[split.targets]
     rows = np.flatnonzero(counts)[:256]
-    deviations = split.features[rows] - split.training.means[split.targets[rows]]
+    deviations = split.features[rows] - split.means[split.targets[rows]]
     return (deviations * np.sqrt(counts[rows] / (counts[rows] + 1))[:, None]).astype(np.float32)

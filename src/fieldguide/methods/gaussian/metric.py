@@ -15,8 +15,6 @@ from fieldguide.methods.statistics import ClassStatistics
 
 # Times the mean within-class variance, added to the diagonal: a fine covariance, then a coarse one.
 SHRINKAGES = (0.1, 5.0)
-# The third covariance is the coarse one plus this much of the covariance between classes.
-BETWEEN_WEIGHT = 0.3
 NOISE_PROBES = 48
 
 
@@ -34,19 +32,24 @@ class Geometry:
 
     @classmethod
     def of(
-        cls, statistics: ClassStatistics, freedom: int, *, own_units: bool, deviations: Floats | None = None
+        cls,
+        statistics: ClassStatistics,
+        *,
+        own_units: bool,
+        classes: Integers | None = None,
+        deviations: Floats | None = None,
     ) -> "Geometry":
         """Solve under each shrinkage.
 
         Args:
             statistics: Of the training samples.
-            freedom: The scatter's degrees of freedom.
             own_units: Shrink each column towards its own variance, so that no column's unit matters.
+            classes: The classes wanted, if not all.
             deviations: Of held-out samples from their class means, to measure the noise.
         """
-        classes, size = statistics.means.shape
+        freedom, size = statistics.degrees_of_freedom, len(statistics.scatter)
         present = statistics.means[statistics.counts > 0]
-        means = (statistics.means - present.mean(0)).astype(np.float32)
+        means = (statistics.means[slice(None) if classes is None else classes] - present.mean(0)).astype(np.float32)
         probes = np.zeros((0, size), np.float32) if deviations is None else deviations[:NOISE_PROBES]
         rows = np.vstack([means, probes], dtype=np.float32)
         within, between = np.maximum(statistics.scatter.diagonal(), 0) / max(freedom, 1), present.var(0)
@@ -54,24 +57,24 @@ class Geometry:
             within, between = within.mean(), between.mean()
         # With few samples to spare, the spread of the means stands in for the unknown within-class variance.
         floor = np.where(within + between > 1e-12, between * max(1 / (freedom + 1) ** 2, 1e-4), 1)
+        # The covariance is the scatter over its freedom; dividing the small arrays instead spares a pass over it.
+        scale = max(freedom, 1)
+        diagonals = [scale * (amount * (within + floor) + floor) for amount in SHRINKAGES]
         solved = [
-            solve_positive(
-                add_to_diagonal(statistics.scatter / max(freedom, 1), amount * (within + floor) + floor), rows
-            )
-            for amount in SHRINKAGES
+            solve_positive(add_to_diagonal(statistics.scatter.copy(), diagonal), scale * rows) for diagonal in diagonals
         ]
-        noise = np.array([row_dots(probes, duals[classes:]).mean() for duals in solved]) if len(probes) else None
-        return cls(np.stack([means, *(duals[:classes] for duals in solved)]), noise)
+        noise = np.array([row_dots(probes, duals[len(means) :]).mean() for duals in solved]) if len(probes) else None
+        return cls(np.stack([means, *(duals[: len(means)] for duals in solved)]), noise)
 
-    def among(self, classes: Integers) -> Floats:
-        """These classes' means and duals, centred among themselves, followed by duals under the third covariance."""
-        means = self.means[:, classes]
-        means -= means.mean(1, keepdims=True)
-        points, duals = means[0], means[-1]
-        weight = BETWEEN_WEIGHT / len(classes)
-        # Woodbury's identity, solved on whichever side is smaller.
-        if len(classes) <= points.shape[1]:
-            damped = solve_positive(add_to_diagonal(weight * (points @ duals.T), 1), duals.T).T
-        else:
-            damped = duals @ np.linalg.inv(add_to_diagonal(weight * (points.T @ duals), 1))
-        return np.concatenate([means, damped[None]])
+
+def widened(duals: Floats, directions: Floats, direction_duals: Floats, weight: float) -> Floats:
+    """The duals under their covariance plus ``weight`` times that of ``directions``.
+
+    This is Woodbury's identity, solved on whichever side is smaller.
+    """
+    count, size = directions.shape
+    if count > size:
+        inverse: Floats = np.linalg.inv(add_to_diagonal(weight / count * (directions.T @ direction_duals), 1))
+        return duals @ inverse
+    gram = add_to_diagonal(directions @ direction_duals.T, count / weight)
+    return duals - solve_positive(gram, duals @ directions.T) @ direction_duals

@@ -8,7 +8,7 @@ from fieldguide.arrays import Floats, Integers, unit_rows
 from fieldguide.methods.linalg import add_to_diagonal, invert_positive
 
 # Kernel variance that no descriptor explains, and what a mean of one sample adds to it.
-NOISE = 0.08
+NOISE = 0.13
 SAMPLING_NOISE = 0.7
 # Keeps distance from the centre visible after scaling to unit length, which matters with few attributes.
 LIFT = 0.5
@@ -57,27 +57,42 @@ class Regression:
     coefficients: Floats
     level: Floats
 
-    @classmethod
-    def fit(cls, sharpness: float, distances: Floats, counts: Integers, means: Floats) -> tuple["Regression", Floats]:
-        """Fit ``(outputs, anchors, size)`` means of ``counts`` samples each.
-
-        Returns:
-            The regression, and what each mean exceeds its prediction from the other classes by.
-        """
-        precision = invert_positive(add_to_diagonal(_kernel(sharpness, distances), NOISE + SAMPLING_NOISE / counts))
-        totals = precision.sum(0)
-        level_weights = totals / totals.sum()
-        precision -= np.outer(totals, level_weights)
-        precision = precision.astype(np.float32)
-        coefficients = precision @ means
-        level = level_weights[None].astype(np.float32) @ means
-        return cls(sharpness, coefficients, level), coefficients / precision.diagonal()[:, None]
-
     def predict(self, distances: Floats) -> Floats:
         """``(outputs, descriptors, size)`` predictions from ``(descriptors, anchors)`` distances."""
         kernel = _kernel(self.sharpness, distances)
         kernel -= kernel.mean(1, keepdims=True)  # no effect but to spare float32 a cancellation
         return kernel.astype(np.float32) @ self.coefficients + self.level
+
+
+@dataclass(frozen=True)
+class Process:
+    """One kernel's solved system over the anchors, which any outputs can then be regressed with.
+
+    Attributes:
+        sharpness: As in :class:`Regression`.
+        precision: The inverse of the noisy kernel matrix, with the constant level projected out.
+        level_weights: ``(1, anchors)``: the level as a mean of the outputs.
+    """
+
+    sharpness: float
+    precision: Floats
+    level_weights: Floats
+
+    @classmethod
+    def of(cls, sharpness: float, distances: Floats, counts: Integers) -> "Process":
+        """From the distances among the anchors, whose means are of ``counts`` samples each."""
+        precision = invert_positive(add_to_diagonal(_kernel(sharpness, distances), NOISE + SAMPLING_NOISE / counts))
+        totals = precision.sum(0)
+        level_weights = totals[None] / totals.sum()
+        precision = precision.astype(np.float32)
+        precision -= totals[:, None].astype(np.float32) * level_weights.astype(np.float32)
+        return cls(sharpness, precision, level_weights.astype(np.float32))
+
+    def regress(self, means: Floats) -> tuple[Regression, Floats]:
+        """Fit ``(outputs, anchors, size)`` means; also give what each exceeds its prediction from the other classes by."""
+        coefficients = self.precision @ means
+        regression = Regression(self.sharpness, coefficients, self.level_weights @ means)
+        return regression, coefficients / self.precision.diagonal()[:, None]
 
 
 def _kernel(sharpness: float, distances: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """Weigh the experts by how well they name held-out samples, with some classes playing unseen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,29 +11,34 @@ from fieldguide.head import Head
 from fieldguide.methods.gaussian.experts import Expert
 from fieldguide.metrics import balanced_weights
 
+Prior: TypeAlias = Mapping[str, tuple[float, float, float]]
+
 # For each expert, the prior mean of its weight on unseen classes and on seen ones, and the prior deviation of both.
-PRIOR = {
+PRIOR: Prior = {
     "smooth fine": (0.04, 0.04, 0.1),
-    "smooth coarse": (0.1, 0.05, 0.3),
-    "smooth between": (0.4, 0.2, 0.3),
+    "smooth residual": (0.15, 0.05, 0.3),
+    "smooth between": (0.3, 0.15, 0.3),
     "local fine": (0.02, 0.04, 0.1),
-    "local coarse": (0.0, 0.05, 0.3),
-    "local between": (0.0, 0.2, 0.3),
-    "length": (0.0, 0.0, 0.1),
-    "elbow room": (0.0, 0.0, 0.1),
-    "constant": (1.0, 0.0, 10.0),
-    "similarity": (1.0, 1.0, 2.0),
-    "pull": (0.5, 0.5, 2.0),
+    "local residual": (0.0, 0.05, 0.3),
+    "local between": (0.0, 0.15, 0.3),
+    "direction": (0.0, 0.0, 0.15),
+    "elbow room": (0.05, 0.0, 0.1),
+    "constant": (0.5, 0.0, 10.0),
+    "similarity": (6.0, 6.0, 1.5),
+    "pull": (6.0, 6.0, 1.0),
 }
+# Where there is plain similarity, the prior is little else: the other experts' prior means shrink by this.
+SHARE_BESIDE_SIMILARITY = 0.1
 # Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
 EVIDENCE_PER_CLASS = 2.0
 # The weights are fitted on each sample's likeliest classes; the others have next to no probability.
 CANDIDATES = 24
 
 
-def prior_weights(experts: Sequence[Expert]) -> Floats:
-    """``(2, experts)`` weights, unseen then seen, for when nothing can be held out."""
-    return np.array([PRIOR[expert.name][:2] for expert in experts]).T
+def _prior_means(experts: Sequence[Expert], prior: Prior) -> Floats:
+    plain = np.array([expert.name in ("similarity", "pull") for expert in experts])
+    shares = np.where(plain | ~plain.any(), 1, SHARE_BESIDE_SIMILARITY)
+    return np.array([prior[expert.name][:2] for expert in experts]).T * shares
 
 
 def class_weights(weights: Floats, seenness: Floats) -> Floats:
@@ -84,22 +90,24 @@ class Hearing:
         return np.concatenate([terms * (1 - seenness), terms * seenness], axis=-1)
 
 
-def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing]) -> Floats:
-    """The most probable ``(2, experts)`` weights under a conditional-logit model, by Newton's method."""
-    prior = prior_weights(experts)
+def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing], prior: Prior) -> Floats:
+    """The most probable ``(2, experts)`` weights, unseen then seen, under a conditional-logit model."""
+    means = _prior_means(experts, prior)
+    if not hearings:
+        return means
     targets = np.concatenate([hearing.targets for hearing in hearings])
     from_seen = np.concatenate([hearing.seenness[hearing.targets] > 0 for hearing in hearings])
     if from_seen.all() or not from_seen.any():
-        return prior
-    terms = np.concatenate([hearing.shortlist(prior) for hearing in hearings])
-    terms = terms - terms[:, :1]
+        return means
+    terms = np.concatenate([hearing.shortlist(means) for hearing in hearings])
+    terms -= terms[:, :1].copy()
     importance = balanced_weights(targets, from_seen) * EVIDENCE_PER_CLASS * len(np.unique(targets))
-    precision = np.tile([PRIOR[expert.name][2] ** -2.0 for expert in experts], 2)
-    return _conditional_logit(terms, importance, prior.ravel(), precision).reshape(prior.shape)
+    precision = np.tile([prior[expert.name][2] ** -2.0 for expert in experts], 2)
+    return _conditional_logit(terms, importance, means.ravel(), precision).reshape(means.shape)
 
 
 def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precision: Floats) -> Floats:
-    """Terms are relative to the true class's, whose score is therefore zero."""
+    """Newton's method. Terms are relative to the true class's, whose score is therefore zero."""
     flat = terms.reshape(-1, len(prior))
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:

@@ -1,0 +1,210 @@
+"""Every command's arguments. Each names the function that runs it, as ``module:function``."""
+
+import argparse
+import sys
+from typing import Any, NoReturn
+
+from fieldguide import __version__
+from fieldguide.cli.output import note
+
+DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
+SHEET = "a table: the class name, then attribute columns, a description column, or nothing"
+METHODS = "gaussian (the default), classnorm, carnet or eszsl"
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a mistake in one line, and lets options come between positional arguments."""
+
+    has_commands = False
+
+    def error(self, message: str) -> NoReturn:
+        note(f"error: {message}. See `{self.prog} --help`.")
+        sys.exit(2)
+
+    def commands(self) -> Any:
+        """Start a group of sub-commands."""
+        self.has_commands = True
+        return self.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if self.has_commands:
+            return super().parse_known_args(args, namespace)
+        self.has_commands = True  # the intermixed parse calls this method again
+        return self.parse_known_intermixed_args(args, namespace)
+
+
+def build_parser() -> Parser:
+    """The parser of the whole command line."""
+    parser = Parser(
+        prog="fieldguide",
+        description="Zero-shot classification: learn from the classes that have examples, "
+        "and recognise the others from a row of attributes or a sentence.",
+    )
+    parser.add_argument("--version", action="version", version=f"fieldguide {__version__}")
+    commands = parser.commands()
+    _add_training(commands)
+    _add_using(commands)
+    _add_updating(commands)
+    _add_benchmarks(commands.add_parser("bench", help="run the papers' benchmarks").commands())
+    return parser
+
+
+def _add_training(commands: Any) -> None:
+    demo = _command(
+        commands, "demo", "demo:demo", "recognise accented letters it never saw, offline", reports=False, device=False
+    )
+    demo.add_argument(
+        "folder", metavar="DIR", nargs="?", default="fieldguide-demo", help="where to write the data and the model"
+    )
+
+    train = _command(commands, "train", "train:train", "train a model")
+    train.add_argument(
+        "data", metavar="DATA", nargs="?", help=f"{DATA}; may be left out with an encoder that reads text"
+    )
+    train.add_argument("--classes", metavar="SHEET", required=True, help=SHEET)
+    train.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
+    train.add_argument("--force", action="store_true", help="overwrite an updated model, or a file that is not a model")
+    train.add_argument("--seed", type=int, default=0, metavar="N")
+    _encoder(train)
+    train.add_argument("--text-encoder", metavar="E", help="what embeds descriptions: a hub id or a folder")
+    _method(train)
+    _columns(train)
+
+    embed = _command(commands, "embed", "train:embed", "write the features of images or texts to an .npz")
+    embed.add_argument("data", metavar="DATA", help="a folder of images, or a table of texts or image paths")
+    embed.add_argument("-o", "--output", metavar="OUT.npz", required=True)
+    _encoder(embed)
+    _columns(embed)
+
+    cache = _command(commands, "cache", "inspect:cache", "show or clear the feature cache", device=False)
+    cache.add_argument("--clear", action="store_true", help="delete all cached features")
+
+
+def _add_using(commands: Any) -> None:
+    predict = _command(commands, "predict", "predict:predict", "label images, texts or features", model=True)
+    predict.add_argument(
+        "inputs", metavar="INPUT", nargs="*", help="an image, a folder of images, a table, an .npz or an .npy"
+    )
+    predict.add_argument("--text", action="append", default=[], help="a text to label; may be repeated")
+    predict.add_argument("--top-k", type=int, default=1, metavar="K", help="give the K most likely labels")
+    predict.add_argument(
+        "--only", action="append", default=[], metavar="CLASS", help="choose among these; may be repeated"
+    )
+    predict.add_argument(
+        "--min-confidence", type=float, default=0.0, metavar="P", help="leave inputs below this probability unlabelled"
+    )
+    predict.add_argument("--explain", action="store_true", help="say what favours each label over the runner-up")
+    predict.add_argument(
+        "-o", "--output", metavar="OUT.csv", help="write input,label,confidence and a table's other columns"
+    )
+    _unseen_share(predict)
+    _columns(predict, labelled=False)
+
+    evaluate = _command(commands, "evaluate", "inspect:evaluate", "score a model on labelled data", model=True)
+    evaluate.add_argument("data", metavar="DATA", help=DATA)
+    evaluate.add_argument("--report", metavar="OUT.html", help="also write a self-contained page")
+    evaluate.add_argument("--no-examples", action="store_true", help="leave your photos and texts out of the page")
+    _unseen_share(evaluate)
+    _columns(evaluate)
+
+    _command(commands, "info", "inspect:info", "describe a model file", model=True, device=False)
+
+
+def _add_updating(commands: Any) -> None:
+    add = _command(commands, "add", "update:add", "add classes by their descriptors, without retraining", model=True)
+    add.add_argument("--classes", metavar="SHEET", required=True, help=SHEET)
+    add.add_argument(
+        "--ignore-column", action="append", default=[], metavar="NAME", help="leave a column of the sheet out"
+    )
+
+    remove = _command(commands, "remove", "update:remove", "stop predicting some classes", model=True)
+    remove.add_argument("labels", metavar="CLASS", nargs="+")
+
+    learn = _command(commands, "learn", "update:learn", "learn from more examples", model=True)
+    learn.add_argument("data", metavar="DATA", help=DATA)
+    learn.add_argument("--classes", metavar="SHEET", help="descriptors of classes that the model does not have yet")
+    _columns(learn)
+
+    forget = _command(commands, "forget", "update:forget", "take learned examples out again", model=True)
+    forget.add_argument("data", metavar="DATA", help=DATA)
+    _columns(forget)
+
+    for parser in (add, learn):
+        parser.add_argument("--replace", action="store_true", help="let the sheet change known classes' descriptors")
+    for parser in (add, remove, learn, forget):
+        parser.add_argument("-o", "--output", metavar="OUT", help="write here and leave MODEL as it is")
+        parser.add_argument("--force", action="store_true", help="let -o overwrite an updated model or another file")
+
+
+def _add_benchmarks(commands: Any) -> None:
+    zsl = _command(commands, "zsl", "bench:zsl", "generalized zero-shot learning on the official split")
+    continual = _command(commands, "continual", "bench:continual", "classes arriving task by task")
+    continual.add_argument("--tasks", type=int, default=20, metavar="T", help="the number of tasks (default 20)")
+    continual.add_argument("--order", choices=["index", "random"], default="index", help="of the classes")
+    continual.add_argument("--chart", metavar="OUT.png", help="draw the metrics over the tasks")
+    for parser in (zsl, continual):
+        _benchmark(parser, seeds=1)
+        _method(parser)
+
+
+def _command(
+    commands: Any, name: str, run: str, summary: str, *, model: bool = False, reports: bool = True, device: bool = True
+) -> Any:
+    parser = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+    parser.set_defaults(run=run)
+    if model:
+        parser.add_argument("model", metavar="MODEL")
+    if reports:
+        parser.add_argument("--json", action="store_true", help="print one JSON object; accuracies are in percent")
+    if device:
+        parser.add_argument(
+            "--device", default="auto", metavar="D", help="auto (the default), cpu, cuda, cuda:N or mps"
+        )
+    return parser
+
+
+def _benchmark(parser: Any, seeds: int) -> None:
+    parser.add_argument("folder", metavar="DIR", help="an xlsa17 data set folder, with res101.mat and att_splits.mat")
+    parser.add_argument("--descriptors", metavar="FILE.mat", help="other descriptors, such as sent_splits.mat")
+    parser.add_argument("--seeds", type=int, default=seeds, metavar="N", help=f"average over N seeds (default {seeds})")
+
+
+def _method(parser: Any) -> None:
+    parser.add_argument("--method", default="gaussian", metavar="M", help=METHODS)
+    parser.add_argument(
+        "--preset", metavar="NAME", help="a network's recipe: fast (the default), notebook, sun, cub, awa1, awa2, apy"
+    )
+    parser.add_argument(
+        "--strategy",
+        metavar="S",
+        help="how a network keeps learning: balanced-replay (the default), replay, sequential, agem, ewc, mas, joint",
+    )
+    parser.add_argument(
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting; may be repeated"
+    )
+
+
+def _encoder(parser: Any) -> None:
+    parser.add_argument(
+        "--encoder", metavar="E", help="'pixels', a hub id or a folder (by default, one suited to the data)"
+    )
+
+
+def _unseen_share(parser: Any) -> None:
+    parser.add_argument(
+        "--unseen-share", type=float, metavar="P", help="the share of inputs expected from unseen classes (default 0.5)"
+    )
+
+
+def _columns(parser: Any, labelled: bool = True) -> None:
+    group = parser.add_argument_group("columns of a table, where they are not plain")
+    group.add_argument("--input-column", metavar="NAME", help="the texts or image paths")
+    group.add_argument(
+        "--ignore-column", action="append", default=[], metavar="NAME", help="leave out; may be repeated"
+    )
+    parser.set_defaults(label_column=None, group_column=None)
+    if labelled:
+        group.add_argument("--label-column", metavar="NAME", help="the classes")
+        group.add_argument(
+            "--group-column", metavar="NAME", help="related samples, which are never split for validation"
+        )

@@ -1,0 +1,91 @@
+"""``evaluate``, ``info`` and ``cache``."""
+
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import fieldguide
+from fieldguide.cli.options import check_ignored, check_output, columns_of
+from fieldguide.cli.output import aligned, figure, note, report
+from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
+from fieldguide.data import read_dataset
+from fieldguide.data.classes import ClassTable
+from fieldguide.errors import listing
+from fieldguide.metrics import MEANINGS, percent
+from fieldguide.predictor import Predictor
+from fieldguide.storage import open_model
+
+
+def evaluate(arguments: Namespace) -> None:
+    """Score a model."""
+    if arguments.report:
+        check_output(arguments.report, arguments.data)
+    data = read_dataset(arguments.data, columns_of(arguments, Predictor.load(arguments.model).inputs))
+    check_ignored(arguments.ignore_column, data.header)
+    result = fieldguide.evaluate(arguments.model, data, unseen_share=arguments.unseen_share, device=arguments.device)
+    if arguments.report:
+        fieldguide.write_report(
+            result, arguments.report, None if arguments.no_examples else data, title=Path(arguments.model).name
+        )
+        note(f"Wrote {arguments.report}.")
+    figures = {key: percent(value) for key, value in result.figures().items()}
+    per_class = [row | {key: percent(row[key]) for key in ("recall", "precision")} for row in result.per_class()]
+    counts = {"samples": len(result.targets), "leaked": result.leaked}
+    rows = [(key, figure(value), MEANINGS[key]) for key, value in figures.items()]
+    report(
+        arguments,
+        figures | counts | {"per_class": per_class},
+        lambda: [f"{len(result.targets):,} samples, in percent:", *aligned(rows, [1])],
+    )
+
+
+def info(arguments: Namespace) -> None:
+    """Describe a model file."""
+    with open_model(arguments.model) as file:
+        predictor, classes = file.read("predict", Predictor), file.read("describe", ClassTable, "classes")
+        version, text_encoder = int(file.metadata["format_version"]), file.read("describe", dict, "text_encoder")
+    about, inputs = predictor.about, predictor.inputs
+    result: dict[str, Any] = model_summary(predictor) | {
+        key: getattr(about, key) for key in ("settings", "seed", "updates", "retained")
+    }
+    result |= asdict(inputs) | {
+        "text_encoder": text_encoder,
+        "columns": [asdict(column) for column in classes.columns],
+        "format_version": version,
+    }
+    samples = [
+        f"the features of {count:,} real samples ({purpose})" for purpose, count in about.retained.items() if count
+    ]
+    statistics = ["class means and a covariance"] * (about.method in ("gaussian", "eszsl"))
+    rows = [
+        (
+            "method",
+            f"{about.method}, seed {about.seed}"
+            + f", preset {about.settings.get('preset')}" * ("preset" in about.settings),
+        ),
+        ("classes", classes_line(predictor)),
+        ("unseen", listing(predictor.classes[~predictor.seen].tolist(), 10) or "none"),
+        ("takes", f"{inputs.kind} ({inputs.feature_size:,} features)"),
+        ("encoder", f"{inputs.encoder.id} at {inputs.encoder.revision[:12]}" if inputs.encoder else "none"),
+        ("descriptors", classes.reading() + (f", through {text_encoder['id']}" if text_encoder else "")),
+        ("updates", f"{about.updates} since it was trained"),
+        ("retains", "; ".join([*samples, *statistics, "a fingerprint and the label of every sample"])),
+        ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
+    ]
+    report(arguments, result, lambda: [*aligned(rows), estimate_line(predictor)])
+
+
+def cache(arguments: Namespace) -> None:
+    """Show or clear the feature cache."""
+    from fieldguide.encoders.cache import cache_path, cache_size, clear_cache
+
+    entries, size = cache_size()
+    if arguments.clear:
+        clear_cache()
+    line = f"{'Cleared ' * arguments.clear}{cache_path()}: features of {entries:,} inputs, {size / 1e6:.1f} MB."
+    report(
+        arguments,
+        {"path": str(cache_path()), "entries": entries, "bytes": size, "cleared": arguments.clear},
+        lambda: [line],
+    )

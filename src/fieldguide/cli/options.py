@@ -1,0 +1,87 @@
+"""Turn the options that several commands share into arguments for the library."""
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fieldguide.data.datasets import Columns
+from fieldguide.data.names import folded
+from fieldguide.errors import InputError, listing, suggestion
+from fieldguide.files import check_writable
+from fieldguide.predictor import InputFormat, Predictor
+
+if TYPE_CHECKING:
+    from fieldguide.methods import Method
+
+
+def method_of(arguments: Namespace) -> "Method":
+    """The settings object for --method, --preset, --strategy and --set."""
+    from fieldguide.methods import make_method
+
+    settings: dict[str, Any] = {key: value for key in ("preset", "strategy") if (value := getattr(arguments, key))}
+    for assignment in arguments.set:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set needs KEY=VALUE, not {assignment!r}.")
+        key = key.strip().replace("-", "_")
+        settings[key] = text
+        with suppress(ValueError):  # then it is a word
+            settings[key] = json.loads(f"0{text}" if text.startswith(".") else text.lower())
+    return make_method(arguments.method, settings)
+
+
+def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Columns:
+    """Which columns of a data table to read. --ignore-column may be meant for the class sheet instead."""
+    return Columns(
+        arguments.label_column,
+        arguments.input_column,
+        arguments.group_column,
+        arguments.ignore_column,
+        expected.feature_names if expected else None,
+        expected.kind if expected else None,
+    )
+
+
+def check_ignored(names: Sequence[str], *headers: Sequence[str]) -> None:
+    """Refuse an --ignore-column that names no column of any table, since it is probably mistyped."""
+    known = [header for some in headers for header in some]
+    for name in names:
+        if folded(name) not in map(folded, known):
+            hint = suggestion(name, known) or f" The columns are {listing(known, 10) or 'none'}."
+            raise InputError(f"--ignore-column: there is no column {name!r}.{hint}")
+
+
+def check_output(path: str, *inputs: str | None) -> None:
+    """Refuse an output that cannot be written, or that is a model or one of the command's inputs."""
+    check_writable(path)
+    if not Path(path).exists():
+        return
+    if any(other and Path(other).exists() and Path(path).samefile(other) for other in inputs):
+        raise InputError(f"{path} is one of the inputs. Write to another file.")
+    if _model_at(path) is not None:
+        raise InputError(f"{path} is a model. Write to another file.")
+
+
+def check_model_output(path: str, force: bool) -> None:
+    """Refuse to overwrite what training could not make again."""
+    check_writable(path)
+    if force or not Path(path).exists() or Path(path).stat().st_size == 0:
+        return
+    if (model := _model_at(path)) is None:
+        raise InputError(
+            f"{path} exists and is not a model that this release reads. Choose another name, or pass --force."
+        )
+    if model.about.updates:
+        raise InputError(
+            f"{path} has been updated since it was trained, and that would be lost. Choose another name, or pass --force."
+        )
+
+
+def _model_at(path: str) -> Predictor | None:
+    try:
+        return Predictor.load(path)
+    except InputError:
+        return None

@@ -1,0 +1,74 @@
+"""Printing. Users' text stays text: it cannot steer the terminal or become a spreadsheet formula."""
+
+import json
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+# Control characters, direction overrides, and the surrogates that stand for undecodable bytes in file names.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out.
+
+    >>> print(printable("a\\x1b[2Jb"))
+    a\\x1b[2Jb
+    """
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def spreadsheet_safe(cell: object) -> str:
+    """With an apostrophe before anything that a spreadsheet would run.
+
+    >>> spreadsheet_safe("=1+1"), spreadsheet_safe("-1.5")
+    ("'=1+1", '-1.5')
+    """
+    text = str(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def say(*lines: object) -> None:
+    """Print results."""
+    _write(sys.stdout, lines)
+
+
+def note(*lines: object) -> None:
+    """Print progress, notes and errors."""
+    _write(sys.stderr, lines)
+
+
+def report(arguments: Namespace, result: dict[str, Any], lines: Callable[[], Iterable[str]]) -> None:
+    """Print the result as JSON or for a person, as asked."""
+    if arguments.json:
+        print(json.dumps(result, allow_nan=False, default=str))
+    else:
+        say(*lines())
+
+
+def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
+    """Rows as lines of padded columns. Those in ``right`` are aligned to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
+    return [
+        "  ".join(
+            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)
+        ).rstrip()
+        for row in cells
+    ]
+
+
+def figure(value: float | None, deviation: float | None = None, digits: int = 1) -> str:
+    """A number with its spread, or a dash where it is undefined."""
+    if value is None:
+        return "-"
+    return f"{value:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
+
+
+def _write(stream: Any, lines: Iterable[object]) -> None:
+    text, encoding = "".join(f"{printable(line)}\n" for line in lines), stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))

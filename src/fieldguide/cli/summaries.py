@@ -1,0 +1,41 @@
+"""What several commands say about a model."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fieldguide.cli.output import figure
+from fieldguide.predictor import Predictor
+
+
+def model_summary(predictor: Predictor) -> dict[str, Any]:
+    """For --json."""
+    about, estimate = predictor.about, None
+    if about.estimate is not None:
+        estimate = {
+            key: value * (100 if isinstance(value, float) else 1) for key, value in asdict(about.estimate).items()
+        }
+    return {
+        "method": about.method,
+        "classes": predictor.labels,
+        "seen_classes": predictor.classes[predictor.seen].tolist(),
+        "samples": about.samples,
+        "estimate": estimate,
+    }
+
+
+def classes_line(predictor: Predictor) -> str:
+    """How many classes there are of each kind."""
+    seen = int(predictor.seen.sum())
+    return f"{len(predictor.labels):,} classes: {seen:,} seen ({predictor.about.samples:,} samples), {len(predictor.labels) - seen:,} unseen"
+
+
+def estimate_line(predictor: Predictor) -> str:
+    """The estimate, labelled as one."""
+    if (estimate := predictor.about.estimate) is None:
+        return "No estimate of accuracy: nothing suitable was held out."
+    figures = asdict(estimate)
+    names = {"seen": "seen", "unseen": "unseen", "harmonic": "H"}
+    parts = ", ".join(
+        f"{name} {figure(100 * figures[key], 100 * figures[f'{key}_spread'])}" for key, name in names.items()
+    )
+    return f"Estimate from held-out training classes, not a test result: {parts} (%)"

@@ -1,0 +1,90 @@
+"""``train`` and ``embed``."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+import fieldguide
+from fieldguide.cli.options import check_ignored, check_model_output, check_output, columns_of, method_of
+from fieldguide.cli.output import note, report
+from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
+from fieldguide.data import Dataset, read_dataset, read_sheet
+from fieldguide.data.npz import write_features
+from fieldguide.errors import InputError, listing
+from fieldguide.files import locked
+
+
+def train(arguments: Namespace) -> None:
+    """Train a model and save it."""
+    check_model_output(arguments.output, arguments.force)
+    classes = read_sheet(arguments.classes, arguments.ignore_column)
+    data = None if arguments.data is None else read_dataset(arguments.data, columns_of(arguments))
+    if data is None and arguments.encoder is None:
+        raise InputError("Give DATA to learn from, or an --encoder that reads both the inputs and the descriptions.")
+    check_ignored(arguments.ignore_column, [column.header for column in classes.columns], data.header if data else [])
+    method = method_of(arguments)
+    classifier = fieldguide.ZeroShotClassifier(
+        classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed
+    )
+    classifier.fit(data or [])
+    with locked(arguments.output):
+        check_model_output(arguments.output, arguments.force)  # it may have been updated meanwhile
+        classifier.save(arguments.output)
+
+    predictor, repeats = classifier.predictor_, classifier.changes_.known
+    note(f"{arguments.classes}: {classes.reading()}")
+    if data is not None:
+        _note_columns(data)
+    if repeats:
+        note(f"{repeats:,} repeated samples were counted once.")
+    encoder = f" on {predictor.inputs.encoder.id}" if predictor.inputs.encoder else ""
+    result = {
+        "model": arguments.output,
+        **model_summary(predictor),
+        "repeats": repeats,
+        "columns": [asdict(c) for c in classes.columns],
+    }
+    report(
+        arguments,
+        result,
+        lambda: [
+            f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}.",
+            estimate_line(predictor),
+        ],
+    )
+
+
+def embed(arguments: Namespace) -> None:
+    """Encode a data set and write its features."""
+    check_output(arguments.output, arguments.data)
+    if not arguments.output.lower().endswith(".npz"):
+        raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")
+    data = read_dataset(arguments.data, columns_of(arguments), labelled=None)
+    check_ignored(arguments.ignore_column, data.header)
+    features = fieldguide.embed(data, arguments.encoder, arguments.device)
+    names = [str(name) for name in data.names] if data.inputs.kind == "images" else None
+    write_features(arguments.output, features, labels=data.labels, groups=data.groups, names=names)
+    _note_columns(data)
+    assert features.made_by is not None
+    (samples, size), encoder = features.items.shape, features.made_by[0].id
+    result = {
+        "output": arguments.output,
+        "samples": samples,
+        "feature_size": size,
+        "encoder": encoder,
+        "labelled": data.labels is not None,
+    }
+    unlabelled = ", without labels" * (data.labels is None)
+    report(
+        arguments,
+        result,
+        lambda: [f"Wrote {arguments.output}: {samples:,} x {size:,} features by {encoder}{unlabelled}."],
+    )
+
+
+def _note_columns(data: Dataset) -> None:
+    if data.table is not None:
+        used = [data.header[at] for at in data.used_columns]
+        others = [header for header in data.header if header not in {*used}]
+        note(
+            f"{data.table.source}: {data.inputs.kind} from {listing(used, 4)}; not inputs: {listing(others) or 'none'}"
+        )
