@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from fieldguide.encoders import embed
     from fieldguide.errors import FieldguideWarning, InputError
     from fieldguide.evaluation.evaluate import evaluate
+    from fieldguide.export import export_onnx
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian
     from fieldguide.predictor import Predictor
-    from fieldguide.report import write_report
+    from fieldguide.report.page import write_report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "ZeroShotClassifier",
     "embed",
     "evaluate",
+    "export_onnx",
     "load",
     "read_dataset",
     "read_sheet",
@@ -39,14 +41,15 @@ _HOMES = {
     "encoders": ("embed",),
     "errors": ("FieldguideWarning", "InputError"),
     "evaluation.evaluate": ("evaluate",),
+    "export": ("export_onnx",),
     "methods": ("ESZSL", "CARNet", "ClassNormalization", "Gaussian"),
     "predictor": ("Predictor",),
-    "report": ("write_report",),
+    "report.page": ("write_report",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("metrics", "nn", "methods", "data"):
+    if name in ("data", "methods", "metrics", "model_selection", "nn"):
         return import_module(f"fieldguide.{name}")
     for module, names in _HOMES.items():
         if name in names:

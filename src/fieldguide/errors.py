@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -40,3 +42,13 @@ def naming(source: object) -> Iterator[None]:
         if not source or str(error).startswith(str(source)):
             raise
         raise InputError(f"{source}: {error}") from None
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import a module that only an extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'This needs the {extra} extra. In fieldguide\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -206,4 +206,6 @@ def _assembled(model: Model, learned: Learned | None) -> Model:
     if model.history.opening is not None:
         retained["first samples"] = len(model.history.opening)
     about = replace(predictor.about, samples=len(model.history.ledger), retained=retained, estimate=estimate)
-    return replace(model, predictor=replace(predictor, seen=seen[listed], head=head, about=about))
+    return replace(
+        model, predictor=replace(predictor, seen=seen[listed], head=head, about=about, balances=estimate is not None)
+    )

@@ -1,5 +1,6 @@
 """Apply a stored head. On features this needs NumPy alone, so it starts in a tenth of a second."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,9 @@ from fieldguide.files import PathLike
 from fieldguide.head import NEVER, Estimate, Head
 from fieldguide.storage import open_model
 from fieldguide.transform import FeatureTransform
+
+# Beyond this, H on held-out classes gains nothing more: unseen classes then mostly compete with each other.
+LARGEST_SEEN_BONUS = 1.25
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,7 @@ class Predictor:
         transform: Applied to the features. ``None`` until enough samples have arrived to choose it.
         head: Calibrated: the softmax of its scores is the probabilities. ``None`` until enough classes have examples.
         about: How it came to be.
+        balances: Whether seen classes get a bonus when unseen ones outnumber them. It is added to ``head`` on use.
     """
 
     labels: list[Label]
@@ -110,6 +115,7 @@ class Predictor:
     transform: FeatureTransform | None
     head: Head | None
     about: About
+    balances: bool = False
 
     def __post_init__(self) -> None:
         shape = (self.inputs.feature_size, len(self.labels))
@@ -139,12 +145,25 @@ class Predictor:
                 f"The model has examples of too few classes to predict ({listing(self.classes[self.seen].tolist()) or 'none'}). "
                 "It has kept them; let it learn from at least 3 described classes."
             )
-        return self.transform, self.head
+        return self.transform, self._balanced_head
+
+    @cached_property
+    def _balanced_head(self) -> Head:
+        """Each side has half of the prior, so the more unseen classes there are, the less likely each is.
+
+        Calibration holds out a minority of the classes, and is close enough until the unseen ones are the majority.
+        """
+        assert self.head is not None
+        seen = int(self.seen.sum())
+        if not (self.balances and 0 < seen < len(self.seen) - seen):
+            return self.head
+        bonus = min(math.log((len(self.seen) - seen) / seen), LARGEST_SEEN_BONUS)
+        return Head(self.head.weight, self.head.bias + np.float32(bonus) * self.seen)
 
     def only(self, labels: Sequence[Label]) -> "Predictor":
         """A predictor that chooses among these classes alone."""
         columns = np.unique([self.names.require(label, "the model's classes") for label in labels])
-        return self.keeping(columns)
+        return replace(self, head=self.ready()[1], balances=False).keeping(columns)
 
     def keeping(self, columns: Integers) -> "Predictor":
         """A predictor with these columns."""
@@ -162,7 +181,7 @@ class Predictor:
             return self
         with np.errstate(divide="ignore"):
             priors = np.log(2 * np.where(self.seen, 1 - share, share)).clip(min=NEVER)
-        return replace(self, head=Head(head.weight, head.bias + priors.astype(np.float32)))
+        return replace(self, head=Head(head.weight, head.bias + priors.astype(np.float32)), balances=False)
 
     def score_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
         """Scores of encoded inputs, a bounded number of rows at a time."""

@@ -107,6 +107,11 @@ def _add_using(commands: Any) -> None:
     _unseen_share(evaluate)
     _columns(evaluate)
 
+    export = _command(
+        commands, "export", "inspect:export", "write one ONNX file that needs no PyTorch", model=True, device=False
+    )
+    export.add_argument("-o", "--output", metavar="OUT.onnx", required=True)
+
     _command(commands, "info", "inspect:info", "describe a model file", model=True, device=False)
 
 
@@ -137,7 +142,9 @@ def _add_updating(commands: Any) -> None:
 
 
 def _add_benchmarks(commands: Any) -> None:
-    zsl = _command(commands, "zsl", "bench:zsl", "generalized zero-shot learning on the official split")
+    zsl = _command(
+        commands, "zsl", "bench:zsl", "the official split of a data set, or of every one in the xlsa17 folder"
+    )
     continual = _command(commands, "continual", "bench:continual", "classes arriving task by task")
     continual.add_argument("--tasks", type=int, default=20, metavar="T", help="the number of tasks (default 20)")
     continual.add_argument("--order", choices=["index", "random"], default="index", help="of the classes")
@@ -145,6 +152,51 @@ def _add_benchmarks(commands: Any) -> None:
     for parser in (zsl, continual):
         _benchmark(parser, seeds=1)
         _method(parser)
+
+    joint = _command(
+        commands,
+        "joint",
+        "bench:joint",
+        "the class-normalization paper's continual protocol, training the image encoder too",
+    )
+    joint.add_argument(
+        "folder", metavar="DIR", help="a folder with train/ and test/, each with a sub-folder of images for each class"
+    )
+    joint.add_argument("--classes", metavar="SHEET", required=True, help="a table of attributes")
+    joint.add_argument(
+        "--init", action="append", metavar="NAME", help="classnorm, xavier, kaiming-in or kaiming-out (default: all)"
+    )
+    joint.add_argument(
+        "--tasks",
+        type=int,
+        default=10,
+        metavar="T",
+        help="the number of tasks, of which the search takes 3 (default 10)",
+    )
+    joint.add_argument("--trials", type=int, default=32, metavar="N", help="how many of the grid's 32 settings to try")
+    joint.add_argument("--epochs", type=int, default=5, metavar="N", help="for each task (default 5)")
+    joint.add_argument("--image-size", type=int, default=224, metavar="PIXELS")
+    joint.add_argument(
+        "--encoder", default="timm/resnet18.a1_in1k", metavar="E", help="a timm model's hub id or folder"
+    )
+    joint.add_argument("--seeds", type=int, default=1, metavar="N", help="average over N seeds (default 1)")
+
+    ablation = _command(commands, "ablation", "bench:ablation", "the papers' ablations; an interrupted run resumes")
+    ablation.add_argument(
+        "--study", action="append", choices=["classnorm", "carnet", "sweep"], help="may be repeated (default: all)"
+    )
+    ablation.add_argument("--format", choices=["table", "csv", "markdown", "latex"], default="table")
+    ablation.add_argument("--fresh", action="store_true", help="neither reuse nor keep finished runs")
+    _benchmark(ablation, seeds=3)
+    _settings(ablation)
+
+    variance = _command(
+        commands, "variance", "bench:variance", "check the class-normalization paper's three statements", device=False
+    )
+    variance.add_argument(
+        "--chart", metavar="OUT.png", help="plot measured against predicted, and the attribute studies"
+    )
+    _benchmark(variance)
 
 
 def _command(
@@ -163,24 +215,27 @@ def _command(
     return parser
 
 
-def _benchmark(parser: Any, seeds: int) -> None:
+def _benchmark(parser: Any, seeds: int | None = None) -> None:
     parser.add_argument("folder", metavar="DIR", help="an xlsa17 data set folder, with res101.mat and att_splits.mat")
     parser.add_argument("--descriptors", metavar="FILE.mat", help="other descriptors, such as sent_splits.mat")
-    parser.add_argument("--seeds", type=int, default=seeds, metavar="N", help=f"average over N seeds (default {seeds})")
+    if seeds:
+        parser.add_argument(
+            "--seeds", type=int, default=seeds, metavar="N", help=f"average over N seeds (default {seeds})"
+        )
 
 
 def _method(parser: Any) -> None:
     parser.add_argument("--method", default="gaussian", metavar="M", help=METHODS)
+    strategies = "balanced-replay (the default), replay, sequential, agem, ewc, mas or joint"
+    parser.add_argument("--strategy", metavar="S", help=f"how a network keeps learning: {strategies}")
+    _settings(parser)
+
+
+def _settings(parser: Any) -> None:
+    presets = "fast (the default), notebook, sun, cub, awa1, awa2, apy, ..."
+    parser.add_argument("--preset", metavar="NAME", help=f"a network's recipe: {presets}")
     parser.add_argument(
-        "--preset", metavar="NAME", help="a network's recipe: fast (the default), notebook, sun, cub, awa1, awa2, apy"
-    )
-    parser.add_argument(
-        "--strategy",
-        metavar="S",
-        help="how a network keeps learning: balanced-replay (the default), replay, sequential, agem, ewc, mas, joint",
-    )
-    parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY=VALUE", help="change one setting; may be repeated"
+        "--set", action="append", default=[], metavar="KEY=VALUE", help="change a setting; may be repeated"
     )
 
 

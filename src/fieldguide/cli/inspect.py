@@ -1,4 +1,4 @@
-"""``evaluate``, ``info`` and ``cache``."""
+"""``evaluate``, ``info``, ``export`` and ``cache``."""
 
 from argparse import Namespace
 from dataclasses import asdict
@@ -7,13 +7,14 @@ from typing import Any
 
 import fieldguide
 from fieldguide.cli.options import check_ignored, check_output, columns_of
-from fieldguide.cli.output import aligned, figure, note, report
+from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
 from fieldguide.data import read_dataset
 from fieldguide.data.classes import ClassTable
 from fieldguide.errors import listing
 from fieldguide.metrics import MEANINGS, percent
 from fieldguide.predictor import Predictor
+from fieldguide.report.tables import figure
 from fieldguide.storage import open_model
 
 
@@ -74,6 +75,13 @@ def info(arguments: Namespace) -> None:
         ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
     ]
     report(arguments, result, lambda: [*aligned(rows), estimate_line(predictor)])
+
+
+def export(arguments: Namespace) -> None:
+    """Export to ONNX."""
+    check_output(arguments.output)
+    written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output)]
+    report(arguments, {"files": written}, lambda: [f"Wrote {' and '.join(written)}."])
 
 
 def cache(arguments: Namespace) -> None:

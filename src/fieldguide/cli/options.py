@@ -21,7 +21,14 @@ def method_of(arguments: Namespace) -> "Method":
     """The settings object for --method, --preset, --strategy and --set."""
     from fieldguide.methods import make_method
 
-    settings: dict[str, Any] = {key: value for key in ("preset", "strategy") if (value := getattr(arguments, key))}
+    return make_method(arguments.method, settings_of(arguments))
+
+
+def settings_of(arguments: Namespace) -> dict[str, Any]:
+    """What --preset, --strategy and --set change."""
+    settings: dict[str, Any] = {
+        key: value for key in ("preset", "strategy") if (value := getattr(arguments, key, None))
+    }
     for assignment in arguments.set:
         key, equals, text = assignment.partition("=")
         if not equals:
@@ -30,7 +37,7 @@ def method_of(arguments: Namespace) -> "Method":
         settings[key] = text
         with suppress(ValueError):  # then it is a word
             settings[key] = json.loads(f"0{text}" if text.startswith(".") else text.lower())
-    return make_method(arguments.method, settings)
+    return settings
 
 
 def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Columns:

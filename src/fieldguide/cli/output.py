@@ -62,13 +62,6 @@ def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> list
     ]
 
 
-def figure(value: float | None, deviation: float | None = None, digits: int = 1) -> str:
-    """A number with its spread, or a dash where it is undefined."""
-    if value is None:
-        return "-"
-    return f"{value:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
-
-
 def _write(stream: Any, lines: Iterable[object]) -> None:
     text, encoding = "".join(f"{printable(line)}\n" for line in lines), stream.encoding or "utf-8"
     stream.write(text.encode(encoding, "backslashreplace").decode(encoding))

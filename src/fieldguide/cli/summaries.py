@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
-from fieldguide.cli.output import figure
 from fieldguide.predictor import Predictor
+from fieldguide.report.tables import figure
 
 
 def model_summary(predictor: Predictor) -> dict[str, Any]:

@@ -46,6 +46,15 @@ class Benchmark:
         return self.features[rows], np.array(self.names)[self.targets[rows]]
 
 
+def find_benchmarks(root: PathLike) -> list[Path]:
+    """The data set folders at or up to two levels below ``root``."""
+    root = existing(root)
+    for pattern in ("res101.mat", "*/res101.mat", "*/*/res101.mat"):
+        if found := sorted(path.parent for path in root.glob(pattern)):
+            return found
+    raise InputError(f"{root} holds no res101.mat. Give the xlsa17 folder, or one data set's folder in it.")
+
+
 def read_benchmark(folder: PathLike, descriptors: PathLike | None = None) -> Benchmark:
     """Read an xlsa17 data set folder, in MAT v5 or v7.3.
 

@@ -24,10 +24,13 @@ SECONDS_BETWEEN_SAVES = 1.0
 
 
 def cache_path() -> Path:
-    """The cache file, in ``$FIELDGUIDE_CACHE`` or the platform's cache folder."""
-    return (
-        Path(os.environ.get("FIELDGUIDE_CACHE") or user_cache_path("fieldguide", appauthor=False)) / "features.sqlite"
-    )
+    """The cache file."""
+    return cache_folder() / "features.sqlite"
+
+
+def cache_folder() -> Path:
+    """``$FIELDGUIDE_CACHE``, or the platform's cache folder."""
+    return Path(os.environ.get("FIELDGUIDE_CACHE") or user_cache_path("fieldguide", appauthor=False))
 
 
 def cache_size() -> tuple[int, int]:

@@ -1,6 +1,8 @@
 """The generalized zero-shot benchmark: train on ``trainval``, score once on the test rows."""
 
+import tomllib
 from collections.abc import Sequence
+from importlib.resources import files
 from typing import Any
 
 from fieldguide.classifier import ZeroShotClassifier
@@ -48,4 +50,15 @@ def bench_zsl(
             runs.append(run | {"seed": seed, "settings": classifier.predictor_.about.settings})
             del classifier, result  # or two models would be in memory at once
             bar.update()
-    return {"method": method.name, **over_runs(runs, FIGURES), "runs": runs}
+    return {"method": method.name, **over_runs(runs, FIGURES), "published": published(data), "runs": runs}
+
+
+def published(data: Benchmark) -> list[dict[str, Any]]:
+    """The papers' own figures for this data set, on ResNet-101 features, whatever features it has here."""
+    tables = tomllib.loads(files(__package__).joinpath("published.toml").read_text(encoding="utf-8"))
+    return [
+        {"data_set": name, "source": paper["source"], "note": paper["note"], **paper[name]}
+        for name, shape in tables["shapes"].items()
+        for paper in tables["papers"]
+        if shape == [len(data.names), len(data.targets)] and name in paper
+    ]

@@ -1,5 +1,1 @@
-"""Pages and charts."""
-
-from fieldguide.report.page import write_report
-
-__all__ = ["write_report"]
+"""Pages, charts and tables."""

@@ -117,3 +117,29 @@ def _square(x: str, y: str) -> tuple[Figure, Axes]:
 
 def _thinned(points: int) -> Any:
     return np.unique(np.linspace(0, points - 1, 300).astype(int))
+
+
+def variance_chart(result: dict[str, Any]) -> Figure:
+    """A variance benchmark: measured against predicted variance, and the two studies of the attributes."""
+    figure = Figure(figsize=(11, 3.6), layout="constrained")
+    agreement, normality, correlation = figure.subplots(1, 3)
+    styled(agreement, "Predicted variance", "Measured variance", "Statements 1 to 3 (stars: real features)").loglog()
+    for statement in (1, 2, 3):
+        for features, marker, size in (("synthetic", "o", 30), ("real", "*", 130)):
+            rows = [row for row in result["statements"] if (row["statement"], row["features"]) == (statement, features)]
+            label = f"Statement {statement}" if features == "synthetic" else None
+            points = ([row[key] for row in rows] for key in ("predicted", "measured"))
+            agreement.scatter(*points, s=size, c=f"C{statement - 1}", marker=marker, alpha=0.7, label=label)
+    agreement.axline((1, 1), (10, 10), color=GREY, linewidth=1, linestyle="--")
+    attributes = result["attributes"]
+    styled(normality, "Normality test statistic", "Attributes", "Are attributes normal?").hist(
+        attributes["chi_squared"], 30, color=BLUE
+    )
+    normality.axvline(5.99, color=ORANGE, label="95% of normal ones lie below")
+    styled(correlation, "Mean absolute correlation with the others", "Attributes", "Are they independent?").hist(
+        attributes["correlations"], 30, color=BLUE
+    )
+    correlation.axvline(attributes["correlation_if_independent"], color=ORANGE, label="if independent")
+    for axes in (agreement, normality, correlation):
+        axes.legend(fontsize="small")
+    return figure

@@ -9,8 +9,8 @@ from fieldguide.descriptors import Descriptors
 from fieldguide.methods.gaussian.metric import Geometry, widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
 
-# A smooth kernel that extrapolates, and a local one that copies the nearest classes.
-SHARPNESSES = (0.3, 2.0)
+# Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
+KERNELS = {"smooth": (0.1, 0.04), "local": (2.0, 0.13)}
 # The coarse covariance is widened once by the regression's errors and once by the spread of the classes.
 RESIDUAL_WEIGHT = 1.0
 BETWEEN_WEIGHT = 0.3
@@ -97,7 +97,7 @@ class Panel:
         """From a prototype and its dual for each kernel and covariance. ``own`` is each class's landmark, or -1."""
         experts = [
             Expert(f"{kernel} {covariance}", dual, -row_dots(point, dual) / 2 - dual @ self.origin)
-            for kernel, row in zip(("smooth", "local"), pairs, strict=True)
+            for kernel, row in zip(KERNELS, pairs, strict=True)
             for covariance, (point, dual) in zip(("fine", "residual", "between"), row, strict=True)
         ]
         point, dual = pairs[0][-1]
@@ -140,7 +140,7 @@ def convene(
     teachers = seen[teaching]
     space = DescriptorSpace.around(descriptors.vectors[teachers])
     among_teachers = space.distances(descriptors.vectors[teachers])
-    processes = [Process.of(sharpness, among_teachers, counts[teachers]) for sharpness in SHARPNESSES]
+    processes = [Process.of(*kernel, among_teachers, counts[teachers]) for kernel in KERNELS.values()]
     del among_teachers
 
     means = geometry.means[:, seen]

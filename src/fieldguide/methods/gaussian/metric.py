@@ -14,7 +14,7 @@ from fieldguide.methods.linalg import add_to_diagonal, solve_positive
 from fieldguide.methods.statistics import ClassStatistics
 
 # Times the mean within-class variance, added to the diagonal: a fine covariance, then a coarse one.
-SHRINKAGES = (0.1, 5.0)
+SHRINKAGES = (0.04, 4.0)
 NOISE_PROBES = 48
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from fieldguide.arrays import Floats, Integers, unit_rows
 from fieldguide.methods.linalg import add_to_diagonal, invert_positive
 
-# Kernel variance that no descriptor explains, and what a mean of one sample adds to it.
-NOISE = 0.13
-SAMPLING_NOISE = 0.7
+# A mean of one sample is this many times noisier than what the descriptors cannot explain.
+SAMPLING_NOISE = 5.0
 # Keeps distance from the centre visible after scaling to unit length, which matters with few attributes.
 LIFT = 0.5
 
@@ -79,9 +78,14 @@ class Process:
     level_weights: Floats
 
     @classmethod
-    def of(cls, sharpness: float, distances: Floats, counts: Integers) -> "Process":
-        """From the distances among the anchors, whose means are of ``counts`` samples each."""
-        precision = invert_positive(add_to_diagonal(_kernel(sharpness, distances), NOISE + SAMPLING_NOISE / counts))
+    def of(cls, sharpness: float, noise: float, distances: Floats, counts: Integers) -> "Process":
+        """From the distances among the anchors, whose means are of ``counts`` samples each.
+
+        ``noise`` is the variance that no descriptor explains, relative to the kernel's fall at the mean distance.
+        """
+        precision = invert_positive(
+            add_to_diagonal(_kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts))
+        )
         totals = precision.sum(0)
         level_weights = totals[None] / totals.sum()
         precision = precision.astype(np.float32)

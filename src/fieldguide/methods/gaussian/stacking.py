@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from fieldguide.arrays import Floats, Integers, softmax
 from fieldguide.head import Head
@@ -30,7 +31,7 @@ PRIOR: Prior = {
 # Where there is plain similarity, the prior is little else: the other experts' prior means shrink by this.
 SHARE_BESIDE_SIMILARITY = 0.1
 # Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
-EVIDENCE_PER_CLASS = 2.0
+EVIDENCE_PER_CLASS = 3.0
 # The weights are fitted on each sample's likeliest classes; the others have next to no probability.
 CANDIDATES = 24
 
@@ -103,11 +104,14 @@ def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing], prior: P
     terms -= terms[:, :1].copy()
     importance = balanced_weights(targets, from_seen) * EVIDENCE_PER_CLASS * len(np.unique(targets))
     precision = np.tile([prior[expert.name][2] ** -2.0 for expert in experts], 2)
-    return _conditional_logit(terms, importance, means.ravel(), precision).reshape(means.shape)
+    # No expert may count against an unseen class. Negative weights gain nothing on independent descriptors; with
+    # descriptors from an encoder that was trained on the seen classes, they exploit what unseen classes lack.
+    least = np.array([[-np.inf if expert.weight is None else 0 for expert in experts], [-np.inf] * len(experts)])
+    return _conditional_logit(terms, importance, means.ravel(), precision, least.ravel()).reshape(means.shape)
 
 
-def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precision: Floats) -> Floats:
-    """Newton's method. Terms are relative to the true class's, whose score is therefore zero."""
+def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precision: Floats, least: Floats) -> Floats:
+    """Newton's method, with lower bounds. Terms are relative to the true class's, whose score is therefore zero."""
     flat = terms.reshape(-1, len(prior))
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
@@ -123,7 +127,7 @@ def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precisi
         spread = flat * np.sqrt(probabilities * importance[:, None]).reshape(-1, 1)
         hessian = spread.T @ spread - (expected.T * importance) @ expected + np.diag(precision)
         gradient = importance @ expected + precision * (weights - prior)
-        step = np.linalg.lstsq(hessian, gradient, rcond=1e-14)[0]
+        step = _bounded_step(hessian, gradient, weights - least)
         if gradient @ step < 1e-5:
             break
         for halvings in range(30):
@@ -134,3 +138,14 @@ def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precisi
         else:
             break
     return weights
+
+
+def _bounded_step(hessian: Floats, gradient: Floats, most: Floats) -> Floats:
+    """The step, at most ``most``, whose subtraction lowers the quadratic model furthest."""
+    scales = np.abs(hessian.diagonal()) ** -0.5  # the experts' scores can differ in size by many orders
+    values, vectors = np.linalg.eigh(hessian * scales * scales[:, None])
+    roots = np.sqrt(np.maximum(values, 1e-12))
+    solution = lsq_linear(
+        roots[:, None] * vectors.T, (gradient * scales) @ vectors / roots, (-np.inf, most / scales), "bvls"
+    )
+    return np.asarray(solution.x * scales)

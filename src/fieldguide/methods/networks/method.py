@@ -61,6 +61,8 @@ class ClassNormalization(Method):
     architecture: str | None = None
     hidden_size: int | None = None
     class_norm: str | None = None
+    init: str | None = None
+    init_distribution: str | None = None
     final_relu: bool | None = None
     descriptor_norm: str | None = None
     cosine: bool | None = None
@@ -69,6 +71,7 @@ class ClassNormalization(Method):
     epochs: int | None = None
     steps: int | None = None
     update_steps: int | None = None
+    renewal: float | None = None
     replay_ratio: float | None = None
     batch_size: int | None = None
     learning_rate: float | None = None

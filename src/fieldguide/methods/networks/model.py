@@ -39,6 +39,8 @@ class PrototypeNetwork(nn.Module):
                 recipe.hidden_size,
                 recipe.class_norm,
                 recipe.final_relu,
+                recipe.init,
+                recipe.init_distribution,
             )
         elif isinstance(embedder, nn.Module):
             self.embedder = copy.deepcopy(embedder)
@@ -64,6 +66,11 @@ class PrototypeNetwork(nn.Module):
         if self.recipe.descriptor_norm == "zscore":
             std = seen_descriptors.std(0)
             self.descriptor_mean, self.descriptor_std = seen_descriptors.mean(0), std.where(std > 0, 1)
+
+    def renew(self, fresh: "PrototypeNetwork", share: float) -> None:
+        """Shrink and perturb (Ash and Adams, 2020): a network warm-started on few classes generalises badly to more."""
+        for parameter, initial in zip(self.parameters(), fresh.parameters(), strict=True):
+            parameter.detach().lerp_(initial.detach(), share)
 
     def normalized(self, descriptors: Tensor) -> Tensor:
         """Attribute normalization. It has no parameters, so training applies it once."""

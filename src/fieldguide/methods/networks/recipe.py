@@ -30,7 +30,9 @@ class Recipe:
 
     architecture: Literal["linear", "preprint", "iclr"]
     hidden_size: int
-    class_norm: Literal["std", "variance", "none"]
+    class_norm: Literal["std", "variance", "batch", "dynamic", "dynamic-squared", "none"]
+    init: Literal["classnorm", "xavier", "xavier-in", "xavier-out", "kaiming-in", "kaiming-out"]
+    init_distribution: Literal["uniform", "normal"]
     final_relu: bool
     descriptor_norm: Literal["unit", "sqrt", "zscore", "none"]
     cosine: bool
@@ -39,6 +41,7 @@ class Recipe:
     epochs: int
     steps: int
     update_steps: int
+    renewal: float
     replay_ratio: float
     batch_size: int
     learning_rate: float
@@ -89,10 +92,10 @@ def _unmet(name: str, kind: Any, value: Any) -> str | None:
     if kind is bool:
         return None if isinstance(value, bool) else "true or false"
     if choices := get_args(kind):
-        return None if value in choices else f"one of {listing(choices)}"
+        return None if value in choices else f"one of {listing(choices, 9)}"
     if not _is_number(value) or (kind is int and not isinstance(value, Integral)) or (name in POSITIVE and value == 0):
         return f"a {'whole ' if kind is int else ''}number {'above' if name in POSITIVE else 'of at least'} 0"
-    return "at most 1" if name == "true_class_weight" and value > 1 else None
+    return "at most 1" if name in ("true_class_weight", "renewal") and value > 1 else None
 
 
 def _is_number(value: Any) -> bool:

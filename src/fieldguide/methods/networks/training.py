@@ -43,6 +43,8 @@ def train(
         else:
             network = copy.deepcopy(start.network).to(device)
             recipe = replace(recipe, steps=recipe.update_steps)
+            if strategy.replays and kept and recipe.renewal and embedder is None:
+                network.renew(PrototypeNetwork(recipe, *sizes).to(device), recipe.renewal)
         importance = [torch.tensor(array, device=device) for array in start.importance] if start else []
         run = Run(recipe, network.train(), descriptors, [lesson.samples, *([kept] if kept else [])], importance)
         optimizer = FusedAdam(run.parameters, recipe)

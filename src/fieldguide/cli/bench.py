@@ -1,0 +1,158 @@
+"""``bench``. Each benchmark's module is imported by its own command, since some need PyTorch."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from fieldguide.cli.options import method_of, settings_of
+from fieldguide.cli.output import aligned, note, report
+from fieldguide.data.xlsa17 import Benchmark, find_benchmarks, read_benchmark
+from fieldguide.report.tables import COLUMNS, FORMATS, ablation_cells, figure
+
+STREAM_COLUMNS = {"msa": "mSA", "mua": "mUA", "mh": "mH", "mauc": "mAUC", "mja": "mJA", "forgetting": "Forgetting"}
+NUMBERS = range(1, 10)
+
+
+def zsl(arguments: Namespace) -> None:
+    """One data set, or every one below the folder."""
+    from fieldguide.evaluation.zsl import bench_zsl
+
+    method, folders, results = method_of(arguments), find_benchmarks(arguments.folder), {}
+    is_root = folders != [Path(arguments.folder)]
+    for folder in folders:
+        if is_root and arguments.descriptors and not (folder / arguments.descriptors).exists():
+            note(f"Skipping {folder}, which has no {arguments.descriptors}.")
+            continue
+        data = read_benchmark(folder, arguments.descriptors)
+        results[folder.resolve().name] = bench_zsl(data, method, arguments.seeds, arguments.device)
+        del data
+    report(arguments, {"data_sets": results} if is_root else next(iter(results.values())), lambda: _zsl_lines(results))
+
+
+def _zsl_lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
+    rows, sources = [["", *COLUMNS.values(), "Fit, s"]], dict[str, int]()
+    for name, result in results.items():
+        rows.append(
+            [f"{name}: {result['method']}, measured", *_cells(result, COLUMNS), figure(result["fit_seconds"], digits=2)]
+        )
+        for paper in result["published"]:
+            mark = sources.setdefault(f"{paper['source']}: {paper['note']}.", len(sources) + 1)
+            rows.append(
+                [
+                    f"  published for {paper['data_set']} [{mark}]",
+                    *(figure(paper.get(key)) for key in COLUMNS),
+                    figure(paper.get("fit_seconds"), digits=0),
+                ]
+            )
+    yield from aligned(rows, NUMBERS)
+    if sources:
+        yield "Published figures are for ResNet-101 features and a GPU, whatever the folder holds."
+        yield from (f"[{mark}] {source}" for source, mark in sources.items())
+
+
+def continual(arguments: Namespace) -> None:
+    """Classes arriving task by task."""
+    from fieldguide.evaluation.continual import bench_continual
+
+    method, charts = method_of(arguments), _charts(arguments)
+    result = bench_continual(
+        _data(arguments), method, arguments.tasks, arguments.order, arguments.seeds, arguments.device
+    )
+    if charts:
+        charts.save_chart(
+            charts.stream_chart(result["tasks"], f"{Path(arguments.folder).resolve().name}: {method.name}"),
+            arguments.chart,
+        )
+    keys = ("seen", "unseen", "harmonic", "ausuc", "joint")
+    tasks = [[task["task"], task["seen_classes"], *(figure(task[key]) for key in keys)] for task in result["tasks"]]
+    by_task = aligned([["Task", "Seen classes", "S", "U", "H", "AUSUC", "Joint"], *tasks], NUMBERS)
+    report(arguments, result, lambda: [*by_task, "", *_stream_lines({method.name: result})])
+
+
+def joint(arguments: Namespace) -> None:
+    """The stream of images with the encoder trained too."""
+    from fieldguide.evaluation.joint import INITIALIZATIONS, Study, bench_joint, read_image_benchmark
+
+    study = Study(
+        arguments.encoder, arguments.tasks, arguments.trials, arguments.epochs, arguments.image_size, arguments.device
+    )
+    data = read_image_benchmark(arguments.folder, arguments.classes, study)
+    results = {init: bench_joint(data, study, init, arguments.seeds) for init in arguments.init or INITIALIZATIONS}
+    report(arguments, {"initializations": results}, lambda: _stream_lines(results))
+
+
+def _stream_lines(results: dict[str, dict[str, Any]]) -> list[str]:
+    rows = [
+        [name, *_cells(result, STREAM_COLUMNS), figure(result["fit_seconds"], digits=2)]
+        for name, result in results.items()
+    ]
+    first = next(iter(results.values()))
+    table = aligned([["", *STREAM_COLUMNS.values(), "Fit, s"], *rows], NUMBERS)
+    return [*table, f"Protocol: {first['protocol']}.", f"Averages: {first['averaged_over']}."]
+
+
+def ablation(arguments: Namespace) -> None:
+    """The papers' ablation tables."""
+    from fieldguide.encoders.cache import cache_folder
+    from fieldguide.evaluation.ablation import STUDIES, bench_ablation
+
+    journal = None if arguments.fresh else cache_folder() / "runs"
+    studies = arguments.study or list(STUDIES)
+    rows = bench_ablation(_data(arguments), studies, arguments.seeds, settings_of(arguments), journal, arguments.device)
+    plain = arguments.format == "table"
+    report(
+        arguments,
+        {"rows": rows},
+        lambda: aligned(ablation_cells(rows), NUMBERS[1:]) if plain else FORMATS[arguments.format](rows).splitlines(),
+    )
+
+
+def variance(arguments: Namespace) -> None:
+    """Predicted against measured variance."""
+    from statistics import fmean
+
+    from fieldguide.evaluation.variance import bench_variance
+
+    charts = _charts(arguments)
+    result = bench_variance(_data(arguments))
+    if charts:
+        charts.save_chart(charts.variance_chart(result), arguments.chart)
+    rows = [
+        [
+            row["statement"],
+            row["case"],
+            row["features"],
+            row["feature_size"],
+            f"{row['predicted']:.4g}",
+            f"{row['measured']:.4g}",
+            f"{row['measured'] / row['predicted']:.2f}",
+        ]
+        for row in sorted(result["statements"], key=lambda row: (row["statement"], row["case"]))
+    ]
+    attributes = result["attributes"]
+    lines = [
+        *aligned([["Statement", "Case", "Features", "Size", "Predicted", "Measured", "Ratio"], *rows], NUMBERS[2:]),
+        f"{figure(attributes['not_normal'])}% of the {attributes['attributes']} attributes fail a normality test at the 5% level.",
+        f"Their mean absolute correlation is {fmean(attributes['correlations']):.2f}; "
+        f"independent ones would give {attributes['correlation_if_independent']:.2f}.",
+    ]
+    report(arguments, result, lambda: lines)
+
+
+def _data(arguments: Namespace) -> Benchmark:
+    return read_benchmark(arguments.folder, arguments.descriptors)
+
+
+def _cells(result: dict[str, Any], columns: dict[str, str]) -> list[str]:
+    return [figure(result[key], result["deviation"][key]) for key in columns]
+
+
+def _charts(arguments: Namespace) -> Any:
+    """The charts module if a chart is wanted, once its path is known to be good."""
+    if not arguments.chart:
+        return None
+    from fieldguide.report import charts
+
+    charts.check_chart_path(arguments.chart)
+    return charts

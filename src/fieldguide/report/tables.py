@@ -1,0 +1,47 @@
+"""Result tables as CSV, Markdown or LaTeX."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+COLUMNS = {"zsl": "ZSL", "seen": "S", "unseen": "U", "harmonic": "H", "ausuc": "AUSUC"}
+
+
+def figure(value: float | None, deviation: float | None = None, digits: int = 1) -> str:
+    """A number with its spread, or a dash where it is undefined."""
+    if value is None:
+        return "-"
+    return f"{value:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
+
+
+def ablation_cells(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
+    """A header, then each row's means and deviations as text."""
+    body = [[row["study"], row["row"], *(figure(row[key], row["deviation"][key]) for key in COLUMNS)] for row in rows]
+    return [["Study", "Row", *COLUMNS.values()], *body]
+
+
+def as_csv(rows: Sequence[dict[str, Any]]) -> str:
+    """Means and deviations in columns of their own."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["study", "row", *(f"{key}{part}" for key in COLUMNS for part in ("", "_deviation"))])
+    for row in rows:
+        values = (value for key in COLUMNS for value in (row[key], row["deviation"][key]))
+        writer.writerow([row["study"], row["row"], *(None if value is None else round(value, 2) for value in values)])
+    return text.getvalue()
+
+
+def as_markdown(rows: Sequence[dict[str, Any]]) -> str:
+    """A pipe table."""
+    header, *body = ablation_cells(rows)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * 2 + ["---:"] * len(COLUMNS), *body))
+
+
+def as_latex(rows: Sequence[dict[str, Any]]) -> str:
+    """A ``tabular`` that needs no package."""
+    header, *body = (" & ".join(cells).replace("±", r"$\pm$") + r" \\" for cells in ablation_cells(rows))
+    return "\n".join([rf"\begin{{tabular}}{{ll{'r' * len(COLUMNS)}}}", header, r"\hline", *body, r"\end{tabular}", ""])
+
+
+FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
