@@ -49,7 +49,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("data", "methods", "metrics", "model_selection", "nn"):
+    if name in ("data", "distributed", "methods", "metrics", "model_selection", "nn"):
         return import_module(f"fieldguide.{name}")
     for module, names in _HOMES.items():
         if name in names:

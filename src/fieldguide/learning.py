@@ -147,8 +147,9 @@ def teach(model: Model, device: str, added: Batch | None = None, retracted: Batc
     enough = len(teachers) >= LEAST_CLASSES
     closed_form = isinstance(method, ClosedFormMethod)
     if starting and (len(ledger) < SURVEY_ROWS if closed_form else not enough):
-        transform(added.source)  # reports a value that cannot be used
-        model = replace(model, history=History(ledger, taught, np.array(added.source[added.rows])))
+        opening = np.array(added.source[added.rows])
+        transform(opening, added.rows)  # reports a value that cannot be used
+        model = replace(model, history=History(ledger, taught, opening))
     if starting or closed_form:  # a network's input must keep its meaning
         catalogue = replace(catalogue, scaler=method.descriptor_scaler(catalogue.classes.raw(teachers)))
         model = replace(model, catalogue=catalogue)

@@ -69,12 +69,14 @@ def _add_training(commands: Any) -> None:
     train.add_argument("--text-encoder", metavar="E", help="what embeds descriptions: a hub id or a folder")
     _method(train)
     _columns(train)
+    _ray(train)
 
     embed = _command(commands, "embed", "train:embed", "write the features of images or texts to an .npz")
     embed.add_argument("data", metavar="DATA", help="a folder of images, or a table of texts or image paths")
     embed.add_argument("-o", "--output", metavar="OUT.npz", required=True)
     _encoder(embed)
     _columns(embed)
+    _ray(embed)
 
     cache = _command(commands, "cache", "inspect:cache", "show or clear the feature cache", device=False)
     cache.add_argument("--clear", action="store_true", help="delete all cached features")
@@ -99,6 +101,7 @@ def _add_using(commands: Any) -> None:
     )
     _unseen_share(predict)
     _columns(predict, labelled=False)
+    _ray(predict)
 
     evaluate = _command(commands, "evaluate", "inspect:evaluate", "score a model on labelled data", model=True)
     evaluate.add_argument("data", metavar="DATA", help=DATA)
@@ -243,6 +246,10 @@ def _encoder(parser: Any) -> None:
     parser.add_argument(
         "--encoder", metavar="E", help="'pixels', a hub id or a folder (by default, one suited to the data)"
     )
+
+
+def _ray(parser: Any) -> None:
+    parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help="work on a Ray cluster, or without an address on a private local one")
 
 
 def _unseen_share(parser: Any) -> None:

@@ -3,7 +3,7 @@
 import json
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ from fieldguide.files import check_writable
 from fieldguide.predictor import InputFormat, Predictor
 
 if TYPE_CHECKING:
+    from fieldguide.distributed import Cluster
     from fieldguide.methods import Method
 
 
@@ -50,6 +51,17 @@ def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Col
         expected.feature_names if expected else None,
         expected.kind if expected else None,
     )
+
+
+def cluster_of(arguments: Namespace) -> "AbstractContextManager[Cluster | None]":
+    """The Ray cluster that --ray asks for, if any."""
+    if arguments.ray is None:
+        return nullcontext()
+    from fieldguide.distributed import connect
+
+    if arguments.ray and Path(arguments.ray).exists():
+        raise InputError(f"--ray took {arguments.ray} for a cluster's address. Put --ray after the files.")
+    return connect(arguments.ray or None)
 
 
 def check_ignored(names: Sequence[str], *headers: Sequence[str]) -> None:

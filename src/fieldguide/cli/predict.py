@@ -3,13 +3,13 @@
 import csv
 import os
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import fieldguide
-from fieldguide.cli.options import check_ignored, check_output, columns_of
+from fieldguide.arrays import Array, Floats
+from fieldguide.cli.options import check_ignored, check_output, cluster_of, columns_of
 from fieldguide.cli.output import aligned, note, report, spreadsheet_safe
 from fieldguide.data import Dataset, read_dataset
 from fieldguide.data.inputs import Inputs, checked_texts
@@ -26,6 +26,8 @@ def predict(arguments: Namespace) -> None:
         raise InputError(
             f"--min-confidence must lie between 0 and 1, not {arguments.min_confidence}. Write 80% as 0.8."
         )
+    if arguments.ray is not None and (arguments.text or arguments.explain):
+        raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
         check_output(arguments.output, *arguments.inputs)
     classifier = fieldguide.load(arguments.model, arguments.device) if arguments.explain else None
@@ -36,34 +38,17 @@ def predict(arguments: Namespace) -> None:
     if arguments.unseen_share is not None:
         predictor = predictor.with_unseen_share(arguments.unseen_share)
 
-    datasets = list(_datasets(arguments, predictor))
-    check_ignored(arguments.ignore_column, *(data.header for data in datasets))
+    datasets: list[Dataset] = []
     predictions: list[dict[str, Any]] = []
-    for data in datasets:
-        features = predictor.inputs.encoded(data.inputs, arguments.device)
-        labels, confidences = predictor.top_k(features, arguments.top_k)
-        prefix = f"{data.inputs.source}:" if len(datasets) > 1 and isinstance(data.names, range) else None
-        rows = [
-            {
-                "input": f"{prefix}{name}" if prefix else os.fspath(name) if isinstance(name, Path) else name,
-                "label": best[0] if sure[0] >= arguments.min_confidence else None,
-                "confidence": sure[0],
-            }
-            | (
-                {"top": [{"label": label, "confidence": p} for label, p in zip(best, sure, strict=True)]}
-                if arguments.top_k > 1
-                else {}
-            )
-            for name, best, sure in zip(
-                data.names, labels.tolist(), confidences.astype(float).round(6).tolist(), strict=True
-            )
-        ]
-        if classifier is not None:
-            for row, explanation in zip(rows, classifier.explain(features, predictor=predictor), strict=True):
-                row["explanation"] = (
-                    explanation.as_dict() if arguments.json and not arguments.output else str(explanation)
-                )
-        predictions += rows
+    with cluster_of(arguments) as cluster:
+        for parts, labels, confidences, features in _labelled(arguments, predictor, cluster):
+            rows = _rows(arguments, parts, labels, confidences)
+            if classifier is not None:
+                for row, explanation in zip(rows, classifier.explain(features, predictor=predictor), strict=True):
+                    row["explanation"] = explanation.as_dict() if arguments.json and not arguments.output else str(explanation)
+            datasets += parts
+            predictions += rows
+    check_ignored(arguments.ignore_column, *(data.header for data in datasets))
 
     if arguments.output:
         _write_csv(arguments.output, predictions, datasets)
@@ -71,6 +56,29 @@ def predict(arguments: Namespace) -> None:
         report(arguments, {"output": arguments.output, "inputs": len(predictions)}, list)
     else:
         report(arguments, {"predictions": predictions}, lambda: aligned(map(_line, predictions)))
+
+
+def _labelled(arguments: Namespace, predictor: Predictor, cluster: Any) -> Iterator[tuple[list[Dataset], Array, Floats, Inputs | None]]:
+    """For each input: what was read, the labels, their probabilities, and the features if they are on this machine."""
+    if cluster is not None:
+        for path in arguments.inputs:
+            yield *fieldguide.distributed.top_k(cluster, predictor, path, columns_of(arguments), arguments.top_k, arguments.device), None
+        return
+    for data in list(_datasets(arguments, predictor)):  # a mistyped path is reported before any encoding
+        features = predictor.inputs.encoded(data.inputs, arguments.device)
+        yield [data], *predictor.top_k(features, arguments.top_k), features
+
+
+def _rows(arguments: Namespace, parts: list[Dataset], labels: Array, confidences: Floats) -> list[dict[str, Any]]:
+    names: Sequence[object] = [str(name) for part in parts if not isinstance(part.names, range) for name in part.names]
+    if not names:  # rows of features are known by their numbers
+        names = range(len(labels)) if len(arguments.inputs) == 1 else [f"{parts[0].inputs.source}:{n}" for n in range(len(labels))]
+    rows = []
+    for name, best, sure in zip(names, labels.tolist(), confidences.astype(float).round(6).tolist(), strict=True):
+        rows.append({"input": name, "label": best[0] if sure[0] >= arguments.min_confidence else None, "confidence": sure[0]})
+        if arguments.top_k > 1:
+            rows[-1]["top"] = [{"label": label, "confidence": p} for label, p in zip(best, sure, strict=True)]
+    return rows
 
 
 def _datasets(arguments: Namespace, predictor: Predictor) -> Iterator[Dataset]:
@@ -117,8 +125,8 @@ def _write_csv(path: str, predictions: list[dict[str, Any]], datasets: list[Data
             name = data.header[at]
             while name.casefold() in ours or (name != data.header[at] and name in data.header):
                 name = f"source_{name}"
-            columns.setdefault(name, [None] * len(predictions))[start : start + len(data.inputs)] = data.table.text(at)
-        start += len(data.inputs)
+            columns.setdefault(name, [None] * len(predictions))[start : start + len(data.names)] = data.table.text(at)
+        start += len(data.names)
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(spreadsheet_safe, columns))

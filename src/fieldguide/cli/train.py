@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import fieldguide
-from fieldguide.cli.options import check_ignored, check_model_output, check_output, columns_of, method_of
+from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of, method_of
 from fieldguide.cli.output import note, report
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
 from fieldguide.data import Dataset, read_dataset, read_sheet
@@ -17,15 +17,18 @@ def train(arguments: Namespace) -> None:
     """Train a model and save it."""
     check_model_output(arguments.output, arguments.force)
     classes = read_sheet(arguments.classes, arguments.ignore_column)
-    data = None if arguments.data is None else read_dataset(arguments.data, columns_of(arguments))
-    if data is None and arguments.encoder is None:
+    if arguments.data is None and arguments.encoder is None:
         raise InputError("Give DATA to learn from, or an --encoder that reads both the inputs and the descriptions.")
-    check_ignored(arguments.ignore_column, [column.header for column in classes.columns], data.header if data else [])
-    method = method_of(arguments)
-    classifier = fieldguide.ZeroShotClassifier(
-        classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed
-    )
-    classifier.fit(data or [])
+    method, headers = method_of(arguments), [column.header for column in classes.columns]
+    classifier = fieldguide.ZeroShotClassifier(classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed)
+    with cluster_of(arguments) as cluster:
+        if cluster is None or arguments.data is None:
+            data = None if arguments.data is None else read_dataset(arguments.data, columns_of(arguments))
+            check_ignored(arguments.ignore_column, headers, data.header if data else [])
+            classifier.fit(data or [])
+        else:
+            data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns_of(arguments))
+            check_ignored(arguments.ignore_column, headers, data.header)
     with locked(arguments.output):
         check_model_output(arguments.output, arguments.force)  # it may have been updated meanwhile
         classifier.save(arguments.output)
@@ -58,13 +61,18 @@ def embed(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.data)
     if not arguments.output.lower().endswith(".npz"):
         raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")
-    data = read_dataset(arguments.data, columns_of(arguments), labelled=None)
-    check_ignored(arguments.ignore_column, data.header)
-    features = fieldguide.embed(data, arguments.encoder, arguments.device)
-    names = [str(name) for name in data.names] if data.inputs.kind == "images" else None
+    with cluster_of(arguments) as cluster:
+        if cluster is None:
+            data = read_dataset(arguments.data, columns_of(arguments), labelled=None)
+            check_ignored(arguments.ignore_column, data.header)
+            features = fieldguide.embed(data, arguments.encoder, arguments.device)
+        else:
+            data = fieldguide.distributed.embed(cluster, arguments.data, columns_of(arguments), arguments.encoder, arguments.device)
+            features = data.inputs
+    assert features.made_by is not None
+    names = [str(name) for name in data.names] if features.made_by[1] == "images" else None
     write_features(arguments.output, features, labels=data.labels, groups=data.groups, names=names)
     _note_columns(data)
-    assert features.made_by is not None
     (samples, size), encoder = features.items.shape, features.made_by[0].id
     result = {
         "output": arguments.output,

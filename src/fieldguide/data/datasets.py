@@ -78,12 +78,14 @@ class Columns:
 
 
 def read_dataset(path: PathLike, columns: Columns | None = None, *, labelled: bool | None = True) -> Dataset:
-    """Read a folder with a sub-folder of images for each class, a table, or an ``.npz``. docs/data.md has the rules.
+    """Read a folder with a sub-folder of images for each class, a table or folder of Parquet shards, or an ``.npz``.
 
-    ``labelled`` is whether labels are needed; ``None`` takes them if they are there.
+    docs/data.md has the rules. ``labelled`` is whether labels are needed; ``None`` takes them if they are there.
     """
     path = existing(path)
     suffix = path.suffix.lower()
+    if shards := parquet_shards(path):
+        return _from_table(Table.stacked(str(path), map(read_table, shards)), path, columns or Columns(), labelled)
     if path.is_dir():
         return _from_folder(path, labelled)
     if suffix in SUFFIXES:
@@ -97,6 +99,14 @@ def read_dataset(path: PathLike, columns: Columns | None = None, *, labelled: bo
     if labelled:
         raise InputError(f"{path} holds no labelled data. Give a folder of class folders, a table or an .npz.")
     return Dataset(Inputs("images", [path], str(path)), None, None, [path])
+
+
+def parquet_shards(path: Path) -> list[Path]:
+    """The Parquet files of a folder that has them and no sub-folders or images, in order of name."""
+    entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith((".", "_"))] if path.is_dir() else []
+    if any(is_image_name(entry.name) or entry.is_dir() for entry in entries):
+        return []
+    return [entry for entry in entries if entry.suffix.lower() == ".parquet"]
 
 
 def _from_folder(folder: Path, labelled: bool | None) -> Dataset:

@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from fieldguide import limits
-from fieldguide.arrays import Array
+from fieldguide.arrays import Array, Integers
 from fieldguide.errors import InputError
 from fieldguide.fingerprints import Keys, of_rows
 
@@ -65,6 +65,10 @@ class Inputs:
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def __getitem__(self, rows: Integers) -> "Inputs":
+        items = self.items[rows] if self.kind == "features" else [self.items[row] for row in rows.tolist()]
+        return replace(self, items=items, keys=None if self.keys is None else self.keys[rows])
 
     def fingerprints(self) -> Keys:
         """Of encoded inputs: those of the images or texts behind them, or else of the features themselves."""

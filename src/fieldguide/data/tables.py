@@ -5,7 +5,8 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -68,9 +69,23 @@ class Table:
         return list(cells.tolist() if cells.dtype.kind == "T" else map(_cell, cells.tolist()))
 
     @classmethod
+    def stacked(cls, source: str, tables: Iterable["Table"]) -> "Table":
+        """Tables with the same columns, one below another. Rows are numbered through."""
+        tables = iter(tables)
+        first = next(tables)
+        parts, rows = [[column] for column in first.columns], len(first)
+        for table in tables:
+            rows += len(table)
+            _limit_cells(source, rows * len(parts))
+            for header, part in zip(first.header, parts, strict=True):
+                part.append(table.columns[table.require(header)])
+        alike = (part if len({column.dtype.kind == "T" for column in part}) == 1 else [_column(c.tolist()) for c in part] for part in parts)
+        return cls(source, first.header, [np.concatenate(part) for part in alike], np.arange(1, rows + 1))
+
+    @classmethod
     def from_columns(cls, source: str, columns: Iterable[tuple[Any, Any]]) -> "Table":
         """From pairs of a name and an array or list of Python values."""
-        pairs = [(str(name).strip(), _column(values)) for name, values in columns]
+        pairs = [(header, _column(cells)) for name, values in columns for header, cells in _unpacked(str(name).strip(), values)]
         rows = len(pairs[0][1]) if pairs else 0
         return _checked(cls(source, [name for name, _ in pairs], [cells for _, cells in pairs], np.arange(1, rows + 1)))
 
@@ -184,7 +199,7 @@ def _read_parquet(path: Path) -> Table:
 
     try:
         with parquet.ParquetFile(path) as file:
-            _limit_cells(str(path), file.metadata.num_rows * file.metadata.num_columns)
+            _limit_cells(str(path), sum(file.metadata.row_group(group).column(at).num_values for group in range(file.num_row_groups) for at in range(file.metadata.num_columns)))
             table = file.read()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
@@ -202,8 +217,8 @@ def _read_json_lines(path: Path) -> Table:
                 raise InputError(f"{path}, row {number} is not a JSON object. Write one object a line.") from None
     names = dict.fromkeys(chain.from_iterable(records.values()))
     _limit_cells(str(path), len(names) * len(records))
-    columns = [_column([record.get(name) for record in records.values()]) for name in names]
-    return _checked(Table(str(path), list(names), columns, np.array(list(records))))
+    table = Table.from_columns(str(path), ((name, [record.get(name) for record in records.values()]) for name in names))
+    return replace(table, lines=np.array(list(records)))
 
 
 def _from_rows(source: str, rows: Iterator[Row]) -> Table:
@@ -256,6 +271,15 @@ def _cell(value: Any) -> str:
     )
 
 
+def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
+    """A column whose every cell is a list of as many numbers, as embeddings are stored, becomes one column for each."""
+    if len(values) and isinstance(values[0], list | np.ndarray):
+        with suppress(ValueError):
+            if (matrix := np.stack(values)).ndim == 2 and matrix.dtype.kind in "fiu":
+                return [(f"{name}[{index}]", column) for index, column in enumerate(np.ascontiguousarray(matrix.T))]
+    return [(name, values)]
+
+
 def _column(values: Any) -> Array:
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
         return values
@@ -263,7 +287,7 @@ def _column(values: Any) -> Array:
 
 
 def _limit_cells(source: str, cells: int) -> None:
-    limits.require_at_most(limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz.")
+    limits.require_at_most(limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz or --ray.")
 
 
 def _checked(table: Table) -> Table:

@@ -12,7 +12,7 @@ from fieldguide.encoders.pipeline import encode
 from fieldguide.errors import InputError
 from fieldguide.files import PathLike
 
-__all__ = ["DEFAULT_ENCODERS", "embed", "embed_descriptions", "encode", "for_descriptions", "for_inputs", "identify"]
+__all__ = ["DEFAULT_ENCODERS", "embed", "embed_descriptions", "encode", "for_descriptions", "for_inputs", "identify", "require_unencoded"]
 
 DEFAULT_ENCODERS = {"images": "facebook/dinov2-small", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
 # For images whose classes are described in words: its text tower knows what the words look like.
@@ -25,12 +25,17 @@ def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inpu
     The result's ``items`` is the ``(samples, feature_size)`` matrix. Pass the result itself as ``X``
     and the classifier also knows which encoder made it.
     """
-    inputs = X.inputs if isinstance(X, Dataset) else as_inputs(X)
-    if inputs.kind == "features":
-        raise InputError(f"{inputs.prefix}These are features already. Give images or texts.")
+    inputs = require_unencoded(X.inputs if isinstance(X, Dataset) else as_inputs(X))
     spec, _ = for_inputs(inputs, encoder)
     assert spec is not None
     return encode(spec, inputs, device)
+
+
+def require_unencoded(inputs: Inputs) -> Inputs:
+    """The inputs, if they are images or texts."""
+    if inputs.kind == "features":
+        raise InputError(f"{inputs.prefix}These are features already. Give images or texts.")
+    return inputs
 
 
 def for_inputs(

@@ -14,7 +14,7 @@ from fieldguide.arrays import Array, Floats
 from fieldguide.data.inputs import EncoderSpec, Inputs
 from fieldguide.encoders.cache import FeatureCache
 from fieldguide.errors import InputError
-from fieldguide.fingerprints import of_digests, text_digest
+from fieldguide.fingerprints import Keys, of_digests, text_digest
 from fieldguide.progress import progress_bar
 
 # A larger feature matrix lives in a temporary file, so that memory stays bounded.
@@ -38,7 +38,7 @@ def encode(spec: EncoderSpec, inputs: Inputs, device: str = "auto", *, exact: bo
 
     def place(digest: bytes, vector: Floats) -> None:
         nonlocal features
-        features = _allocate(len(inputs), len(vector)) if features is None else features
+        features = allocate(len(inputs), len(vector)) if features is None else features
         features[rows_of.pop(digest)] = vector
 
     cache = FeatureCache(spec, f"{inputs.kind}, exact" if exact else inputs.kind)
@@ -61,6 +61,17 @@ def encode(spec: EncoderSpec, inputs: Inputs, device: str = "auto", *, exact: bo
     keys = of_digests(digests.values())
     matrix = np.zeros((0, 0), np.float32) if features is None else features
     return Inputs("features", matrix, inputs.source, made_by=(spec, inputs.kind), keys=keys)
+
+
+def input_fingerprints(inputs: Inputs) -> Keys:
+    """The fingerprints that encoding would give, without the encoding."""
+    if inputs.kind == "features":
+        return inputs.fingerprints()
+    unreadable: dict[int, str] = {}
+    digests = _digests(inputs, unreadable)
+    if unreadable:
+        raise _unreadable_error(inputs, unreadable)
+    return of_digests(digests.values())
 
 
 def _digests(inputs: Inputs, unreadable: dict[int, str]) -> dict[int, bytes]:
@@ -137,7 +148,8 @@ def _ahead(work: Callable[[list[int]], T], jobs: Iterable[list[int]]) -> Iterato
         pool.shutdown(cancel_futures=True)
 
 
-def _allocate(rows: int, size: int) -> Array:
+def allocate(rows: int, size: int) -> Array:
+    """An empty feature matrix, in a temporary file if it is large."""
     if 4 * rows * size <= MOST_BYTES_IN_MEMORY:
         return np.empty((rows, size), np.float32)
     with tempfile.TemporaryFile() as file:

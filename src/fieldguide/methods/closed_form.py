@@ -1,5 +1,7 @@
 """The base of the methods that learn from a summary of the samples."""
 
+from functools import partial, reduce
+from operator import add
 from typing import ClassVar
 
 from fieldguide.methods.base import Learned, Lesson, Method
@@ -22,7 +24,7 @@ class ClosedFormMethod(Method):
 
     def summarize(self, lesson: Lesson) -> Summary:
         """The earlier summary, less the retracted samples and plus the new ones."""
-        summary = Summary.of(lesson.samples, len(lesson.descriptors), lesson.seed)
+        summary: Summary = reduce(add, lesson.samples.map_parts(partial(Summary.of, classes=len(lesson.descriptors), seed=lesson.seed)))
         if lesson.earlier is None:
             return summary
         earlier: Summary = lesson.earlier.memory

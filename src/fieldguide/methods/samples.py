@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from fieldguide.transform import FeatureTransform
 
 SAMPLE_FOLDS = 6
 CLASS_FOLDS = 5
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Samples:
             rows = self.rows[part]
             consecutive = rows[-1] - rows[0] == len(rows) - 1
             yield part, self.transform(self.source[rows[0] : rows[-1] + 1] if consecutive else self.source[rows], rows)
+
+    def map_parts(self, function: "Callable[[Samples], T]") -> Iterator[T]:
+        """Apply a function to all these samples at once or, if the source is spread over machines, to each one's part."""
+        spread = getattr(self.source, "map_samples", None)
+        return iter(spread(function, self) if spread and len(self) else [function(self)])
 
     def features(self) -> Floats:
         """All the transformed features, as ``(samples, feature_size)`` float32."""

@@ -1,0 +1,132 @@
+"""A data set cut into shards that workers read and encode, with the same readers and encoders as one machine."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from fieldguide.arrays import Array, Integers
+from fieldguide.data.datasets import Columns, Dataset, parquet_shards, read_dataset
+from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.distributed.cluster import Cluster
+from fieldguide.encoders import encode
+from fieldguide.errors import naming
+from fieldguide.files import PathLike, existing
+from fieldguide.methods.samples import Samples
+
+# Each shard sends a summary of tens of megabytes, so it should be worth that; and a lost one should cost little.
+LARGEST_SHARD = 20_000
+SHARDS_A_WORKER = 4
+
+Shard: TypeAlias = Callable[[], Inputs]
+T = TypeVar("T")
+
+
+def cut(cluster: Cluster, path: PathLike, columns: Columns, labelled: bool | None) -> tuple[list[Shard], list[Dataset]]:
+    """The shards, and the data set's labels and names in order. The first part's inputs show what kind they are."""
+    files = parquet_shards(existing(path))
+    first = read_dataset(files[0] if files else path, columns, labelled=labelled)
+    if not files:
+        size = min(LARGEST_SHARD, max(1, math.ceil(len(first.inputs) / (SHARDS_A_WORKER * cluster.workers))))
+        parts = (first.inputs[np.arange(start, min(start + size, len(first.inputs)))] for start in range(0, len(first.inputs), size))
+        return [partial(_given, _with_absolute_paths(part)) for part in parts], [first]
+    pinned = replace(columns, kind=first.inputs.kind, features=first.inputs.feature_names)
+    readers = [partial(read_dataset, file.absolute(), pinned, labelled=labelled) for file in files]
+    return [partial(_inputs_of, reader) for reader in readers], list(cluster.map(_outline, zip(readers)))
+
+
+def _given(inputs: Inputs) -> Inputs:
+    return inputs
+
+
+def _inputs_of(reader: Callable[[], Dataset]) -> Inputs:
+    return reader().inputs
+
+
+def _with_absolute_paths(inputs: Inputs) -> Inputs:
+    return replace(inputs, items=[Path(item).absolute() for item in inputs.items]) if inputs.kind == "images" else inputs
+
+
+def _outline(reader: Callable[[], Dataset]) -> Dataset:
+    """A shard without the bulk of it."""
+    data = reader()
+    assert data.table is not None
+    used = set(data.used_columns)
+    table = replace(data.table, columns=[column[:0] if at in used else column for at, column in enumerate(data.table.columns)])
+    return replace(data, inputs=data.inputs[np.arange(0)], table=table)
+
+
+@dataclass(frozen=True)
+class ShardedFeatures:
+    """Stands in for a feature matrix that no one machine holds.
+
+    Attributes:
+        cluster: Where the work is done.
+        shards: The rows, in order.
+        sizes: How many each shard has.
+        encoder: Makes the features, unless the shards hold them.
+        device: Where it runs.
+    """
+
+    cluster: Cluster
+    shards: list[Shard]
+    sizes: list[int]
+    encoder: EncoderSpec | None
+    device: str
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return len(self), self[np.arange(1)].shape[1]
+
+    def __getitem__(self, rows: slice | Integers) -> Array:
+        """Fetch rows, which must be in rising order."""
+        rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
+        jobs = [(shard, local, matrix_of) for shard, _, local in self._divided(rows)]
+        return np.concatenate(list(self._map(jobs)))
+
+    def map(self, function: Callable[[Inputs], T]) -> Iterator[T]:
+        """Apply a function to each shard's encoded inputs."""
+        return self._map([(shard, None, function) for shard in self.shards])
+
+    def map_samples(self, function: Callable[[Samples], T], samples: Samples) -> Iterator[T]:
+        """Apply a function to the part of these samples that each shard holds."""
+        jobs = (
+            (shard, None, partial(_on_samples, function, replace(samples[chosen], source=np.zeros((0, 0)), rows=local)))
+            for shard, chosen, local in self._divided(samples.rows)
+        )
+        return self._map(jobs)
+
+    def _divided(self, rows: Integers) -> Iterator[tuple[Shard, Integers, Integers]]:
+        """Each shard with any of the rows, their positions among them, and their numbers within it."""
+        starts = np.cumsum([0, *self.sizes])
+        bounds = np.searchsorted(rows, starts)
+        for shard, start, first, last in zip(self.shards, starts, bounds, bounds[1:], strict=False):
+            if first < last:
+                yield shard, np.arange(first, last), rows[first:last] - start
+
+    def _map(self, jobs: Any) -> Iterator[Any]:
+        wants_gpu = self.encoder is not None and self.encoder.family != "pixels" and self.device != "cpu"
+        return self.cluster.map(partial(_on_shard, self.encoder, self.device), jobs, wants_gpu)
+
+
+def _on_shard(encoder: EncoderSpec | None, device: str, shard: Shard, rows: Integers | None, function: Callable[[Inputs], T]) -> T:
+    inputs = shard() if rows is None else shard()[rows]
+    return function(inputs if encoder is None else encode(encoder, inputs, device))
+
+
+def matrix_of(inputs: Inputs) -> Array:
+    """Encoded inputs' features, in memory."""
+    return np.asarray(inputs.items)
+
+
+def _on_samples(function: Callable[[Samples], T], samples: Samples, inputs: Inputs) -> T:
+    with naming(inputs.source):
+        return function(replace(samples, source=inputs.items))
