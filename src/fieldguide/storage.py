@@ -45,6 +45,8 @@ class ModelFile:
     def read(self, section: str, kind: type[T], part: str | None = None) -> T:
         """One section or one part of it, leaving the rest on disk."""
         packed = json.loads(self.metadata[section])
+        if packed is None and "." not in section:  # only a method's own sections may be empty
+            raise ValueError(f"the section {section} is empty")
         value: T = self._unpacked(packed if part is None else packed[part], kind)
         return value
 

@@ -249,7 +249,13 @@ def _encoder(parser: Any) -> None:
 
 
 def _ray(parser: Any) -> None:
-    parser.add_argument("--ray", nargs="?", const="", metavar="ADDRESS", help="work on a Ray cluster, or without an address on a private local one")
+    parser.add_argument(
+        "--ray",
+        nargs="?",
+        const="",
+        metavar="ADDRESS",
+        help="work on a Ray cluster, or without an address on a private local one",
+    )
 
 
 def _unseen_share(parser: Any) -> None:

@@ -45,7 +45,9 @@ def predict(arguments: Namespace) -> None:
             rows = _rows(arguments, parts, labels, confidences)
             if classifier is not None:
                 for row, explanation in zip(rows, classifier.explain(features, predictor=predictor), strict=True):
-                    row["explanation"] = explanation.as_dict() if arguments.json and not arguments.output else str(explanation)
+                    row["explanation"] = (
+                        explanation.as_dict() if arguments.json and not arguments.output else str(explanation)
+                    )
             datasets += parts
             predictions += rows
     check_ignored(arguments.ignore_column, *(data.header for data in datasets))
@@ -58,11 +60,18 @@ def predict(arguments: Namespace) -> None:
         report(arguments, {"predictions": predictions}, lambda: aligned(map(_line, predictions)))
 
 
-def _labelled(arguments: Namespace, predictor: Predictor, cluster: Any) -> Iterator[tuple[list[Dataset], Array, Floats, Inputs | None]]:
+def _labelled(
+    arguments: Namespace, predictor: Predictor, cluster: Any
+) -> Iterator[tuple[list[Dataset], Array, Floats, Inputs | None]]:
     """For each input: what was read, the labels, their probabilities, and the features if they are on this machine."""
     if cluster is not None:
         for path in arguments.inputs:
-            yield *fieldguide.distributed.top_k(cluster, predictor, path, columns_of(arguments), arguments.top_k, arguments.device), None
+            yield (
+                *fieldguide.distributed.top_k(
+                    cluster, predictor, path, columns_of(arguments), arguments.top_k, arguments.device
+                ),
+                None,
+            )
         return
     for data in list(_datasets(arguments, predictor)):  # a mistyped path is reported before any encoding
         features = predictor.inputs.encoded(data.inputs, arguments.device)
@@ -72,10 +81,16 @@ def _labelled(arguments: Namespace, predictor: Predictor, cluster: Any) -> Itera
 def _rows(arguments: Namespace, parts: list[Dataset], labels: Array, confidences: Floats) -> list[dict[str, Any]]:
     names: Sequence[object] = [str(name) for part in parts if not isinstance(part.names, range) for name in part.names]
     if not names:  # rows of features are known by their numbers
-        names = range(len(labels)) if len(arguments.inputs) == 1 else [f"{parts[0].inputs.source}:{n}" for n in range(len(labels))]
+        names = (
+            range(len(labels))
+            if len(arguments.inputs) == 1
+            else [f"{parts[0].inputs.source}:{n}" for n in range(len(labels))]
+        )
     rows = []
     for name, best, sure in zip(names, labels.tolist(), confidences.astype(float).round(6).tolist(), strict=True):
-        rows.append({"input": name, "label": best[0] if sure[0] >= arguments.min_confidence else None, "confidence": sure[0]})
+        rows.append(
+            {"input": name, "label": best[0] if sure[0] >= arguments.min_confidence else None, "confidence": sure[0]}
+        )
         if arguments.top_k > 1:
             rows[-1]["top"] = [{"label": label, "confidence": p} for label, p in zip(best, sure, strict=True)]
     return rows

@@ -20,7 +20,9 @@ def train(arguments: Namespace) -> None:
     if arguments.data is None and arguments.encoder is None:
         raise InputError("Give DATA to learn from, or an --encoder that reads both the inputs and the descriptions.")
     method, headers = method_of(arguments), [column.header for column in classes.columns]
-    classifier = fieldguide.ZeroShotClassifier(classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed)
+    classifier = fieldguide.ZeroShotClassifier(
+        classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed
+    )
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
             data = None if arguments.data is None else read_dataset(arguments.data, columns_of(arguments))
@@ -67,7 +69,9 @@ def embed(arguments: Namespace) -> None:
             check_ignored(arguments.ignore_column, data.header)
             features = fieldguide.embed(data, arguments.encoder, arguments.device)
         else:
-            data = fieldguide.distributed.embed(cluster, arguments.data, columns_of(arguments), arguments.encoder, arguments.device)
+            data = fieldguide.distributed.embed(
+                cluster, arguments.data, columns_of(arguments), arguments.encoder, arguments.device
+            )
             features = data.inputs
     assert features.made_by is not None
     names = [str(name) for name in data.names] if features.made_by[1] == "images" else None

@@ -103,7 +103,9 @@ def read_dataset(path: PathLike, columns: Columns | None = None, *, labelled: bo
 
 def parquet_shards(path: Path) -> list[Path]:
     """The Parquet files of a folder that has them and no sub-folders or images, in order of name."""
-    entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith((".", "_"))] if path.is_dir() else []
+    entries = (
+        [entry for entry in sorted(path.iterdir()) if not entry.name.startswith((".", "_"))] if path.is_dir() else []
+    )
     if any(is_image_name(entry.name) or entry.is_dir() for entry in entries):
         return []
     return [entry for entry in entries if entry.suffix.lower() == ".parquet"]

@@ -54,7 +54,7 @@ class NumberReader:
 
     def _may_be_grouped(self, index: int, values: Floats) -> bool:
         cells = self.table.columns[index]
-        if cells.dtype.kind != "T" or (np.abs(values[values % 1 != 0]) < 1).any():
+        if cells.dtype.kind != "T" or ((np.abs(values) < 1) & (values != 0)).any():
             return False
         return all(_GROUPED.fullmatch(cell.lstrip("+-")) for cell in cells.tolist() if "." in cell)
 

@@ -79,13 +79,20 @@ class Table:
             _limit_cells(source, rows * len(parts))
             for header, part in zip(first.header, parts, strict=True):
                 part.append(table.columns[table.require(header)])
-        alike = (part if len({column.dtype.kind == "T" for column in part}) == 1 else [_column(c.tolist()) for c in part] for part in parts)
+        alike = (
+            part if len({column.dtype.kind == "T" for column in part}) == 1 else [_column(c.tolist()) for c in part]
+            for part in parts
+        )
         return cls(source, first.header, [np.concatenate(part) for part in alike], np.arange(1, rows + 1))
 
     @classmethod
     def from_columns(cls, source: str, columns: Iterable[tuple[Any, Any]]) -> "Table":
         """From pairs of a name and an array or list of Python values."""
-        pairs = [(header, _column(cells)) for name, values in columns for header, cells in _unpacked(str(name).strip(), values)]
+        pairs = [
+            (header, _column(cells))
+            for name, values in columns
+            for header, cells in _unpacked(str(name).strip(), values)
+        ]
         rows = len(pairs[0][1]) if pairs else 0
         return _checked(cls(source, [name for name, _ in pairs], [cells for _, cells in pairs], np.arange(1, rows + 1)))
 
@@ -199,7 +206,14 @@ def _read_parquet(path: Path) -> Table:
 
     try:
         with parquet.ParquetFile(path) as file:
-            _limit_cells(str(path), sum(file.metadata.row_group(group).column(at).num_values for group in range(file.num_row_groups) for at in range(file.metadata.num_columns)))
+            _limit_cells(
+                str(path),
+                sum(
+                    file.metadata.row_group(group).column(at).num_values
+                    for group in range(file.num_row_groups)
+                    for at in range(file.metadata.num_columns)
+                ),
+            )
             table = file.read()
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
@@ -287,7 +301,9 @@ def _column(values: Any) -> Array:
 
 
 def _limit_cells(source: str, cells: int) -> None:
-    limits.require_at_most(limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz or --ray.")
+    limits.require_at_most(
+        limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz or --ray."
+    )
 
 
 def _checked(table: Table) -> Table:

@@ -34,7 +34,18 @@ class Cluster:
         resources = self.ray.cluster_resources()
         gpus = int(resources.get("GPU", 0)) * wants_gpu
         # A task with a GPU gets that GPU's share of the cores, to decode with. Workers live on, keeping their encoder.
-        cpus = max(1, min(int(node["Resources"].get("CPU", 1) / node["Resources"]["GPU"]) for node in self.ray.nodes() if node["Resources"].get("GPU"))) if gpus else 1
+        cpus = (
+            max(
+                1,
+                min(
+                    int(node["Resources"].get("CPU", 1) / node["Resources"]["GPU"])
+                    for node in self.ray.nodes()
+                    if node["Resources"].get("GPU")
+                ),
+            )
+            if gpus
+            else 1
+        )
         task = self.ray.remote(num_cpus=cpus, num_gpus=min(gpus, 1), max_retries=RETRIES, max_calls=0)(_call)
         shared, pending = self.ray.put(function), deque[Any]()
         for job in jobs:
@@ -66,7 +77,11 @@ def connect(address: str | None = None, workers: int | None = None) -> Iterator[
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address is None:
         # By default Ray listens on every interface, asks no credentials, and finds its address by a route to 8.8.8.8.
-        environment |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        environment |= {
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_AUTH_MODE": "token",
+            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        }
     ray = sys.modules.get("ray")
     if ray is not None and ray.is_initialized():
         yield Cluster(ray)
@@ -77,13 +92,18 @@ def connect(address: str | None = None, workers: int | None = None) -> Iterator[
         if address is None:
             # Ray's API server asks cloud metadata addresses where it runs, even with the dashboard and usage
             # reports off, and no setting stops that. Tasks do not need the server, so it is not started.
-            with patch("ray._private.node.Node.start_api_server"), patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False):
+            with (
+                patch("ray._private.node.Node.start_api_server"),
+                patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+            ):
                 ray.init("local", num_cpus=workers, include_dashboard=False, _node_ip_address="127.0.0.1", **quiet)
         else:
             try:
                 ray.init(address, **quiet)
             except (ConnectionError, ValueError) as error:
-                raise InputError(f"There is no Ray cluster at {address!r}. Give HOST:PORT, or no address for a local one.") from error
+                raise InputError(
+                    f"There is no Ray cluster at {address!r}. Give HOST:PORT, or no address for a local one."
+                ) from error
         try:
             yield Cluster(ray)
         finally:

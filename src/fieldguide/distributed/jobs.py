@@ -29,7 +29,9 @@ def fit(cluster: Cluster, classifier: "ZeroShotClassifier", path: PathLike, colu
     from fieldguide.methods.closed_form import ClosedFormMethod
 
     if not isinstance(method := make_method(classifier.method), ClosedFormMethod):
-        raise InputError(f"The method {method.name} cannot train on Ray. Use gaussian, or embed on Ray and train on the features.")
+        raise InputError(
+            f"The method {method.name} cannot train on Ray. Use gaussian, or embed on Ray and train on the features."
+        )
     shards, parts = cut(cluster, path, columns or Columns(), labelled=True)
     encoder, _ = for_inputs(parts[0].inputs, classifier.encoder, any(as_class_table(classifier.classes).descriptions))
     data = _sharded(cluster, shards, parts, path, encoder, classifier.device)
@@ -37,7 +39,13 @@ def fit(cluster: Cluster, classifier: "ZeroShotClassifier", path: PathLike, colu
     return parts[0]
 
 
-def embed(cluster: Cluster, path: PathLike, columns: Columns | None = None, encoder: PathLike | None = None, device: str = "auto") -> Dataset:
+def embed(
+    cluster: Cluster,
+    path: PathLike,
+    columns: Columns | None = None,
+    encoder: PathLike | None = None,
+    device: str = "auto",
+) -> Dataset:
     """Encode images or texts. The result's inputs are the features, gathered here in a temporary file if they are many."""
     shards, parts = cut(cluster, path, columns or Columns(), labelled=None)
     spec, _ = for_inputs(require_unencoded(parts[0].inputs), encoder)
@@ -50,7 +58,12 @@ def embed(cluster: Cluster, path: PathLike, columns: Columns | None = None, enco
 
 
 def top_k(
-    cluster: Cluster, predictor: Predictor, path: PathLike, columns: Columns | None = None, k: int = 1, device: str = "auto"
+    cluster: Cluster,
+    predictor: Predictor,
+    path: PathLike,
+    columns: Columns | None = None,
+    k: int = 1,
+    device: str = "auto",
 ) -> tuple[list[Dataset], Array, Floats]:
     """What was read, part by part, and each input's ``k`` most likely labels with their probabilities."""
     expected = predictor.inputs
@@ -69,7 +82,14 @@ def _keys(shard: Shard) -> Keys:
     return input_fingerprints(shard())
 
 
-def _sharded(cluster: Cluster, shards: list[Shard], parts: list[Dataset], path: PathLike, encoder: EncoderSpec | None, device: str) -> Dataset:
+def _sharded(
+    cluster: Cluster,
+    shards: list[Shard],
+    parts: list[Dataset],
+    path: PathLike,
+    encoder: EncoderSpec | None,
+    device: str,
+) -> Dataset:
     """The whole data set, with every sample's fingerprint here, so that repeats across shards count once."""
     first, keys = parts[0].inputs, list(cluster.map(_keys, zip(shards)))
     encoder = None if first.kind == "features" else encoder
@@ -81,4 +101,8 @@ def _sharded(cluster: Cluster, shards: list[Shard], parts: list[Dataset], path: 
         values = [getattr(part, field) for part in parts]
         return None if any(value is None for value in values) else [item for value in values for item in value]
 
-    return replace(parts[0], inputs=inputs) if len(parts) == 1 else Dataset(inputs, joined("labels"), joined("groups"), joined("names"))
+    return (
+        replace(parts[0], inputs=inputs)
+        if len(parts) == 1
+        else Dataset(inputs, joined("labels"), joined("groups"), joined("names"))
+    )

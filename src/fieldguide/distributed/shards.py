@@ -32,7 +32,10 @@ def cut(cluster: Cluster, path: PathLike, columns: Columns, labelled: bool | Non
     first = read_dataset(files[0] if files else path, columns, labelled=labelled)
     if not files:
         size = min(LARGEST_SHARD, max(1, math.ceil(len(first.inputs) / (SHARDS_A_WORKER * cluster.workers))))
-        parts = (first.inputs[np.arange(start, min(start + size, len(first.inputs)))] for start in range(0, len(first.inputs), size))
+        parts = (
+            first.inputs[np.arange(start, min(start + size, len(first.inputs)))]
+            for start in range(0, len(first.inputs), size)
+        )
         return [partial(_given, _with_absolute_paths(part)) for part in parts], [first]
     pinned = replace(columns, kind=first.inputs.kind, features=first.inputs.feature_names)
     readers = [partial(read_dataset, file.absolute(), pinned, labelled=labelled) for file in files]
@@ -48,7 +51,9 @@ def _inputs_of(reader: Callable[[], Dataset]) -> Inputs:
 
 
 def _with_absolute_paths(inputs: Inputs) -> Inputs:
-    return replace(inputs, items=[Path(item).absolute() for item in inputs.items]) if inputs.kind == "images" else inputs
+    return (
+        replace(inputs, items=[Path(item).absolute() for item in inputs.items]) if inputs.kind == "images" else inputs
+    )
 
 
 def _outline(reader: Callable[[], Dataset]) -> Dataset:
@@ -56,7 +61,9 @@ def _outline(reader: Callable[[], Dataset]) -> Dataset:
     data = reader()
     assert data.table is not None
     used = set(data.used_columns)
-    table = replace(data.table, columns=[column[:0] if at in used else column for at, column in enumerate(data.table.columns)])
+    table = replace(
+        data.table, columns=[column[:0] if at in used else column for at, column in enumerate(data.table.columns)]
+    )
     return replace(data, inputs=data.inputs[np.arange(0)], table=table)
 
 
@@ -117,7 +124,9 @@ class ShardedFeatures:
         return self.cluster.map(partial(_on_shard, self.encoder, self.device), jobs, wants_gpu)
 
 
-def _on_shard(encoder: EncoderSpec | None, device: str, shard: Shard, rows: Integers | None, function: Callable[[Inputs], T]) -> T:
+def _on_shard(
+    encoder: EncoderSpec | None, device: str, shard: Shard, rows: Integers | None, function: Callable[[Inputs], T]
+) -> T:
     inputs = shard() if rows is None else shard()[rows]
     return function(inputs if encoder is None else encode(encoder, inputs, device))
 

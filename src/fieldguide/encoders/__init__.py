@@ -12,7 +12,16 @@ from fieldguide.encoders.pipeline import encode
 from fieldguide.errors import InputError
 from fieldguide.files import PathLike
 
-__all__ = ["DEFAULT_ENCODERS", "embed", "embed_descriptions", "encode", "for_descriptions", "for_inputs", "identify", "require_unencoded"]
+__all__ = [
+    "DEFAULT_ENCODERS",
+    "embed",
+    "embed_descriptions",
+    "encode",
+    "for_descriptions",
+    "for_inputs",
+    "identify",
+    "require_unencoded",
+]
 
 DEFAULT_ENCODERS = {"images": "facebook/dinov2-small", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
 # For images whose classes are described in words: its text tower knows what the words look like.

@@ -24,7 +24,9 @@ class ClosedFormMethod(Method):
 
     def summarize(self, lesson: Lesson) -> Summary:
         """The earlier summary, less the retracted samples and plus the new ones."""
-        summary: Summary = reduce(add, lesson.samples.map_parts(partial(Summary.of, classes=len(lesson.descriptors), seed=lesson.seed)))
+        summary: Summary = reduce(
+            add, lesson.samples.map_parts(partial(Summary.of, classes=len(lesson.descriptors), seed=lesson.seed))
+        )
         if lesson.earlier is None:
             return summary
         earlier: Summary = lesson.earlier.memory

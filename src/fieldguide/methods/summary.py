@@ -123,10 +123,9 @@ class Summary:
         )
 
     def validation_classes(self) -> Integers:
-        """The classes that take part in validation: all, or those of the most preferred samples."""
-        classes = len(self.ungrouped.counts)
-        if classes <= MOST_CLASSES:
-            return np.arange(classes)
+        """The classes that take part in validation: all that have samples, or those of the most preferred samples."""
+        if len(seen := np.flatnonzero(self.counts())) <= MOST_CLASSES:
+            return seen
         present, firsts = np.unique(self.kept.targets, return_index=True)
         return np.sort(present[np.argsort(firsts)[:MOST_CLASSES]])
 
@@ -137,14 +136,13 @@ class Summary:
         """
         classes = self.validation_classes()
         candidates = np.isin(self.kept.targets, classes)
-        counts = self.counts()
         used = 0
         for fold in np.unique(self.kept.folds[candidates]):
             held = self.kept[np.flatnonzero(candidates & (self.kept.folds == fold))[:MOST_SAMPLES_A_FOLD]]
             training = reduce(add, self.grouped[:fold] + self.grouped[fold + 1 :], self.ungrouped)
             training -= ClassStatistics.of(held[~held.grouped].samples(), len(training.counts))
             withheld_in = np.full(len(classes), -1)
-            eligible = described[classes] & (counts[classes] > 0)
+            eligible = described[classes]
             withheld_in[eligible] = class_folds(class_keys[classes][eligible], self.seed + int(fold) * CLASS_FOLDS)
             targets = np.searchsorted(classes, held.targets)
             split = Split(training.counts[classes], training.means[classes], held.features, targets, withheld_in)

@@ -1,6 +1,6 @@
 """The candidate scores, or *experts*, that the head is a weighted sum of. docs/gaussian.md has the equations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fieldguide.arrays import Booleans, Floats, Integers, row_blocks, row_dots
 from fieldguide.descriptors import Descriptors
 from fieldguide.methods.gaussian.metric import Geometry, widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
+from fieldguide.methods.gaussian.shared_space import SharedSpace
 
 # Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
 KERNELS = {"smooth": (0.1, 0.04), "local": (2.0, 0.13)}
@@ -31,40 +32,6 @@ class Expert:
 
 
 @dataclass(frozen=True)
-class Similarity:
-    """Plain similarity to descriptions in the features' own space, in units of its spread over the seen classes.
-
-    Attributes:
-        centre: The seen classes' mean description.
-        spread: Standard deviation of the similarities between their means and their descriptions.
-        own: How far a class's mean leans to its own description, on average.
-    """
-
-    centre: Floats
-    spread: float
-    own: float
-
-    @classmethod
-    def fit(cls, descriptions: Floats, centred_means: Floats) -> "Similarity | None":
-        """From the seen classes, unless fewer than two have a description."""
-        known = ~np.isnan(descriptions).any(1)
-        if known.sum() < 2:
-            return None
-        centre = descriptions[known].mean(0)
-        similarities = centred_means[known] @ (descriptions[known] - centre).T
-        spread = float(similarities.std()) or 1.0
-        return cls(centre, spread, float(similarities.diagonal().mean()) / spread)
-
-    def experts(self, descriptions: Floats, origin: Floats) -> list[Expert]:
-        """Plain similarity, and its value at the mean sample, which shows how much a description attracts everything."""
-        missing = np.isnan(descriptions).any(1)
-        weight = np.where(missing[:, None], 0, (descriptions - self.centre) / self.spread).astype(np.float32)
-        pull = weight @ origin
-        # A class without a description gets the usual bonus of a true class, so that its examples decide.
-        return [Expert("similarity", weight, self.own * missing - pull), Expert("pull", None, pull)]
-
-
-@dataclass(frozen=True)
 class Panel:
     """What makes the experts for any descriptor.
 
@@ -74,7 +41,7 @@ class Panel:
         regressions: One for each kernel.
         landmarks: ``(seen, feature_size)`` prototypes of the seen classes under the last covariance.
         landmark_lengths: Their squared lengths under it.
-        similarity: Present where descriptions and features share a space.
+        shared: Present where descriptions and features share a space.
     """
 
     origin: Floats
@@ -82,12 +49,13 @@ class Panel:
     regressions: list[Regression]
     landmarks: Floats
     landmark_lengths: Floats
-    similarity: Similarity | None
+    shared: SharedSpace | None
 
     def experts(self, descriptors: Descriptors) -> list[Expert]:
         """The experts for classes known by their descriptors alone."""
         distances = self.space.distances(descriptors.vectors)
-        predictions = [regression.predict(distances) for regression in self.regressions]
+        trend = _trend(self.shared, descriptors)
+        predictions = [regression.predict(distances) + trend for regression in self.regressions]
         pairs = [[(prediction[0], dual) for dual in prediction[1:]] for prediction in predictions]
         return self.experts_of(pairs, descriptors, np.full(len(descriptors), -1))
 
@@ -109,8 +77,10 @@ class Panel:
             Expert("elbow room", None, self._elbow_room(dual, lengths, own)),
             Expert("constant", None, np.ones(len(own), np.float32)),
         ]
-        if self.similarity is not None and descriptors.shared is not None:
-            experts += self.similarity.experts(descriptors.shared, self.origin)
+        if self.shared is not None and descriptors.shared is not None:
+            weight, bias = self.shared.similarity(descriptors.shared)
+            pull = weight @ self.origin  # how much a description attracts every sample
+            experts += [Expert("similarity", weight, bias - pull), Expert("pull", None, pull)]
         return experts
 
     def _elbow_room(self, duals: Floats, lengths: Floats, own: Integers) -> Floats:
@@ -145,20 +115,27 @@ def convene(
 
     means = geometry.means[:, seen]
     means -= means.mean(1, keepdims=True)
-    points, fine, coarse = means
-    _, residuals = processes[0].regress(means[:, teaching])
-    shares = _example_shares(residuals, means, geometry.noise, counts[seen], teaching)
-    by_residuals = widened(coarse, residuals[0], residuals[2], RESIDUAL_WEIGHT)
-    means = np.stack([points, fine, by_residuals, widened(coarse, points, coarse, BETWEEN_WEIGHT)])
+    shared = None
+    if descriptors.shared is not None and geometry.inverses is not None:
+        shared = SharedSpace.fit(descriptors.shared[teachers], means[:, teaching], geometry.inverses, processes[0])
+    _, errors = processes[0].regress(means[:, teaching] - _trend(shared, descriptors[teachers]))
+    shares = _example_shares(errors, means, geometry.noise, counts[seen], teaching)
 
+    def under_all_covariances(points: Floats, fine: Floats, coarse: Floats, classes: Floats = means) -> Floats:
+        by_errors = widened(coarse, errors[0], errors[2], RESIDUAL_WEIGHT)
+        return np.stack([points, fine, by_errors, widened(coarse, classes[0], classes[2], BETWEEN_WEIGHT)])
+
+    means = under_all_covariances(*means)
+    shared = None if shared is None else replace(shared, maps=under_all_covariances(*shared.maps))
+    detrended = means[:, teaching] - _trend(shared, descriptors[teachers])
+    to_unseen, unseen_trend = space.distances(descriptors.vectors[unseen]), _trend(shared, descriptors[unseen])
     regressions, pairs = [], []
-    to_unseen = space.distances(descriptors.vectors[unseen])
     for process in processes:
-        regression, residuals = process.regress(means[:, teaching])
+        regression, residuals = process.regress(detrended)
         # Every class starts from a prediction that its own examples had no part in, and moves towards them.
         # A blank class starts from the origin.
         ends, gaps = np.empty((2, len(means), *raw_means.shape), np.float32)
-        ends[:, seen], ends[:, unseen] = means, regression.predict(to_unseen)
+        ends[:, seen], ends[:, unseen] = means, regression.predict(to_unseen) + unseen_trend
         gaps[:, seen[~teaching]], gaps[:, teachers], gaps[:, unseen] = means[:, ~teaching], residuals, 0
         short = np.zeros((len(shares), len(counts), 1), np.float32)
         short[:, seen] = 1 - shares
@@ -166,12 +143,15 @@ def convene(
         regressions.append(regression)
 
     point, dual = pairs[0][-1]
-    similarity = None if descriptors.shared is None else Similarity.fit(descriptors.shared[seen], points)
     origin = raw_means[seen].mean(0).astype(np.float32)
-    panel = Panel(origin, space, regressions, point[seen], row_dots(point[seen], dual[seen]), similarity)
+    panel = Panel(origin, space, regressions, point[seen], row_dots(point[seen], dual[seen]), shared)
     own = np.full(len(counts), -1)
     own[seen] = np.arange(len(seen))
     return panel, panel.experts_of(pairs, descriptors, own)
+
+
+def _trend(shared: SharedSpace | None, descriptors: Descriptors) -> Floats | float:
+    return 0.0 if shared is None or descriptors.shared is None else shared.trend(descriptors.shared)
 
 
 def _example_shares(

@@ -1,6 +1,7 @@
 """The steps of a fit: hear the experts on held-out data, weigh them, and combine them on all the data."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -41,18 +42,22 @@ class Gaussian(ClosedFormMethod):
         return DescriptorScaler.fit(seen, root=True)
 
     def solve(self, summary: Summary, lesson: Lesson) -> Learned:
-        own_units = lesson.samples.transform.scale is not None
+        geometry_of = partial(
+            Geometry.of,
+            own_units=lesson.samples.transform.scale is not None,
+            invert=lesson.descriptors.shared is not None,
+        )
         classes = summary.validation_classes()
         descriptors, hearings, noises = lesson.descriptors[classes], [], []
         for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
-            geometry = Geometry.of(training, own_units=own_units, classes=classes, deviations=_deviations(split))
+            geometry = geometry_of(training, classes=classes, deviations=_deviations(split))
             noises += [] if geometry.noise is None else [geometry.noise]
             for counts, scored in split.rounds():
                 _, experts = convene(geometry, split.means, counts, descriptors)
                 hearings.append(Hearing.of(experts, split.features[scored], split.targets[scored], seenness_of(counts)))
 
         total = summary.total()
-        geometry = replace(Geometry.of(total, own_units=own_units), noise=np.mean(noises, 0) if noises else None)
+        geometry = replace(geometry_of(total), noise=np.mean(noises, 0) if noises else None)
         panel, experts = convene(geometry, total.means, total.counts, lesson.descriptors)
         hearings = [hearing for hearing in hearings if len(hearing.opinions) == len(experts)]
         weights = fit_weights(experts, hearings, self.prior)

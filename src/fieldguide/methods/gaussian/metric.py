@@ -25,10 +25,12 @@ class Geometry:
     Attributes:
         means: ``(1 + shrinkages, classes, feature_size)``: the means, then their duals.
         noise: ``(shrinkages,)`` mean squared distance of a new sample from its class's true mean, if measured.
+        inverses: The identity and its duals, in the form of ``means``, if asked for.
     """
 
     means: Floats
     noise: Floats | None
+    inverses: Floats | None
 
     @classmethod
     def of(
@@ -36,6 +38,7 @@ class Geometry:
         statistics: ClassStatistics,
         *,
         own_units: bool,
+        invert: bool,
         classes: Integers | None = None,
         deviations: Floats | None = None,
     ) -> "Geometry":
@@ -44,6 +47,7 @@ class Geometry:
         Args:
             statistics: Of the training samples.
             own_units: Shrink each column towards its own variance, so that no column's unit matters.
+            invert: Give the inverses too, for points that are not known yet.
             classes: The classes wanted, if not all.
             deviations: Of held-out samples from their class means, to measure the noise.
         """
@@ -51,7 +55,7 @@ class Geometry:
         present = statistics.means[statistics.counts > 0]
         means = (statistics.means[slice(None) if classes is None else classes] - present.mean(0)).astype(np.float32)
         probes = np.zeros((0, size), np.float32) if deviations is None else deviations[:NOISE_PROBES]
-        rows = np.vstack([means, probes], dtype=np.float32)
+        rows = np.vstack([means, np.eye(size * invert, size), probes], dtype=np.float32)
         within, between = np.maximum(statistics.scatter.diagonal(), 0) / max(freedom, 1), present.var(0)
         if not own_units:
             within, between = within.mean(), between.mean()
@@ -63,8 +67,9 @@ class Geometry:
         solved = [
             solve_positive(add_to_diagonal(statistics.scatter.copy(), diagonal), scale * rows) for diagonal in diagonals
         ]
-        noise = np.array([row_dots(probes, duals[len(means) :]).mean() for duals in solved]) if len(probes) else None
-        return cls(np.stack([means, *(duals[: len(means)] for duals in solved)]), noise)
+        lifted, inverses, probed = np.split(np.stack([rows, *solved]), [len(means), len(rows) - len(probes)], axis=1)
+        noise = row_dots(probed[:1], probed[1:]).mean(1) if len(probes) else None
+        return cls(lifted, noise, inverses if invert else None)
 
 
 def widened(duals: Floats, directions: Floats, direction_duals: Floats, weight: float) -> Floats:

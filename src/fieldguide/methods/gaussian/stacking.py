@@ -25,8 +25,8 @@ PRIOR: Prior = {
     "direction": (0.0, 0.0, 0.15),
     "elbow room": (0.05, 0.0, 0.1),
     "constant": (0.5, 0.0, 10.0),
-    "similarity": (6.0, 6.0, 1.5),
-    "pull": (6.0, 6.0, 1.0),
+    "similarity": (6.0, 6.0, 2.5),
+    "pull": (6.0, 6.0, 1.5),
 }
 # Where there is plain similarity, the prior is little else: the other experts' prior means shrink by this.
 SHARE_BESIDE_SIMILARITY = 0.1

@@ -106,7 +106,7 @@ class OnlineEWC(Strategy):
     name: ClassVar[str] = "ewc"
     of_outputs: ClassVar[bool] = False
 
-    strength: float = 1000.0
+    strength: float = 1e5
     decay: float = 0.95
 
     def adjusted(self, gradients: "list[Tensor]", progress: Progress) -> "list[Tensor]":
@@ -130,7 +130,7 @@ class MAS(OnlineEWC):
     name: ClassVar[str] = "mas"
     of_outputs: ClassVar[bool] = True
 
-    strength: float = 1.0
+    strength: float = 100.0
     decay: float = 1.0
 
 

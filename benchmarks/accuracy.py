@@ -1,0 +1,206 @@
+"""Accuracy and training time on the xlsa17 data sets. Each section yields pairs of a table's name and its rows."""
+
+from dataclasses import replace
+from statistics import fmean
+
+import numpy as np
+from harness import SETS, SIZES
+from sklearn.linear_model import LogisticRegression
+
+from fieldguide import Gaussian, ZeroShotClassifier, evaluate
+from fieldguide.arrays import rank_within, unit_rows
+from fieldguide.evaluation.zsl import bench_zsl
+from fieldguide.methods.gaussian.stacking import PRIOR
+from fieldguide.metrics import zero_shot_scores
+from fieldguide.report.tables import figure
+
+
+def zsl(bench):
+    accuracy = [["Data", "Method", "ZSL", "S", "U", "H", "AUSUC", "H, best offset", "Estimated H", "ECE"]]
+    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Peak memory, MB"]]
+    for name in SETS | SIZES:
+        for method in ("gaussian", "classnorm", "carnet", "eszsl")[: 4 if name in SETS else 3]:
+            seeds = 5 if name in SETS else 2
+            run = bench.command("bench", "zsl", *bench.arguments(name), "--method", method, "--seeds", seeds, "--json")
+            result = run.result
+            if name in SETS:
+                cells = [
+                    result[key]
+                    for key in (
+                        "zsl",
+                        "seen",
+                        "unseen",
+                        "harmonic",
+                        "ausuc",
+                        "hindsight_harmonic",
+                        "estimated_harmonic",
+                    )
+                ]
+                cells[3] = figure(cells[3], result["deviation"]["harmonic"])
+                accuracy.append([name, f"`{method}`", *cells, f"{result['calibration_error'] / 100:.3f}"])
+            if method != "eszsl":
+                baseline, seconds = (
+                    bench.baseline(name, "carnet" if method == "carnet" else "classnorm"),
+                    result["fit_seconds"],
+                )
+                speed.append(
+                    [name, f"`{method}`", f"{seconds:.2f}", baseline, round(baseline / seconds), round(run.megabytes)]
+                )
+    yield "zsl", accuracy
+    yield "training", speed
+
+
+def notebooks(bench):
+    """The seen factor is applied afterwards, so one training gives both figures."""
+    from fieldguide.methods import make_method
+
+    rows = [["Data", "Method", "ZSL", "H, no seen factor", "H, factor 0.95"]]
+    for name in SETS:
+        data = bench.read(name)
+        for method in ("classnorm", "carnet"):
+            settings = make_method(method, {"preset": "notebook", "calibrate": False, "seen_factor": 1.0})
+            classifier = ZeroShotClassifier(data.classes, settings).fit(*data.samples(data.train))
+            scores, seen = classifier.decision_function(data.features[data.test]), classifier.predictor_.seen
+            plain, scaled = (
+                zero_shot_scores(scores * np.where(seen, factor, 1), data.targets[data.test], seen)
+                for factor in (1, 0.95)
+            )
+            rows.append([name, f"`{method}`", 100 * plain.zsl, 100 * plain.harmonic, 100 * scaled.harmonic])
+    yield "notebooks", rows
+
+
+def resplit(data, rows, seen_count, unseen_count, seed):
+    """A random split of these rows' classes, holding out a fifth of each seen class."""
+    rng = np.random.default_rng(seed)
+    classes = rng.permutation(np.unique(data.targets[rows]))[: seen_count + unseen_count]
+    rows = rng.permutation(rows[np.isin(data.targets[rows], classes)])
+    targets = np.argsort(classes)[np.searchsorted(np.sort(classes), data.targets[rows])]
+    is_test = (targets >= seen_count) | (rank_within(targets) % 5 == 0)
+    return replace(
+        data, features=data.features[rows], targets=targets, descriptors=data.descriptors[classes],
+        names=[data.names[at] for at in classes], train=np.flatnonzero(~is_test), test=np.flatnonzero(is_test),
+    )  # fmt: skip
+
+
+def splits(bench):
+    rows = [["Data", "Seen + unseen classes", "`gaussian` H", "At the best offset", "ECE", "`classnorm` H"]]
+    for name in SETS:
+        data = bench.read(name)
+        seen = len(np.unique(data.targets[data.train]))
+        unseen = len(data.names) - seen
+        for sizes in ((seen, unseen), (40, 10), (40, unseen), (20, 5), (20, unseen)):
+            parts = [resplit(data, np.arange(len(data.targets)), *sizes, seed) for seed in range(10)]
+            results = [bench_zsl(part) for part in parts]
+            harmonic, best, error = (
+                fmean(result[key] for result in results)
+                for key in ("harmonic", "hindsight_harmonic", "calibration_error")
+            )
+            network = fmean(bench_zsl(part, "classnorm")["harmonic"] for part in parts) if sizes[0] == seen else ""
+            rows.append([name, f"{sizes[0]} + {sizes[1]}", harmonic, best, f"{error / 100:.3f}", network])
+    yield "splits", rows
+
+
+def parts(bench):
+    """Each variant pins some experts' weights. It is scored on held-out training classes, never on test rows."""
+
+    def without(*words):
+        return {name: (0, 0, 1e-5) if set(words) & set(name.split()) else prior for name, prior in PRIOR.items()}
+
+    variants = {
+        "The whole method": PRIOR,
+        "Without the smooth kernel": without("smooth", "direction"),
+        "Without the local kernel": without("local"),
+        "Without the fine covariance": without("fine"),
+        "Without the residual covariance": without("residual"),
+        "Without the between-class covariance": without("between", "direction"),
+        "Without direction": without("direction"),
+        "Without elbow room": without("elbow"),
+        "Prior weights, not validated": {name: (*prior[:2], 1e-5) for name, prior in PRIOR.items()},
+        "One expert: smooth, residual": without("local", "fine", "between", "direction", "elbow"),
+    }
+    columns = []
+    for name in SETS:
+        data = bench.read(name)
+        count = len(np.unique(data.targets[data.train]))
+        tasks = [resplit(data, data.train, count - count // 5, count // 5, seed) for seed in range(5)]
+        methods = [type("Variant", (Gaussian,), {"prior": prior})() for prior in variants.values()]
+        columns.append([fmean(bench_zsl(task, method)["harmonic"] for task in tasks) for method in methods])
+    yield "parts", [["H", *SETS], *map(list, zip(variants, *columns, strict=True))]
+
+
+def shots(bench):
+    """Ten test rows of each unseen class are set aside to draw the examples from, so every column has the same test set."""
+    counts = (0, 1, 2, 5, 10)
+    rows = [["Data", "Method", *(f"{count} examples" for count in counts)]]
+    for name in SETS:
+        data = bench.read(name)
+        seen = np.isin(np.arange(len(data.names)), data.targets[data.train])
+        results = {"`gaussian`": [], "logistic regression": [], "nearest mean": []}
+        for seed in range(3):
+            test = np.random.default_rng(seed).permutation(data.test)
+            turns = np.where(seen[data.targets[test]], np.inf, rank_within(data.targets[test]))
+            scored = test[turns >= max(counts)]
+            for count in counts:
+                train = np.concatenate([data.train, test[turns < count]])
+                classifier = ZeroShotClassifier(data.classes, random_state=seed).fit(*data.samples(train))
+                scores = [classifier.decision_function(data.features[scored])]
+                if count:
+                    features = unit_rows(classifier.predictor_.transform(data.features))
+                    X, y = features[train], data.targets[train]
+                    means = np.stack([X[y == at].mean(0) for at in range(len(seen))])
+                    logistic = LogisticRegression(C=30, class_weight="balanced", tol=1e-3).fit(X, y)
+                    scores += [
+                        logistic.decision_function(features[scored]),
+                        features[scored] @ means.T - (means**2).sum(1) / 2,
+                    ]
+                harmonics = [100 * zero_shot_scores(part, data.targets[scored], seen).harmonic for part in scores]
+                for values, harmonic in zip(results.values(), [*harmonics, np.nan, np.nan], strict=False):
+                    values.append(harmonic)
+        for method, values in results.items():
+            rows.append(
+                [name, method, *("" if np.isnan(mean) else float(mean) for mean in np.reshape(values, (3, -1)).mean(0))]
+            )
+    yield "shots", rows
+
+
+def continual(bench):
+    keys = ("msa", "mua", "mh", "mauc", "mja", "forgetting", "seconds")
+    rows = [["CUB", "Method", "mSA", "mUA", "mH", "mAUC", "mJA", "Forgetting", "Seconds", "Share of baseline"]]
+    baseline = bench.baseline("CUB, sentences", "carnet")
+    runs = [("CUB, attributes", "gaussian", None), ("CUB, sentences", "gaussian", None)]
+    runs += [
+        ("CUB, sentences", "carnet", strategy)
+        for strategy in ("balanced-replay", "replay", "agem", "ewc", "mas", "sequential", "joint")
+    ]
+    for name, method, strategy in runs:
+        options = ["--strategy", strategy] if strategy else ["--seeds", 3, "--chart", bench.docs / "continual.png"]
+        result = bench.command(
+            "bench", "continual", *bench.arguments(name), "--method", method, *options, "--json"
+        ).result
+        label = f"`{method}`" + f", {strategy}" * bool(strategy)
+        rows.append(
+            [name.partition(" ")[2], label, *(result[key] for key in keys), f"{result['seconds'] / baseline:.3f}"]
+        )
+    yield "continual", rows
+
+    rows = [["Data", "Order", "Batch", "Same predictions as one fit, %"]]
+    for name in ("CUB, attributes", "Flowers"):
+        data = bench.read(name)
+        expected = ZeroShotClassifier(data.classes).fit(*data.samples(data.train)).predict(data.features[data.test])
+        orders = {
+            "by class": data.train[np.argsort(data.targets[data.train])],
+            "random": np.random.default_rng(0).permutation(data.train),
+        }
+        for (order, train), batch in zip(orders.items(), (230, 900), strict=True):
+            classifier = ZeroShotClassifier(data.classes)
+            for part in np.split(train, [3, *range(batch, len(train), batch)]):
+                classifier.partial_fit(*data.samples(part))
+            rows.append(
+                [
+                    name,
+                    order,
+                    f"3, then {batch}",
+                    f"{100 * evaluate(classifier, data.features[data.test], expected).accuracy:.2f}",
+                ]
+            )
+    yield "agreement", rows

@@ -1,0 +1,117 @@
+"""Photos and texts: accuracy, encoding speed against the plain loop, and export."""
+
+import csv
+import re
+import subprocess
+import sys
+import time
+
+import numpy as np
+import torch
+from harness import empty_cache
+from PIL import Image
+
+from fieldguide import Predictor, ZeroShotClassifier, embed, evaluate, read_dataset, read_sheet
+from fieldguide.arrays import unit_rows
+from fieldguide.data.names import class_rows
+from fieldguide.encoders import encode
+from fieldguide.metrics import zero_shot_scores
+
+RESNET, DINO = "timm/resnet50.tv_in1k", "facebook/dinov2-small"
+SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
+
+
+def accuracy(bench):
+    birds, banking = bench.data / "birds50", bench.data / "banking77"
+    photos, texts = (birds / "train", birds / "test"), (banking / "train.csv", banking / "test.csv")
+    names = read_sheet(birds / "attributes.csv").labels
+    rows = [["Data", "Classes described by", "Encoder", "Estimated H", "ZSL", "S", "U", "H", "H of plain similarity"]]
+    for name, described, classes, encoder, (train, test) in [
+        *(("birds50", "attributes", birds / "attributes.csv", encoder, photos) for encoder in (RESNET, DINO, SIGLIP)),
+        *(("birds50", "names", names, encoder, photos) for encoder in (DINO, SIGLIP)),
+        *(("birds50", "descriptions", birds / "descriptions.csv", encoder, photos) for encoder in (DINO, SIGLIP)),
+        *(("banking77", "names", banking / "classes.csv", encoder, texts) for encoder in (MINILM, MPNET)),
+    ]:
+        classifier, data = ZeroShotClassifier(classes, encoder=encoder).fit(read_dataset(train)), read_dataset(test)
+        result, plain, predictor = evaluate(classifier, data), "", classifier.predictor_
+        if classifier.model_.catalogue.shared_space:
+            scores = ZeroShotClassifier(classes, encoder=encoder).fit([]).decision_function(data.inputs)
+            plain = (
+                100
+                * zero_shot_scores(
+                    scores, class_rows(data.labels, len(scores), predictor.names), predictor.seen
+                ).harmonic
+            )
+        figures = (classifier.estimate_.harmonic, result.zsl, result.seen, result.unseen, result.harmonic)
+        rows.append([name, described, encoder.partition("/")[2], *(100 * value for value in figures), plain])
+    yield "own-data", rows
+
+
+def plain_loop(encoder):
+    """The library's own model and transform, in float32, 32 at a time."""
+    import timm
+    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+
+    if encoder == RESNET:
+        model = timm.create_model(f"hf-hub:{encoder}", pretrained=True, num_classes=0).eval()
+        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    else:
+        model = AutoModel.from_pretrained(encoder).eval()
+        transform = (AutoTokenizer if encoder == MINILM else AutoImageProcessor).from_pretrained(encoder)
+
+    def features(items):
+        if encoder == MINILM:
+            tokens = transform(items, padding=True, truncation=True, return_tensors="pt")
+            return (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
+        images = [Image.open(path).convert("RGB") for path in items]
+        if encoder == RESNET:
+            return model(torch.stack([transform(image) for image in images]))
+        return getattr(model, "get_image_features", model)(**transform(images, return_tensors="pt")).pooler_output
+
+    return torch.no_grad()(
+        lambda items: np.vstack([features(items[start : start + 32]) for start in range(0, len(items), 32)])
+    )
+
+
+def encoding(bench):
+    photos = read_dataset(bench.data / "birds50" / "test").inputs.items
+    texts = read_dataset(bench.data / "banking77" / "test.csv").inputs.items
+    rows = [["Encoder", "Inputs", "Plain loop, a second", "`embed`, a second", "Times faster", "Least cosine"]]
+    for encoder, items in ((RESNET, photos[::5]), (DINO, photos[::8]), (SIGLIP, photos[::16]), (MINILM, texts)):
+        rates, features = [], []
+        with empty_cache():
+            for run in (plain_loop(encoder), lambda some, encoder=encoder: embed(some, encoder).items):
+                run(items[:2])  # loading the weights is not timed
+                started = time.perf_counter()
+                features.append(unit_rows(run(items[2:])))
+                rates.append(len(items[2:]) / (time.perf_counter() - started))
+        cosine = (features[0] * features[1]).sum(1).min()
+        rows.append([encoder.partition("/")[2], len(items[2:]), *rates, rates[1] / rates[0], f"{cosine:.4f}"])
+    yield "encoding", rows
+
+
+def export(bench):
+    """Runs the code of docs/deploy.md, in a process that cannot import PyTorch or fieldguide."""
+    recipes = re.findall(r"```python\n(.*?)```", (bench.docs / "deploy.md").read_text(encoding="utf-8"), re.DOTALL)
+    birds, banking = bench.data / "birds50", bench.data / "banking77"
+    rows = [["Data", "Encoder", "Inputs", "ONNX file, MB", "Same label as float32 `predict`, %"]]
+    for name, train, sheet, test, encoder, marker in [
+        ("birds", birds / "train", birds / "attributes.csv", birds / "test", DINO, "def label_photo"),
+        ("intents", banking / "train.csv", banking / "classes.csv", banking / "test.csv", MINILM, "def label_text"),
+    ]:
+        bench.command("train", train, "--classes", sheet, "--encoder", encoder, "-o", f"{name}.fg")
+        bench.command("export", f"{name}.fg", "-o", f"{name}.onnx")
+        inputs, predictor = read_dataset(test).inputs, Predictor.load(bench.scratch / f"{name}.fg")
+        with (bench.scratch / "inputs.csv").open("w", encoding="utf-8", newline="") as file:
+            csv.writer(file).writerows(zip(inputs.items))
+        script = "import csv, sys\nsys.modules['torch'] = sys.modules['fieldguide'] = None\n"
+        script += next(recipe for recipe in recipes if marker in recipe).rpartition("print(")[0]
+        script += (
+            f"for (item,) in csv.reader(open('inputs.csv', encoding='utf-8', newline='')): print({marker[4:]}(item))"
+        )
+        labels = subprocess.check_output([sys.executable, "-c", script], cwd=bench.scratch, text=True).splitlines()
+        agreement = np.mean(labels == predictor.predict(encode(predictor.inputs.encoder, inputs, exact=True)))
+        size = (bench.scratch / f"{name}.onnx").stat().st_size / 1e6
+        rows.append([test.parent.name, encoder.partition("/")[2], len(inputs), size, f"{100 * agreement:.2f}"])
+    yield "export", rows

@@ -1,0 +1,70 @@
+"""Regenerate every measured figure in the docs.
+
+    python benchmarks/run.py DATA [--yardstick FILE] [--only SECTION ...]
+
+docs/results.md says what DATA holds. Each section replaces its own tables in the docs, between their markers.
+Run nothing else meanwhile: most sections take timings.
+"""
+
+import argparse
+import os
+import re
+import tempfile
+import time
+from importlib import import_module
+from pathlib import Path
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+SECTIONS = {
+    "zsl": "accuracy:zsl",
+    "notebooks": "accuracy:notebooks",
+    "splits": "accuracy:splits",
+    "parts": "accuracy:parts",
+    "shots": "accuracy:shots",
+    "continual": "accuracy:continual",
+    "ablation": "studies:ablation",
+    "variance": "studies:variance",
+    "joint": "studies:joint",
+    "own-data": "own_data:accuracy",
+    "encoding": "own_data:encoding",
+    "export": "own_data:export",
+    "scale": "speed:scale",
+    "commands": "speed:commands",
+}
+
+
+def write_table(name: str, rows: list[list[object]]) -> None:
+    """Put a table between the markers of this name, wherever in the docs they are."""
+    header, *body = ([f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows)
+    table = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *body))
+    print(table, flush=True)
+    marked = re.compile(rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
+    for page in DOCS.glob("*.md"):
+        text, found = marked.subn(lambda match: match[1] + table + match[2], page.read_text(encoding="utf-8"))
+        if found:
+            page.write_text(text, encoding="utf-8")
+            return
+    raise SystemExit(f"No page of the docs has a place for the table {name!r}.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--yardstick", type=Path, help="a script that times the published recipes; see docs/results.md")
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    arguments = parser.parse_args()
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    from harness import Bench
+
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(arguments.data.resolve(), arguments.yardstick, Path(scratch), DOCS)
+        for section in arguments.only:
+            module, function = SECTIONS[section].split(":")
+            started = time.perf_counter()
+            for name, rows in getattr(import_module(module), function)(bench):
+                write_table(name, rows)
+            print(f"{section}: {time.perf_counter() - started:.0f} s\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, settings
+from tiny_encoders import encoder  # noqa: F401 (a fixture)
+from worlds import World
+
+from fieldguide.cli import main
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("FIELDGUIDE_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="session")
+def world():
+    return World()
+
+
+class Cli:
+    """Runs commands in this process."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, *words, status=0):
+        self.capsys.readouterr()
+        try:
+            returned = main([str(word) for word in words])
+        except SystemExit as stop:
+            returned = stop.code
+        self.out, self.err = self.capsys.readouterr()
+        assert returned == status, self.err
+        return self.out
+
+    def json(self, *words):
+        return json.loads(self(*words, "--json"))
+
+    def refuses(self, *words):
+        """The error message of a command that must fail as a user's mistake does."""
+        assert self(*words, status=2) == ""
+        assert len(self.err.splitlines()) <= 2
+        return self.err
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Cli(capsys)
+
+
+@pytest.fixture
+def trained(cli, world):
+    """A folder with train.npz, test.npz, classes.csv and model.fg."""
+    world.write()
+    cli("train", "train.npz", "--classes", "classes.csv", "-o", "model.fg")
+    return cli

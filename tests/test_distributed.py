@@ -1,0 +1,91 @@
+"""A real Ray instance with two workers, on the loopback interface."""
+
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from worlds import read_rows, write_squares
+
+import fieldguide
+from fieldguide import ZeroShotClassifier, distributed
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIELDGUIDE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        with distributed.connect(workers=2) as cluster:
+            yield cluster
+
+
+@pytest.fixture
+def shards(cli, world):
+    """Three Parquet files. The last repeats some rows of the first."""
+    world.write()
+    frame = pd.DataFrame(world.X).add_prefix("f").assign(label=world.y, row_id=range(len(world.y)))
+    Path("shards").mkdir()
+    for index, rows in enumerate([range(200), range(200, 330), [*range(330, 480), *range(20)]]):
+        frame.iloc[rows].to_parquet(f"shards/{index}.parquet", index=False)
+    return "shards"
+
+
+def test_a_local_instance_is_private_and_starts_no_api_server(cluster):
+    assert [node["NodeManagerAddress"] for node in cluster.ray.nodes()] == ["127.0.0.1"]
+    assert "dashboard" not in cluster.ray._private.worker._global_node.all_processes
+    settings = list(cluster.map(os.getenv, [("RAY_USAGE_STATS_ENABLED",), ("RAY_AUTH_MODE",)]))
+    assert settings == ["0", "token"]
+
+
+def both_ways(cli, *command, output):
+    cli(*command, "-o", f"alone{output}")
+    cli(*command, "-o", f"ray{output}", "--ray")
+    return f"alone{output}", f"ray{output}"
+
+
+def test_parquet_shards_train_and_predict_as_on_one_machine(cluster, cli, shards, world):
+    alone, spread = map(fieldguide.load, both_ways(cli, "train", shards, "--classes", "classes.csv", output=".fg"))
+    assert spread.predictor_.about.samples == len(world.y)
+    assert spread.predict_proba(world.X_test) == pytest.approx(alone.predict_proba(world.X_test), abs=1e-3)
+    alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", shards, output=".csv"))
+    assert [row[:2] + row[3:] for row in spread] == [row[:2] + row[3:] for row in alone]
+
+
+def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
+    write_squares(copies=20)
+    alone, spread = map(np.load, both_ways(cli, "embed", "train", "--encoder", "pixels", output=".npz"))
+    assert {name: np.array_equal(alone[name], spread[name]) for name in spread} == dict.fromkeys(alone, True)
+    alone, spread = map(
+        fieldguide.load,
+        both_ways(cli, "train", "train", "--classes", "squares.csv", "--encoder", "pixels", output=".fg"),
+    )
+    test = fieldguide.read_dataset("test").inputs
+    assert spread.predict_proba(test) == pytest.approx(alone.predict_proba(test), abs=1e-3)
+    alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "test", output=".csv"))
+    assert [row[:2] for row in spread] == [row[:2] for row in alone]
+    Path("train/grey top/0.png").write_text("broken")
+    assert "grey top/0.png" in cli.refuses("embed", "train", "--encoder", "pixels", "-o", "out.npz", "--ray")
+
+
+def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):
+    class Treacherous(distributed.Cluster):
+        """In every round of work, the first worker to finish a job is killed before it can answer."""
+
+        def map(self, function, jobs, wants_gpu=False):
+            marker = tmp_path / f"killed-{len(list(tmp_path.glob('killed-*')))}"
+
+            def dying_once(*job):
+                result = function(*job)
+                if not marker.exists():
+                    marker.touch()
+                    os.kill(os.getpid(), signal.SIGKILL)
+                return result
+
+            return cluster.map(dying_once, jobs)
+
+    classifier = ZeroShotClassifier(world.classes)
+    distributed.fit(Treacherous(cluster.ray), classifier, shards)
+    assert len(list(tmp_path.glob("killed-*"))) >= 3
+    assert classifier.predict_proba(world.X_test) == pytest.approx(world.fit().predict_proba(world.X_test), abs=1e-3)

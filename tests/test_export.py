@@ -1,0 +1,67 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from worlds import METHODS, read_rows, write_sentences, write_squares
+
+import fieldguide
+from fieldguide import ZeroShotClassifier, export_onnx
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders import encode
+from fieldguide.encoders.images import prepared
+
+
+def run(path, **inputs):
+    return onnxruntime.InferenceSession(path).run(["label", "probabilities"], inputs)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("change", [lambda X: X, np.exp, lambda X: (X + 1e3) * 1.5 ** np.arange(48)])
+def test_a_feature_model_predicts_the_same(world, method, change, tmp_path):
+    X, X_test = change(world.X.astype(float)), change(world.X_test.astype(float))
+    classifier = ZeroShotClassifier(world.classes, METHODS[method]).fit(X, world.y)
+    export_onnx(classifier, tmp_path / "m.onnx")
+    labels, probabilities = run(tmp_path / "m.onnx", features=X_test)
+    assert labels.tolist() == classifier.predict(X_test).tolist()
+    assert probabilities == pytest.approx(classifier.predict_proba(X_test), abs=1e-4)
+    assert (tmp_path / "m.onnx").stat().st_size < classifier.predictor_.head.weight.nbytes + 4000  # no room for samples
+
+
+@pytest.mark.parametrize("family", ["pixels", "timm", "vision", "siglip"])
+def test_an_image_model_carries_its_encoder(cli, encoder, family):
+    write_squares(copies=3)
+    cli(
+        "train",
+        "train",
+        "--classes",
+        "squares.csv",
+        "--encoder",
+        family if family == "pixels" else encoder(family),
+        "-o",
+        "m.fg",
+    )
+    cli("export", "m.fg", "-o", "m.onnx")
+    metadata = onnxruntime.InferenceSession("m.onnx").get_modelmeta().custom_metadata_map
+    paths, predictor = sorted(Path("test").rglob("0.png")), fieldguide.Predictor.load("m.fg")
+    images = np.stack([prepared(path, json.loads(metadata["encoder"])["preprocessing"]) for path in paths])
+    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("images", paths), exact=True))
+    assert run("m.onnx", images=images)[1] == pytest.approx(expected, abs=5e-3)
+    assert json.loads(metadata["classes"]) == predictor.labels
+    assert str(Path(fieldguide.__file__).parent).encode() not in Path("m.onnx").read_bytes()
+
+
+def test_a_text_model_has_its_tokenizer_beside_it(cli, encoder):
+    from tokenizers import Tokenizer
+
+    write_sentences()
+    cli("train", "texts.csv", "--classes", "intents.csv", "--encoder", encoder("sentence"), "-o", "m.fg")
+    assert cli.json("export", "m.fg", "-o", "m.onnx")["files"] == ["m.onnx", "m.tokenizer.json"]
+    texts, predictor = ["fix", *(row[0] for row in read_rows("later.csv")[1:])], fieldguide.Predictor.load("m.fg")
+    encodings = Tokenizer.from_file("m.tokenizer.json").encode_batch(texts)
+    _, probabilities = run(
+        "m.onnx", input_ids=[e.ids for e in encodings], attention_mask=[e.attention_mask for e in encodings]
+    )
+    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("texts", texts), exact=True))
+    assert probabilities == pytest.approx(expected, abs=1e-3)

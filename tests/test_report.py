@@ -1,0 +1,71 @@
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from worlds import World, write_rows, write_squares
+
+from fieldguide import ZeroShotClassifier, write_report
+
+EVIL = "<script>document.title='hacked'</script>"
+# Clicks a heading twice, and leaves what it then sees in the page.
+PROBE = """<script>
+const heading = document.querySelectorAll("#classes th")[0], names = () => [...document.querySelectorAll("#classes tbody tr")].map(r => r.cells[0].textContent);
+heading.click(); const rising = names(); heading.click();
+document.body.dataset.seen = [rising.length, rising.at(-1), names()[0], [...document.images].length].join("|");
+</script>"""
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
+def test_the_page_sorts_in_a_browser_and_names_stay_text(tmp_path):
+    world = World(seen=800, unseen=199, samples=2, attributes=12)
+    classifier = ZeroShotClassifier(world.classes | {EVIL: world.descriptors[0] + 0.01}).fit(world.X, world.y)
+    write_report(world.score(classifier), tmp_path / "report.html", title=EVIL)
+    page = (tmp_path / "report.html").read_text()
+    assert len(page) < 400_000
+    assert not re.search(r"(src|href)=\"(?!data:)", page)
+    (tmp_path / "report.html").write_text(page.replace("</body>", f"{PROBE}</body>"))
+    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    command = [
+        "chromium",
+        "--headless",
+        *quiet.split(),
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        f"--user-data-dir={tmp_path / 'profile'}",
+    ]
+    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    dom = subprocess.run(
+        [*command, "--dump-dom", (tmp_path / "report.html").as_uri()],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=90,
+    ).stdout
+    assert 'data-seen="1000|class 998|class 998|3"' in dom
+    assert "<title>hacked" not in dom
+    assert '<td>class 0</td><td class="words">&lt;script&gt;' in dom
+
+
+def test_examples_of_mistakes_are_shown_unless_left_out(cli):
+    write_squares()
+    cli("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg")
+    write_rows("wrong.csv", [("image", "label"), ("test/red top/0.png", "grey left")])
+    for options, shown in (([], True), (["--no-examples"], False)):
+        cli("evaluate", "m.fg", "wrong.csv", "--report", "report.html", *options)
+        page = Path("report.html").read_text()
+        assert "<bdi>grey left</bdi> taken for <bdi>red top</bdi>" in page
+        assert ("data:image/jpeg" in page) == shown
+
+
+def test_precision_recall_and_coverage_are_what_they_say(world):
+    classifier = world.fit("eszsl")
+    result, predicted = world.score(classifier), classifier.predict(world.X_test)
+    right, sure = predicted == world.y_test, classifier.predict_proba(world.X_test).max(1) >= 0.7
+    for row in result.per_class():
+        assert row["recall"] == pytest.approx(right[world.y_test == row["label"]].mean())
+        assert row["precision"] == (
+            pytest.approx(right[predicted == row["label"]].mean()) if row["predicted"] else None
+        )
+    assert (result.accuracy, *result.coverage(0.7)) == pytest.approx((right.mean(), sure.mean(), right[sure].mean()))
