@@ -15,10 +15,20 @@ from fieldguide.metrics import zero_shot_scores
 from fieldguide.report.tables import figure
 
 
+def tiny_run(bench, method):
+    """Training on next to no data, which shows what the libraries alone take."""
+    features = np.random.default_rng(0).normal(size=(200, 32))
+    np.savez(bench.scratch / "tiny.npz", features=features, labels=np.arange(200) % 10)
+    (bench.scratch / "tiny.csv").write_text("class,size\n" + "".join(f"{at},{at + 0.5}\n" for at in range(10)))
+    return bench.command("train", "tiny.npz", "--classes", "tiny.csv", "--method", method, "-o", "tiny.fg")
+
+
 def zsl(bench):
     accuracy = [["Data", "Method", "ZSL", "S", "U", "H", "AUSUC", "H, best offset", "Estimated H", "ECE"]]
-    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Peak memory, MB"]]
+    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Memory, times the features"]]
+    libraries = {method: tiny_run(bench, method).megabytes for method in ("gaussian", "classnorm", "carnet")}
     for name in SETS | SIZES:
+        megabytes = bench.read(name).features.nbytes / 1e6
         for method in ("gaussian", "classnorm", "carnet", "eszsl")[: 4 if name in SETS else 3]:
             seeds = 5 if name in SETS else 2
             run = bench.command("bench", "zsl", *bench.arguments(name), "--method", method, "--seeds", seeds, "--json")
@@ -44,7 +54,14 @@ def zsl(bench):
                     result["fit_seconds"],
                 )
                 speed.append(
-                    [name, f"`{method}`", f"{seconds:.2f}", baseline, round(baseline / seconds), round(run.megabytes)]
+                    [
+                        name,
+                        f"`{method}`",
+                        f"{seconds:.2f}",
+                        baseline,
+                        round(baseline / seconds),
+                        (run.megabytes - libraries[method]) / megabytes,
+                    ]
                 )
     yield "zsl", accuracy
     yield "training", speed
@@ -129,13 +146,14 @@ def parts(bench):
 
 
 def shots(bench):
-    """Ten test rows of each unseen class are set aside to draw the examples from, so every column has the same test set."""
+    """The examples come from ten test rows of each unseen class, set aside so that all columns share a test set."""
     counts = (0, 1, 2, 5, 10)
     rows = [["Data", "Method", *(f"{count} examples" for count in counts)]]
     for name in SETS:
         data = bench.read(name)
         seen = np.isin(np.arange(len(data.names)), data.targets[data.train])
         results = {"`gaussian`": [], "logistic regression": [], "nearest mean": []}
+        logistic = LogisticRegression(C=30, class_weight="balanced", tol=3e-4, warm_start=True)
         for seed in range(3):
             test = np.random.default_rng(seed).permutation(data.test)
             turns = np.where(seen[data.targets[test]], np.inf, rank_within(data.targets[test]))
@@ -148,7 +166,7 @@ def shots(bench):
                     features = unit_rows(classifier.predictor_.transform(data.features))
                     X, y = features[train], data.targets[train]
                     means = np.stack([X[y == at].mean(0) for at in range(len(seen))])
-                    logistic = LogisticRegression(C=30, class_weight="balanced", tol=1e-3).fit(X, y)
+                    logistic.fit(X, y)
                     scores += [
                         logistic.decision_function(features[scored]),
                         features[scored] @ means.T - (means**2).sum(1) / 2,

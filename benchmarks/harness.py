@@ -23,7 +23,8 @@ SIZES = {"SUN size (simulated)": ("SUN-simulated", None), "AWA2 size (simulated)
 # Runs a command, and on leaving reports its peak memory, in the kilobytes that Linux counts in.
 MEASURED = (
     "import atexit, re, sys; from fieldguide.cli import main; "
-    "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1], file=sys.stderr)); "
+    "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1], "
+    "file=sys.stderr)); "
     "sys.exit(main(sys.argv[1:]))"
 )
 

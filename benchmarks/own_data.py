@@ -22,6 +22,26 @@ SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-Mi
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 
 
+def demo(bench):
+    """Draws the README's picture, and has no table."""
+    from matplotlib.figure import Figure
+
+    bench.command("demo", "letters")
+    predictor = Predictor.load(bench.scratch / "letters" / "letters.fg")
+    unseen = predictor.classes[~predictor.seen].tolist()
+    paths = [bench.scratch / "letters" / "test" / letter / f"{at % 6}.png" for at, letter in enumerate(unseen)]
+    figure = Figure(figsize=(9, 1.45), layout="constrained")
+    figure.suptitle("Letters that it had no examples of, and what it called them", fontsize=11)
+    for axes, letter, path, (label,), (sure,) in zip(
+        figure.subplots(1, len(paths)), unseen, paths, *predictor.top_k(paths), strict=True
+    ):
+        axes.imshow(Image.open(path), cmap="gray")
+        axes.set(xticks=[], yticks=[])
+        axes.set_xlabel(f"{label}\n{sure:.0%}", fontsize=12, color="#1f6fb2" if label == letter else "#d9730d")
+    figure.savefig(bench.docs / "demo.png", dpi=110)
+    return []
+
+
 def accuracy(bench):
     birds, banking = bench.data / "birds50", bench.data / "banking77"
     photos, texts = (birds / "train", birds / "test"), (banking / "train.csv", banking / "test.csv")

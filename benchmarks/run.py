@@ -16,6 +16,7 @@ from pathlib import Path
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 SECTIONS = {
+    "demo": "own_data:demo",
     "zsl": "accuracy:zsl",
     "notebooks": "accuracy:notebooks",
     "splits": "accuracy:splits",

@@ -49,7 +49,7 @@ def variance(bench):
 
 def joint(bench):
     birds = bench.data / "birds50"
-    size = ("--tasks", 10, "--trials", 3, "--image-size", 64)
+    size = ("--tasks", 10, "--trials", 2, "--image-size", 64)
     results = bench.command("bench", "joint", birds, "--classes", birds / "attributes.csv", *size, "--json").result[
         "initializations"
     ]

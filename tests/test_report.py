@@ -12,7 +12,8 @@ from fieldguide import ZeroShotClassifier, write_report
 EVIL = "<script>document.title='hacked'</script>"
 # Clicks a heading twice, and leaves what it then sees in the page.
 PROBE = """<script>
-const heading = document.querySelectorAll("#classes th")[0], names = () => [...document.querySelectorAll("#classes tbody tr")].map(r => r.cells[0].textContent);
+const heading = document.querySelectorAll("#classes th")[0];
+const names = () => [...document.querySelectorAll("#classes tbody tr")].map(r => r.cells[0].textContent);
 heading.click(); const rising = names(); heading.click();
 document.body.dataset.seen = [rising.length, rising.at(-1), names()[0], [...document.images].length].join("|");
 </script>"""
@@ -27,7 +28,8 @@ def test_the_page_sorts_in_a_browser_and_names_stay_text(tmp_path):
     assert len(page) < 400_000
     assert not re.search(r"(src|href)=\"(?!data:)", page)
     (tmp_path / "report.html").write_text(page.replace("</body>", f"{PROBE}</body>"))
-    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync"
+    quiet = "--disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    quiet += " --disable-component-update --disable-sync"
     command = [
         "chromium",
         "--headless",

@@ -34,9 +34,9 @@ def unit_rows(matrix: Floats) -> Floats:
     return matrix / lengths[:, None]
 
 
-def softmax(scores: Floats) -> Floats:
+def softmax(scores: Floats, out: Floats | None = None) -> Floats:
     """Probabilities along the last axis."""
-    probabilities: Floats = scores - scores.max(-1, keepdims=True)
+    probabilities: Floats = np.subtract(scores, scores.max(-1, keepdims=True), out=out)
     np.exp(probabilities, out=probabilities)
     probabilities /= probabilities.sum(-1, keepdims=True)
     return probabilities

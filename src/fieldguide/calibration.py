@@ -52,7 +52,8 @@ def calibrate(trials: Sequence[Trial]) -> tuple[Calibration, Estimate | None]:
 
 def _best_offset(contests: Contests) -> float:
     offsets, seen, unseen = contests.curve()
-    grid = np.linspace(*np.quantile(contests.lead, [0.01, 0.99]), 512)
+    lowest, highest = np.quantile(contests.lead, [0.01, 0.99])
+    grid = np.linspace(lowest, highest, 512)
     harmonic = harmonic_mean(seen, unseen)[np.searchsorted(offsets, grid)]
     return float(softmax(harmonic / HARMONIC_TOLERANCE) @ grid)
 

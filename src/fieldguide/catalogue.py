@@ -1,6 +1,6 @@
 """A model's classes, and how a descriptor reaches its method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Catalogue:
     text_encoder: EncoderSpec | None
     shared_space: bool
     scaler: DescriptorScaler | None = None
-    calibration: Calibration = Calibration()
+    calibration: Calibration = field(default_factory=Calibration)
 
     def prepared(self, raw: RawDescriptors) -> Descriptors:
         """Descriptors as the method receives them."""

@@ -37,7 +37,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
             a DataFrame indexed by label; a list of names; or the path of a class sheet.
-        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, or a settings object such as ``CARNet(margin=0.4)``.
+        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, or a settings object
+            such as ``CARNet(margin=0.4)``.
         encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through
             the default encoder. Given with a matrix, it says which encoder made the matrix.
         text_encoder: Embeds descriptions. By default ``encoder`` if that reads text, else the default text encoder.
@@ -119,7 +120,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self._updated(model)
 
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
-        """Add classes by their descriptors, without retraining. Changing a known class's descriptor needs ``replace``."""
+        """Add classes by their descriptors, without retraining. Changing a known descriptor needs ``replace``."""
         table = as_class_table(classes, like=self._model.catalogue.classes)
         if all(isinstance(label, int) for label in self.predictor_.labels) and isinstance(
             classes, str | os.PathLike | ClassTable

@@ -9,7 +9,18 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 BASES = "acegilnorsuyz"
-ACCENTS = {"plain": "", "acute": "\u0301", "grave": "\u0300", "circumflex": "\u0302", "tilde": "\u0303", "diaeresis": "\u0308", "caron": "\u030c", "macron": "\u0304", "dot": "\u0307", "breve": "\u0306"}  # fmt: skip
+ACCENTS = {
+    "plain": "",
+    "acute": "\u0301",
+    "grave": "\u0300",
+    "circumflex": "\u0302",
+    "tilde": "\u0303",
+    "diaeresis": "\u0308",
+    "caron": "\u030c",
+    "macron": "\u0304",
+    "dot": "\u0307",
+    "breve": "\u0306",
+}
 FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSansMono-Bold", "DejaVuSerif", "DejaVuSerif-Bold")
 TRAINING_COPIES, TEST_COPIES = 3, 1
 SIZE, OVERSAMPLING = 32, 3

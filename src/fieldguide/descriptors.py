@@ -85,7 +85,7 @@ class DescriptorScaler:
         """
         vocabularies = [sorted(set(column.tolist()) - {""}) for column in seen.categories.T]
         values = _attributes(seen, vocabularies)
-        known = ~np.isnan(values).all(0)
+        known = np.asarray(~np.isnan(values).all(0))
         shift, scale = np.zeros(len(known)), known.astype(float)
         if rescale and known.any() and _in_mixed_units(values[:, known]):
             shift[known] = np.nanmin(values[:, known], axis=0)

@@ -106,7 +106,7 @@ def _rows_for(labels: list[Label], known: list[Label]) -> Integers:
     rows, free, taken = [], len(known), set()
     for label, row in zip(labels, found, strict=True):
         if row is None or row in taken or (row in exact and str(known[row]) != str(label)):
-            row, free = free, free + 1  # noqa: PLW2901
+            row, free = free, free + 1
         rows.append(row)
         taken.add(row)
     return np.array(rows)

@@ -30,7 +30,7 @@ class Explanation:
         decided_by: ``"examples"`` if either class has examples and the descriptors explain under half of the margin.
         attributes: The attributes that most favour the winner, each with how much of ``descriptor_margin``
             goes when it is set to the seen classes' average in both descriptors.
-        leans_on: For classes described in words: the seen classes that the winner's score is most made of, with their parts.
+        leans_on: For classes described in words: the seen classes that make up most of the winner's score.
     """
 
     label: Label
@@ -135,14 +135,14 @@ class _Explainer:
 
     @cached_property
     def _basis(self) -> tuple[Floats, Floats, Floats]:
-        """The seen classes' weights about their mean, that mean, and the map from a weight to its ridge coefficients."""
+        """The seen classes' weights about their mean, that mean, and the map to ridge coefficients."""
         weights = self.model.predictor.ready()[1].weight.T[self.model.predictor.seen].astype(np.float64)
         centre = weights.mean(0)
         left, sizes, right = np.linalg.svd(weights - centre, full_matrices=False)
         return weights - centre, centre, (right.T * (sizes / (sizes**2 + 0.1 * np.mean(sizes**2) + 1e-30))) @ left.T
 
     def _leaning(self, column: int, features: Floats) -> Floats:
-        """Write the winner's weight as a mix of the seen classes'; a class's part is its share times its own evidence."""
+        """Write the winner's weight as a mix of the seen classes'; each one's part is its share times its score."""
         if self.predictor.seen[column] or self.model.predictor.seen.sum() < 2:
             return np.zeros((len(features), 0))
         weights, centre, to_coefficients = self._basis

@@ -47,11 +47,7 @@ def export_onnx(model: Any, path: PathLike) -> list[Path]:
         "classes": predictor.labels,
         "takes": predictor.inputs.kind,
         "feature_names": predictor.inputs.feature_names,
-    }
-    metadata |= {
-        "encoder": None
-        if spec is None
-        else asdict(spec) | {"id": Path(spec.id).name if Path(spec.id).is_absolute() else spec.id}
+        "encoder": spec and asdict(spec) | {"id": Path(spec.id).name if Path(spec.id).is_absolute() else spec.id},
     }
     onnx.helper.set_model_props(exported, {key: json.dumps(value) for key, value in metadata.items()})
     size = sum(len(tensor.raw_data) for tensor in exported.graph.initializer)

@@ -39,8 +39,8 @@ class Head:
     def __getitem__(self, columns: Array) -> "Head":
         return Head(self.weight.T[columns].T, self.bias[columns])
 
-    def __call__(self, transformed_features: Floats) -> Floats:
-        scores = transformed_features @ self.weight
+    def __call__(self, transformed_features: Floats, out: Floats | None = None) -> Floats:
+        scores: Floats = np.matmul(transformed_features, self.weight, out=out)
         scores += self.bias
         return scores
 

@@ -47,7 +47,7 @@ class Batch:
     def of(cls, inputs: Inputs, classes: Integers, groups: Any, seed: int) -> "Batch":
         """All the encoded inputs, of which each counts once, under its last label."""
         keys = inputs.fingerprints()
-        group_folds = np.full(len(keys), UNGROUPED, np.int8)
+        group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
         if groups is not None:
             names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
             group_folds = sample_folds(fingerprints.of_names(names), seed)[members]
@@ -57,7 +57,8 @@ class Batch:
             overruled = np.flatnonzero(entries.classes[latest[entries[latest].find(keys)]] != entries.classes)
             if len(overruled):
                 warnings.warn(
-                    f"{inputs.prefix}{len(overruled)} of the samples appear again later under another label, which is the "
+                    f"{inputs.prefix}{len(overruled)} of the samples appear again later under another label, "
+                    "which is the "
                     f"one used: samples {listing(overruled.tolist())} (counting from 0).",
                     FieldguideWarning,
                     stacklevel=2,
@@ -108,7 +109,8 @@ def forget(model: Model, inputs: Inputs, classes: Integers, place: Callable[[int
     if (differs := ledger.classes[places] != batch.entries.classes).any():
         label = model.catalogue.classes.labels[ledger.classes[places[differs.argmax()]]]
         raise InputError(
-            f"{place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. Give that label."
+            f"{place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
+            "Give that label."
         )
     changes = Changes(known=len(inputs) - len(places), forgotten=len(places))
     return teach(model, "cpu", retracted=replace(batch, entries=ledger[places])), changes

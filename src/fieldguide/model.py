@@ -34,7 +34,7 @@ class History:
 
 @dataclass(frozen=True)
 class Model:
-    """A predictor with what it needs to change. ``method`` is ``None`` if it was a user's own and the model was stored."""
+    """A predictor with what it needs to change. ``method`` is ``None`` in a stored model of a user's own method."""
 
     predictor: Predictor
     catalogue: Catalogue
@@ -97,5 +97,5 @@ class Model:
             method = make_method(predictor.about.method, predictor.about.settings)
             assert method.describer_type is not None
             assert method.memory_type is not None
-            describer = file.read("describe.method", method.describer_type)
+            describer: Describer | None = file.read("describe.method", method.describer_type)
             return cls(*parts, method, describer, file.read("learn.method", method.memory_type))

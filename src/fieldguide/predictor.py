@@ -55,7 +55,8 @@ class InputFormat:
         ):
             theirs, ours = inputs.made_by[0], self.encoder
             raise InputError(
-                f"{inputs.prefix}These features are of {inputs.made_by[1]} by {theirs.id} ({theirs.revision[:8]}), but the model's "
+                f"{inputs.prefix}These features are of {inputs.made_by[1]} by {theirs.id} "
+                f"({theirs.revision[:8]}), but the model's "
                 f"are of {self.kind} by {ours.id} ({ours.revision[:8]}). Give the {self.kind} themselves."
             )
         if self.feature_names and inputs.feature_names and inputs.feature_names != self.feature_names:
@@ -66,7 +67,8 @@ class InputFormat:
             return replace(inputs, items=np.zeros((0, self.feature_size), np.float32))
         if inputs.items.shape[1] != self.feature_size:
             raise InputError(
-                f"{inputs.prefix}The features have {inputs.items.shape[1]} columns, but the model takes {self.feature_size}. "
+                f"{inputs.prefix}The features have {inputs.items.shape[1]} columns, "
+                f"but the model takes {self.feature_size}. "
                 "Make them in the same way as for training."
             )
         return inputs
@@ -142,7 +144,8 @@ class Predictor:
         """The transform and the head, which a model that has seen too little lacks."""
         if self.transform is None or self.head is None:
             raise InputError(
-                f"The model has examples of too few classes to predict ({listing(self.classes[self.seen].tolist()) or 'none'}). "
+                "The model has examples of too few classes to predict "
+                f"({listing(self.classes[self.seen].tolist()) or 'none'}). "
                 "It has kept them; let it learn from at least 3 described classes."
             )
         return self.transform, self._balanced_head
@@ -183,27 +186,27 @@ class Predictor:
             priors = np.log(2 * np.where(self.seen, 1 - share, share)).clip(min=NEVER)
         return replace(self, head=Head(head.weight, head.bias + priors.astype(np.float32)), balances=False)
 
-    def score_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
-        """Scores of encoded inputs, a bounded number of rows at a time."""
+    def score_blocks(self, inputs: Inputs, out: Floats | None = None) -> Iterator[tuple[slice, Floats]]:
+        """Scores of encoded inputs, a bounded number of rows at a time; written into ``out`` if it is given."""
         transform, head = self.ready()
         for rows in row_blocks(len(inputs), max(head.weight.shape)):
             with naming(inputs.source):
                 transformed = transform(inputs.items[rows], range(rows.start, rows.stop))
-            yield rows, head(transformed)
+            yield rows, head(transformed, None if out is None else out[rows])
 
     def decision_function(self, X: Any, device: str = "auto") -> Floats:
         """Calibrated ``(samples, classes)`` scores."""
         inputs = self.inputs.encoded(X, device)
         scores = np.empty((len(inputs), len(self.labels)), np.float32)
-        for rows, block in self.score_blocks(inputs):
-            scores[rows] = block
+        for _ in self.score_blocks(inputs, out=scores):
+            pass
         return scores
 
     def predict_proba(self, X: Any, device: str = "auto") -> Floats:
         """``(samples, classes)`` probabilities."""
         scores = self.decision_function(X, device)
         for rows in row_blocks(*scores.shape):
-            scores[rows] = softmax(scores[rows])
+            softmax(scores[rows], out=scores[rows])
         return scores
 
     def predict(self, X: Any, device: str = "auto") -> Array:

@@ -55,7 +55,7 @@ class FeatureTransform:
     def __call__(self, features: Array, row_numbers: Sequence[int] | Array | None = None) -> Floats:
         """Transform a block of rows into a new array. ``row_numbers`` name them in an error message."""
         with np.errstate(over="ignore", invalid="ignore"):  # reported below, with the row
-            block = features if self.shift is None else (features - self.shift) * self.scale
+            block = features if self.shift is None or self.scale is None else (features - self.shift) * self.scale
             block = np.asarray(block, np.float32)
             if self.root:
                 roots = np.abs(block)
@@ -77,7 +77,7 @@ def survey(features: Array, rows: int = SURVEY_ROWS) -> Array:
     usable = np.abs(sample).max(1) < np.float64(1e17)
     if not usable.any():
         raise _unusable(features[0], 0)
-    return sample[usable]
+    return np.asarray(sample[usable])
 
 
 def _are_one_embedding(sizes: Floats) -> bool:

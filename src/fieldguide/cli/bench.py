@@ -133,7 +133,8 @@ def variance(arguments: Namespace) -> None:
     attributes = result["attributes"]
     lines = [
         *aligned([["Statement", "Case", "Features", "Size", "Predicted", "Measured", "Ratio"], *rows], NUMBERS[2:]),
-        f"{figure(attributes['not_normal'])}% of the {attributes['attributes']} attributes fail a normality test at the 5% level.",
+        f"{figure(attributes['not_normal'])}% of the {attributes['attributes']} attributes fail a normality test "
+        "at the 5% level.",
         f"Their mean absolute correlation is {fmean(attributes['correlations']):.2f}; "
         f"independent ones would give {attributes['correlation_if_independent']:.2f}.",
     ]

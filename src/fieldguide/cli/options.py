@@ -95,7 +95,8 @@ def check_model_output(path: str, force: bool) -> None:
         )
     if model.about.updates:
         raise InputError(
-            f"{path} has been updated since it was trained, and that would be lost. Choose another name, or pass --force."
+            f"{path} has been updated since it was trained, and that would be lost. Choose another name, "
+            "or pass --force."
         )
 
 

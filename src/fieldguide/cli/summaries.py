@@ -26,7 +26,10 @@ def model_summary(predictor: Predictor) -> dict[str, Any]:
 def classes_line(predictor: Predictor) -> str:
     """How many classes there are of each kind."""
     seen = int(predictor.seen.sum())
-    return f"{len(predictor.labels):,} classes: {seen:,} seen ({predictor.about.samples:,} samples), {len(predictor.labels) - seen:,} unseen"
+    return (
+        f"{len(predictor.labels):,} classes: {seen:,} seen ({predictor.about.samples:,} samples), "
+        f"{len(predictor.labels) - seen:,} unseen"
+    )
 
 
 def estimate_line(predictor: Predictor) -> str:

@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from fieldguide.arrays import Array
+from fieldguide.data.columns import is_id_header
 from fieldguide.data.inputs import Inputs, Kind, as_matrix, checked_texts, is_image_name
 from fieldguide.data.names import folded
 from fieldguide.data.npz import read_features
 from fieldguide.data.numbers import NumberReader, is_yes_no
-from fieldguide.data.sheets import is_id_header
-from fieldguide.data.tables import SUFFIXES, Table, read_table
+from fieldguide.data.table import Table
+from fieldguide.data.table_files import SUFFIXES, read_table
 from fieldguide.errors import InputError, listing
 from fieldguide.files import PathLike, existing
 
@@ -170,16 +171,7 @@ def _label_column(table: Table, free: list[int], named: str | None, labelled: bo
 
 
 def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> tuple[list[int], Inputs]:
-    def is_words(at: int) -> bool:
-        cells = table.columns[at][:200]
-        wordy = (
-            sum(bool(re.search(r"[^\W\d_]{2}|[^\x00-\u2e7f]", cell)) for cell in cells.tolist())
-            if cells.dtype.kind == "T"
-            else 0
-        )
-        return 2 * wordy > np.count_nonzero(cells) and not is_yes_no(cells.tolist())
-
-    worded = [at for at in free if is_words(at)]
+    worded = [at for at in free if _are_words(table.columns[at][:200])]
     by_header = [at for at in worded if INPUT_HEADER.fullmatch(folded(table.header[at]))]
     numeric = [at for at in free if at not in worded and np.count_nonzero(table.columns[at] != "")]
     if numeric and not worded and kind in (None, "features"):
@@ -187,7 +179,8 @@ def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> t
     fits = by_header if len(by_header) == 1 else worded or free
     if len(fits) != 1 or (kind in (None, "features") and len(numeric) > (3 if by_header else 0)):
         raise InputError(
-            f"{table.source}: which of {listing([table.header[at] for at in worded + numeric], 8) or 'its columns'} is the input? Name a column "
+            f"{table.source}: which of "
+            f"{listing([table.header[at] for at in worded + numeric], 8) or 'its columns'} is the input? Name a column "
             "of texts or image paths with --input-column, or leave only numbers with --ignore-column."
         )
     cells = _filled(table, fits[0])
@@ -196,6 +189,13 @@ def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> t
             "images", [_image_path(table, row, folder, cell) for row, cell in enumerate(cells)], table.source
         )
     return fits, Inputs("texts", checked_texts(cells, table.source), table.source)
+
+
+def _are_words(cells: Array) -> bool:
+    """Whether most of the cells hold two letters running, or a character of a script without spaces."""
+    texts = [cell for cell in cells.tolist() if cell] if cells.dtype.kind == "T" else []
+    wordy = sum(bool(re.search(r"[^\W\d_]{2}|[^\x00-\u2e7f]", text)) for text in texts)
+    return 2 * wordy > len(texts) and not is_yes_no(texts)
 
 
 def _features(table: Table, used: list[int], reader: NumberReader) -> Inputs:

@@ -9,7 +9,7 @@ import numpy as np
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.names import Label, as_label
 from fieldguide.data.sheets import classes_of, read_sheet
-from fieldguide.data.tables import Table
+from fieldguide.data.table import Table
 from fieldguide.errors import InputError
 
 SOURCE = "`classes`"

@@ -1,6 +1,7 @@
 """What a model can be given: features, images or texts."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from fieldguide.fingerprints import Keys, of_rows
 
 Kind: TypeAlias = Literal["features", "images", "texts"]
 
-IMAGE_SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .webp .gif .bmp .tif .tiff .ppm .pgm .avif .heic .heif".split())
+IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|gif|bmp|tiff?|p[pg]m|avif|hei[cf])$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ class Inputs:
 
 def is_image_name(name: str) -> bool:
     """Whether a file name has an image's extension, in any letter case."""
-    return os.path.splitext(name)[1].lower() in IMAGE_SUFFIXES
+    return IMAGE_NAME.search(name) is not None
 
 
 def as_inputs(given: Any, strings_are: Kind | None = None) -> Inputs:
@@ -92,7 +93,7 @@ def as_inputs(given: Any, strings_are: Kind | None = None) -> Inputs:
     """
     if isinstance(given, Inputs):
         return given
-    if isinstance(given, str | os.PathLike) or not hasattr(given, "shape") and not isinstance(given, Sequence):
+    if isinstance(given, str | os.PathLike) or (not hasattr(given, "shape") and not isinstance(given, Sequence)):
         raise InputError(f"X must be a matrix or a list, not a {type(given).__name__}. Put a single input in a list.")
     names = [str(name) for name in given.columns] if hasattr(given, "columns") else None
     if getattr(given, "ndim", 1) == 1 and len(given) and not hasattr(given, "detach"):

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fieldguide.arrays import Floats
-from fieldguide.data.tables import Table
+from fieldguide.data.table import Table
 from fieldguide.errors import InputError
 
 UNKNOWN = frozenset({"", "na", "n/a", "n.a.", "#n/a", "null", "unknown", "?", "-", "\N{EN DASH}", "\N{EM DASH}"})
@@ -120,7 +120,7 @@ def _match(cell: str) -> re.Match[str] | None:
 
 
 def _decimal_mark(digits: str) -> str | None:
-    """The mark that these digits show to be decimal, ``""`` if they have none, ``None`` if they could be read both ways."""
+    """The decimal mark that these digits show: ``""`` for none, and ``None`` if they could be read both ways."""
     if grouped := _GROUPED.fullmatch(digits):
         return {".": ",", ",": "."}[grouped[1]] if grouped[2] else None
     return next((character for character in reversed(digits) if character in ".,"), "")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.data.tables import Table, text_lines
+from fieldguide.data.table import Table
+from fieldguide.data.table_files import text_lines
 from fieldguide.errors import InputError
 
 _NUMBERED = re.compile(r"\s*(\d+)\s+(\S+)\s*")

@@ -1,4 +1,4 @@
-"""Read a class sheet: decide what each column is, or match its columns to those of an earlier sheet."""
+"""Read a class sheet into a class table."""
 
 import json
 import re
@@ -8,32 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.arrays import Floats
-from fieldguide.data.classes import ClassTable, Column
+from fieldguide.data.classes import ClassTable
+from fieldguide.data.columns import inferred_columns, kind_by_header, matched_columns
 from fieldguide.data.names import Label, as_words, folded
 from fieldguide.data.numbers import NO, UNKNOWN, YES, NumberReader
 from fieldguide.data.published import read_published
-from fieldguide.data.tables import Table, read_table
+from fieldguide.data.table import Table
+from fieldguide.data.table_files import read_table
 from fieldguide.errors import InputError
 from fieldguide.files import PathLike, existing
 
 CLASS_HEADER = re.compile(
-    r"(\w+ )?(class|label|categor(y|ie)|species|intent|name|topic|type|target|tag|taxon|animal|bird|breed|product)(e?s)?( ?name)?"
+    r"(\w+ )?(class|label|categor(y|ie)|species|intent|name|topic|type|target|tag|taxon"
+    r"|animal|bird|breed|product)(e?s)?( ?name)?"
 )
-DESCRIPTION_HEADER = re.compile(
-    r"(\w+ )?(description|desc|definition|prompt|caption|summary)s?( ?\w{1,2})?|(text|sentence)s?( ?\d+)?"
-)
-ID_HEADER = re.compile(
-    r"(.* )?(id|uid|uuid|sku|url|isbn)|(row|line|item|serial|catalog(ue)?|class|species|ref)? ?(no\.?|nr\.?|number|code|index|idx|#)|row|unnamed: \d+|index level \d+|"
-)
-NOTES_HEADER = re.compile(
-    r"(\w+ )?(notes?|comments?|remarks?)( ?\d+)?|source|reference|link|todo|(last )?(updated|modified)|date"
-)
-
-
-def is_id_header(header: str) -> bool:
-    """Whether a header says that its column identifies rows."""
-    return bool(ID_HEADER.fullmatch(folded(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", header))))
 
 
 def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | None = None) -> ClassTable:
@@ -62,7 +50,7 @@ def classes_of(
     reader = NumberReader(table)
     if like is not None and (like.columns or like.by_name):
         columns, by_name = like.columns, like.by_name
-        places = _matched(table, like, ignored)
+        places = matched_columns(table, like, ignored)
         numbers = {
             at: reader.column(at, required=True)
             for c, at in zip(columns, places, strict=True)
@@ -72,9 +60,9 @@ def classes_of(
         numbers = {
             at: reader.column(at)
             for at in range(len(table.header))
-            if at not in ignored and not _kind_by_header(table, at)
+            if at not in ignored and not kind_by_header(table, at)
         }
-        columns = _inferred(table, numbers, ignored)
+        columns = inferred_columns(table, numbers, ignored)
         places = list(range(len(columns)))
         by_name = all(column.kind == "ignored" for column in columns)
 
@@ -119,71 +107,9 @@ def _below_true_header(table: Table) -> Table:
                 break  # no gap and no title-like line above it: a class that happens to have such a name
             return Table(table.source, [cell], [table.columns[0][position:]], table.lines[position:])
     raise InputError(
-        f"{table.source}: the first row, {table.header[0]!r}, could be a header or a class. Start the file with the row 'class'."
+        f"{table.source}: the first row, {table.header[0]!r}, could be a header or a class. "
+        "Start the file with the row 'class'."
     )
-
-
-def _kind_by_header(table: Table, at: int) -> Column | None:
-    header = table.header[at]
-    if DESCRIPTION_HEADER.fullmatch(folded(header)) and any(
-        re.search(r"[^\W\d_]{2}", cell) and cell.casefold() not in YES | NO for cell in table.text(at)
-    ):
-        return Column(header, "description")
-    if NOTES_HEADER.fullmatch(folded(header)):
-        return Column(header, "ignored", "notes")
-    return Column(header, "ignored", "an id") if is_id_header(header) else None
-
-
-def _inferred(table: Table, numbers: dict[int, Floats | None], ignored: set[int]) -> list[Column]:
-    columns = [
-        Column(header, "ignored", "as asked") if at in ignored
-        else _kind_by_content(table, at, numbers[at]) if at in numbers
-        else _kind_by_header(table, at) or Column(header, "ignored")
-        for at, header in enumerate(table.header)
-    ]  # fmt: skip
-    if all(column.kind == "ignored" for column in columns):  # then free text is all there is to go by
-        return [Column(c.header, "description") if c.reason.startswith("free text") else c for c in columns]
-    return columns
-
-
-def _kind_by_content(table: Table, at: int, values: Floats | None) -> Column:
-    header = table.header[at]
-    if values is not None:
-        known = values[~np.isnan(values)]
-        if known.size == 0:
-            return Column(header, "ignored", "empty")
-        if len(known) > 7 and (known % 1 == 0).all() and (np.diff(known) == 1).all():
-            return Column(header, "ignored", "a running number")
-        return Column(header, "yes/no" if ((known == 0) | (known == 1)).all() else "number")
-    cells = [folded(cell) for cell in table.text(at) if cell.casefold() not in UNKNOWN]
-    if sum(len(cell.split()) for cell in cells) > 4 * len(cells):
-        return Column(header, "ignored", "free text; name it 'description' to use it")
-    if len(set(cells)) == len(cells) and (len(cells) > 7 or len(table.header) == 1):
-        is_code = all(re.search(r"\d", cell) for cell in cells)
-        return Column(header, "ignored", "an id" if is_code else "free text, different in every row")
-    return Column(header, "category")
-
-
-def _matched(table: Table, like: ClassTable, ignored: set[int]) -> list[int | None]:
-    """Where each of the earlier sheet's columns is in this one. Further description columns may be missing."""
-    places = [None if column.kind == "ignored" else table.find(column.header) for column in like.columns]
-    has_description = any(
-        at is not None and c.kind == "description" for c, at in zip(like.columns, places, strict=True)
-    )
-    for column, at in zip(like.columns, places, strict=True):
-        if at is None and column.kind != "ignored" and not (column.kind == "description" and has_description):
-            try:
-                table.require(column.header)
-            except InputError as error:
-                raise InputError(f"{error} The model needs it; leave its cells blank where they are unknown.") from None
-    skipped = {table.find(column.header) for column in like.columns if column.kind == "ignored"}
-    for at in sorted(set(range(len(table.header))) - {*places} - skipped - ignored):
-        if (kind := _kind_by_header(table, at)) is None or kind.kind != "ignored":
-            raise InputError(
-                f"{table.source} has a column {table.header[at]!r} that the model was not trained with. "
-                "Delete it or pass --ignore-column."
-            )
-    return places
 
 
 def _descriptions_in(cell: str) -> list[str]:

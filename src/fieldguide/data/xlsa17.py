@@ -58,7 +58,7 @@ def find_benchmarks(root: PathLike) -> list[Path]:
 def read_benchmark(folder: PathLike, descriptors: PathLike | None = None) -> Benchmark:
     """Read an xlsa17 data set folder, in MAT v5 or v7.3.
 
-    ``descriptors`` is another file with an ``att`` matrix, such as ``sent_splits.mat``: a path, or a name in the folder.
+    ``descriptors`` is another file with an ``att`` matrix, such as ``sent_splits.mat``, perhaps in the folder.
     """
     folder = existing(folder)
     feature_file, split_file = folder / "res101.mat", folder / "att_splits.mat"

@@ -46,7 +46,7 @@ def embed(
     encoder: PathLike | None = None,
     device: str = "auto",
 ) -> Dataset:
-    """Encode images or texts. The result's inputs are the features, gathered here in a temporary file if they are many."""
+    """Encode images or texts. The features are gathered here, in a temporary file if they are many."""
     shards, parts = cut(cluster, path, columns or Columns(), labelled=None)
     spec, _ = for_inputs(require_unencoded(parts[0].inputs), encoder)
     data = _sharded(cluster, shards, parts, path, spec, device)

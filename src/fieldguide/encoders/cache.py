@@ -88,7 +88,10 @@ class FeatureCache:
                 return [row for parameters in parameter_sets for row in database.execute(statement, parameters)]
         except (sqlite3.Error, OSError) as error:
             self._usable = False
-            message = f"The feature cache {cache_path()} cannot be used ({error}). Delete it, or set FIELDGUIDE_CACHE to another folder."
+            message = (
+                f"The feature cache {cache_path()} cannot be used ({error}). Delete it, "
+                "or set FIELDGUIDE_CACHE to another folder."
+            )
             warnings.warn(message, FieldguideWarning, stacklevel=2)
             return []
 

@@ -33,7 +33,8 @@ def identify(name: PathLike) -> EncoderSpec:
         revision = folder.name
     if not _has_weights(folder):
         raise InputError(
-            f"The encoder {name} needs config.json and weights in safetensors format; pickled weights are never loaded. "
+            f"The encoder {name} needs config.json and weights in safetensors format; "
+            "pickled weights are never loaded. "
             "Convert them, or choose another."
         )
     try:
@@ -72,7 +73,8 @@ def _snapshot(name: str, revision: str | None) -> Path:
         return Path(snapshot_download(name, **options))
     except Exception as error:  # the hub's client and its HTTP library share no base class
         raise InputError(
-            f"The encoder {name!r} is not a folder and could not be fetched from huggingface.co ({type(error).__name__}). "
+            f"The encoder {name!r} is not a folder and could not be fetched from huggingface.co "
+            f"({type(error).__name__}). "
             "Check the id and the network, or give a folder with the model's files."
         ) from error
 

@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,6 +17,7 @@ from fieldguide.encoders.loading import loading, placement, pooled, transformers
 class ImageNetwork(nn.Module):
     """From ``(images, height, width, 3)`` bytes to features."""
 
+    backbone: Any
     shift: Tensor
     scale: Tensor
 

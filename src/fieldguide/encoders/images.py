@@ -63,7 +63,7 @@ def prepared(image: Path | Image.Image, preprocessing: dict[str, Any]) -> Array:
         * np.tile(rgb.size, 2)
         / [width, height, width, height]
     )
-    size = tuple(crop or (height, width))[::-1]
+    size = list(crop or (height, width))[::-1]
     return np.asarray(rgb.resize(size, preprocessing["resample"], tuple(box)))
 
 

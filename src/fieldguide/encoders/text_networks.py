@@ -112,6 +112,7 @@ def _tokenizer(folder: Path, preprocessing: dict[str, Any]) -> Tokenizer:
 
 def _dense(folder: Path, layer: dict[str, Any]) -> nn.Module:
     weights = load_file(folder / layer["path"] / "model.safetensors")
-    linear = nn.Linear(*weights["linear.weight"].shape[::-1], bias="linear.bias" in weights)
+    outputs, inputs = weights["linear.weight"].shape
+    linear = nn.Linear(inputs, outputs, bias="linear.bias" in weights)
     linear.load_state_dict({name.removeprefix("linear."): tensor for name, tensor in weights.items()})
     return nn.Sequential(linear, nn.Tanh() if layer["tanh"] else nn.Identity())

@@ -122,7 +122,7 @@ def bench_ablation(
 def _digest(data: Benchmark) -> str:
     digest = hashlib.sha256(repr(data.names).encode())
     for array in (data.features, data.targets, data.descriptors, data.train, data.test):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
 

@@ -73,7 +73,7 @@ class StreamTest:
 
 
 def summarize_stream(tasks: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    """Equations 14 to 18, and forgetting. The last task has no unseen classes, so it has no U, H or AUSUC to average."""
+    """Equations 14 to 18, and forgetting. The last task has no unseen classes, so no U, H or AUSUC."""
     means = over_runs(tasks, TASK_FIGURES)
     summary = {name: means[key] for name, key in zip(FIGURES, TASK_FIGURES, strict=False)}
     return summary | {"forgetting": forgetting([task["by_task"] for task in tasks]), "tasks": list(tasks)}

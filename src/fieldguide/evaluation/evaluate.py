@@ -74,7 +74,7 @@ class Evaluation(ZeroShotScores):
         ]
 
     def lookalikes(self) -> list[tuple[Label, Label, float, int]]:
-        """Pairs of classes whose descriptors are too alike, with their relative distance and the mistakes between them."""
+        """Pairs whose descriptors are too alike, with their relative distance and the mistakes between them."""
         labels, targets, predicted = self.predictor.labels, self.targets, self.predicted
         return [
             (
@@ -121,7 +121,10 @@ def evaluate(
 
     leaked = int((ledger.find(inputs.fingerprints()) >= 0).sum())
     if leaked:
-        message = f"{inputs.prefix}{leaked} of the {len(inputs)} samples were in the training data, so the figures are too good. Evaluate on others."
+        message = (
+            f"{inputs.prefix}{leaked} of the {len(inputs)} samples were in the training data, "
+            "so the figures are too good. Evaluate on others."
+        )
         warnings.warn(message, FieldguideWarning, stacklevel=2)
     return Evaluation(
         **asdict(contests.scores()),

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.stats import normaltest
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from fieldguide.arrays import Floats
@@ -30,25 +31,37 @@ def check_statements(features: Floats, descriptors: Floats, networks: int = 20, 
     size, moment, unit = z.shape[1], float(z.square().mean()), F.normalize(attributes)
     length = float(attributes.square().sum(1).mean())
 
-    def embedder(**settings: Any) -> nn.Module:
-        network = Embedder(attributes.shape[1], size, hidden_size=HIDDEN_SIZE, **settings)
-        network[-1].bias = None  # the statements are about the matrix alone
-        return network
+    def prototypes(rows: Tensor, **settings: Any) -> Tensor:
+        network = Embedder(rows.shape[1], size, hidden_size=HIDDEN_SIZE, **settings)
+        network[-1].register_parameter("bias", None)  # the statements are about the matrix alone
+        result: Tensor = network(rows)
+        return result
 
-    cases: list[tuple[int, str, float, Callable[[], Tensor]]] = [
-        (1, "cosine logits", size / (size - 2) ** 2, lambda: cosine_similarities(z, embedder(architecture="preprint", class_norm="none")(attributes))),
-        (2, "linear embedder, attributes as given", moment * length, lambda: z @ embedder(architecture="linear")(attributes).T),
-        (2, "linear embedder, unit attributes", moment, lambda: z @ embedder(architecture="linear")(unit).T),
-        # Longer rows keep the layer's epsilon negligible; standardization removes their scale again.
-        (3, "deep embedder, class normalization", moment, lambda: z @ embedder(architecture="preprint")(unit * unit.shape[1] ** 0.5).T),
-    ]  # fmt: skip
+    def check(statement: int, case: str, predicted: float, logits: Callable[[], Tensor]) -> dict[str, Any]:
+        # Over the random weights a logit's mean is zero, so its variance is its mean square.
+        measured = float(np.mean([float(logits().square().mean()) for _ in range(networks)]))
+        return {
+            "statement": statement,
+            "case": case,
+            "feature_size": size,
+            "predicted": predicted,
+            "measured": measured,
+        }
+
+    linear, deep = partial(prototypes, architecture="linear"), partial(prototypes, architecture="preprint")
+    longer = unit * unit.shape[1] ** 0.5  # keeps the layer's epsilon negligible; standardization removes the scale
     with seeded(seed, torch.device("cpu")), torch.no_grad():
         return [
-            # Over the random weights a logit's mean is zero, so its variance is its mean square.
-            {"statement": statement, "case": case, "feature_size": size, "predicted": predicted,
-             "measured": float(np.mean([float(logits().square().mean()) for _ in range(networks)]))}
-            for statement, case, predicted, logits in cases
-        ]  # fmt: skip
+            check(
+                1,
+                "cosine logits",
+                size / (size - 2) ** 2,
+                lambda: cosine_similarities(z, deep(attributes, class_norm="none")),
+            ),
+            check(2, "linear embedder, attributes as given", moment * length, lambda: z @ linear(attributes).T),
+            check(2, "linear embedder, unit attributes", moment, lambda: z @ linear(unit).T),
+            check(3, "deep embedder, class normalization", moment, lambda: z @ deep(longer).T),
+        ]
 
 
 def study_attributes(descriptors: Floats) -> dict[str, Any]:
@@ -68,10 +81,16 @@ def study_attributes(descriptors: Floats) -> dict[str, Any]:
 
 
 def bench_variance(data: Benchmark, seed: int = 0) -> dict[str, Any]:
-    """The statements on Gaussian features of several sizes and on the data set's training features; and its attributes."""
+    """The statements on Gaussian features of several sizes and on the training features; and the attributes."""
     rng = np.random.default_rng(seed)
     synthetic = rng.gamma(2.0, size=(100, 64))  # skewed and of non-zero mean, as attributes are
-    sources = [("synthetic", rng.normal(size=(SAMPLES, size)), synthetic) for size in SYNTHETIC_SIZES]
+    sources: list[tuple[str, Floats, Floats]] = [
+        ("synthetic", rng.normal(size=(SAMPLES, size)), synthetic) for size in SYNTHETIC_SIZES
+    ]
     sources.append(("real", data.features[rng.permutation(data.train)[:SAMPLES]], data.descriptors))
-    rows = [{"features": name, **row} for name, *arrays in sources for row in check_statements(*arrays, seed=seed)]  # type: ignore[arg-type]
+    rows = [
+        {"features": name, **row}
+        for name, z, attributes in sources
+        for row in check_statements(z, attributes, seed=seed)
+    ]
     return {"statements": rows, "attributes": study_attributes(data.descriptors)}

@@ -33,7 +33,7 @@ class Bilinear:
 
 
 class ESZSL(ClosedFormMethod):
-    """``inverse(X'X + a I) X'Y S inverse(S'S + b I)`` with one-hot ``Y``; both penalties are validated inside ``fit``."""
+    """``inverse(X'X + a I) X'Y S inverse(S'S + b I)`` with one-hot ``Y``; ``fit`` validates ``a`` and ``b``."""
 
     name: ClassVar[str] = "eszsl"
     describer_type: ClassVar[type | None] = Bilinear
@@ -60,9 +60,10 @@ class ESZSL(ClosedFormMethod):
 
 def _templates(scatter: Floats, means: Floats, counts: Integers, ridge: float) -> Floats:
     """Ridge regression of each counted class's indicator on the features, as ``(classes, feature_size)``."""
-    means, counts = means[counts > 0].astype(np.float32), counts[counts > 0].astype(np.float32)[:, None]
-    gram = scatter + means.T @ (counts * means)
-    return solve_positive(add_to_diagonal(gram, ridge * (float(gram.diagonal().mean()) or 1)), counts * means)
+    means = means[counts > 0].astype(np.float32)
+    sums = counts[counts > 0, None].astype(np.float32) * means
+    gram = scatter + means.T @ sums
+    return solve_positive(add_to_diagonal(gram, ridge * (float(gram.diagonal().mean()) or 1)), sums)
 
 
 def _bilinear(templates: Floats, descriptors: Floats, ridge: float) -> Bilinear:

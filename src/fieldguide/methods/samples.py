@@ -58,7 +58,7 @@ class Samples:
             yield part, self.transform(self.source[rows[0] : rows[-1] + 1] if consecutive else self.source[rows], rows)
 
     def map_parts(self, function: "Callable[[Samples], T]") -> Iterator[T]:
-        """Apply a function to all these samples at once or, if the source is spread over machines, to each one's part."""
+        """Apply a function to all these samples or, if the source is spread over machines, to each one's part."""
         spread = getattr(self.source, "map_samples", None)
         return iter(spread(function, self) if spread and len(self) else [function(self)])
 

@@ -1,6 +1,7 @@
 """The candidate scores, or *experts*, that the head is a weighted sum of. docs/gaussian.md has the equations."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -15,6 +16,7 @@ KERNELS = {"smooth": (0.1, 0.04), "local": (2.0, 0.13)}
 # The coarse covariance is widened once by the regression's errors and once by the spread of the classes.
 RESIDUAL_WEIGHT = 1.0
 BETWEEN_WEIGHT = 0.3
+COVARIANCES = ("fine", "residual", "between")
 NEIGHBOURS = 3
 # Examples at which a class counts as half seen, beside classes with very many.
 HALF_SEEN = 15.0
@@ -32,6 +34,14 @@ class Expert:
 
 
 @dataclass(frozen=True)
+class Prototypes:
+    """What scores need of the prototypes under one kernel and covariance: their duals and squared lengths."""
+
+    duals: Floats
+    lengths: Floats
+
+
+@dataclass(frozen=True)
 class Panel:
     """What makes the experts for any descriptor.
 
@@ -39,7 +49,7 @@ class Panel:
         origin: The mean of the seen classes' means. Prototypes are relative to it.
         space: Distances between descriptors.
         regressions: One for each kernel.
-        landmarks: ``(seen, feature_size)`` prototypes of the seen classes under the last covariance.
+        landmarks: ``(seen, feature_size)`` prototypes of the seen classes, from the first kernel and last covariance.
         landmark_lengths: Their squared lengths under it.
         shared: Present where descriptions and features share a space.
     """
@@ -56,20 +66,17 @@ class Panel:
         distances = self.space.distances(descriptors.vectors)
         trend = _trend(self.shared, descriptors)
         predictions = [regression.predict(distances) + trend for regression in self.regressions]
-        pairs = [[(prediction[0], dual) for dual in prediction[1:]] for prediction in predictions]
-        return self.experts_of(pairs, descriptors, np.full(len(descriptors), -1))
+        prototypes = [Prototypes(dual, row_dots(point, dual)) for point, *duals in predictions for dual in duals]
+        return self.experts_of(prototypes, descriptors, np.full(len(descriptors), -1))
 
-    def experts_of(
-        self, pairs: list[list[tuple[Floats, Floats]]], descriptors: Descriptors, own: Integers
-    ) -> list[Expert]:
-        """From a prototype and its dual for each kernel and covariance. ``own`` is each class's landmark, or -1."""
+    def experts_of(self, prototypes: list[Prototypes], descriptors: Descriptors, own: Integers) -> list[Expert]:
+        """From the prototypes of each kernel under each covariance. ``own`` is each class's landmark, or -1."""
         experts = [
-            Expert(f"{kernel} {covariance}", dual, -row_dots(point, dual) / 2 - dual @ self.origin)
-            for kernel, row in zip(KERNELS, pairs, strict=True)
-            for covariance, (point, dual) in zip(("fine", "residual", "between"), row, strict=True)
+            Expert(" ".join(name), some.duals, -some.lengths / 2 - some.duals @ self.origin)
+            for name, some in zip(product(KERNELS, COVARIANCES), prototypes, strict=True)
         ]
-        point, dual = pairs[0][-1]
-        lengths = row_dots(point, dual)
+        smooth = prototypes[len(COVARIANCES) - 1]
+        dual, lengths = smooth.duals, smooth.lengths
         typical = float(np.median(self.landmark_lengths))
         direction = dual * np.sqrt(typical / np.maximum(lengths, 1e-3 * typical + 1e-30))[:, None]
         experts += [
@@ -127,27 +134,35 @@ def convene(
 
     means = under_all_covariances(*means)
     shared = None if shared is None else replace(shared, maps=under_all_covariances(*shared.maps))
-    detrended = means[:, teaching] - _trend(shared, descriptors[teachers])
+    detrended = (
+        means if shared is None and teaching.all() else means[:, teaching] - _trend(shared, descriptors[teachers])
+    )
     to_unseen, unseen_trend = space.distances(descriptors.vectors[unseen]), _trend(shared, descriptors[unseen])
-    regressions, pairs = [], []
+
+    def placed(of_seen: Floats, of_unseen: Floats) -> Floats:
+        rows = np.empty(raw_means.shape, np.float32)
+        rows[seen], rows[unseen] = of_seen, of_unseen
+        return rows
+
+    regressions, prototypes = list[Regression](), list[Prototypes]()
     for process in processes:
-        regression, residuals = process.regress(detrended)
+        regression, gaps = process.regress(detrended)
+        predicted = regression.predict(to_unseen) + unseen_trend
+        if not teaching.all():  # a blank class is predicted to lie at the origin
+            gaps, residuals = means.copy(), gaps
+            gaps[:, teaching] = residuals
         # Every class starts from a prediction that its own examples had no part in, and moves towards them.
-        # A blank class starts from the origin.
-        ends, gaps = np.empty((2, len(means), *raw_means.shape), np.float32)
-        ends[:, seen], ends[:, unseen] = means, regression.predict(to_unseen) + unseen_trend
-        gaps[:, seen[~teaching]], gaps[:, teachers], gaps[:, unseen] = means[:, ~teaching], residuals, 0
-        short = np.zeros((len(shares), len(counts), 1), np.float32)
-        short[:, seen] = 1 - shares
-        pairs.append([(ends[0] - left * gaps[0], ends[at] - left * gaps[at]) for at, left in enumerate(short, start=1)])
+        for at, share in enumerate(shares, start=1):
+            point, dual = (placed(means[plane] - (1 - share) * gaps[plane], predicted[plane]) for plane in (0, at))
+            prototypes.append(Prototypes(dual, row_dots(point, dual)))
+        if not regressions:
+            landmarks = point[seen], prototypes[-1].lengths[seen]
         regressions.append(regression)
 
-    point, dual = pairs[0][-1]
-    origin = raw_means[seen].mean(0).astype(np.float32)
-    panel = Panel(origin, space, regressions, point[seen], row_dots(point[seen], dual[seen]), shared)
+    panel = Panel(raw_means[seen].mean(0).astype(np.float32), space, regressions, *landmarks, shared)
     own = np.full(len(counts), -1)
     own[seen] = np.arange(len(seen))
-    return panel, panel.experts_of(pairs, descriptors, own)
+    return panel, panel.experts_of(prototypes, descriptors, own)
 
 
 def _trend(shared: SharedSpace | None, descriptors: Descriptors) -> Floats | float:

@@ -1,8 +1,7 @@
 """The steps of a fit: hear the experts on held-out data, weigh them, and combine them on all the data."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from fieldguide.methods.closed_form import ClosedFormMethod
 from fieldguide.methods.gaussian.experts import Panel, convene, seenness_of
 from fieldguide.methods.gaussian.metric import Geometry
 from fieldguide.methods.gaussian.stacking import PRIOR, Hearing, Prior, combine, fit_weights
+from fieldguide.methods.statistics import ClassStatistics
 from fieldguide.methods.summary import Split, Summary
 
 
@@ -42,30 +42,42 @@ class Gaussian(ClosedFormMethod):
         return DescriptorScaler.fit(seen, root=True)
 
     def solve(self, summary: Summary, lesson: Lesson) -> Learned:
-        geometry_of = partial(
-            Geometry.of,
-            own_units=lesson.samples.transform.scale is not None,
-            invert=lesson.descriptors.shared is not None,
-        )
-        classes = summary.validation_classes()
-        descriptors, hearings, noises = lesson.descriptors[classes], [], []
-        for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
-            geometry = geometry_of(training, classes=classes, deviations=_deviations(split))
-            noises += [] if geometry.noise is None else [geometry.noise]
-            for counts, scored in split.rounds():
-                _, experts = convene(geometry, split.means, counts, descriptors)
-                hearings.append(Hearing.of(experts, split.features[scored], split.targets[scored], seenness_of(counts)))
-
+        weights, trials, noise = self._validate(summary, lesson)
         total = summary.total()
-        geometry = replace(geometry_of(total), noise=np.mean(noises, 0) if noises else None)
-        panel, experts = convene(geometry, total.means, total.counts, lesson.descriptors)
-        hearings = [hearing for hearing in hearings if len(hearing.opinions) == len(experts)]
-        weights = fit_weights(experts, hearings, self.prior)
-        trials = [Trial(hearing.scores(weights), hearing.targets, hearing.seenness) for hearing in hearings]
+        panel, experts = convene(
+            replace(_geometry(total, lesson), noise=noise), total.means, total.counts, lesson.descriptors
+        )
+        if weights is None or weights.shape[1] != len(experts):
+            weights, trials = fit_weights([expert.name for expert in experts], [], self.prior), []
         seenness = seenness_of(total.counts)
         return Learned(
             combine(experts, weights, seenness), seenness, GaussianDescriber(panel, weights), trials, summary
         )
+
+    def _validate(self, summary: Summary, lesson: Lesson) -> tuple[Floats | None, list[Trial], Floats | None]:
+        """The experts' weights, their scores on held-out samples, and those samples' noise; where they can be had."""
+        classes = summary.validation_classes()
+        descriptors, hearings, noises = lesson.descriptors[classes], [], []
+        for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
+            geometry = _geometry(training, lesson, classes=classes, deviations=_deviations(split))
+            noises += [] if geometry.noise is None else [geometry.noise]
+            for counts, scored in split.rounds():
+                experts = convene(geometry, split.means, counts, descriptors)[1]
+                hearings.append(Hearing.of(experts, split.features[scored], split.targets[scored], seenness_of(counts)))
+                del experts
+        if not hearings:
+            return None, [], None
+        # A round may lack the experts of a shared space, if it withheld the only classes with a description.
+        names = max((hearing.names for hearing in hearings), key=len)
+        hearings = [hearing for hearing in hearings if hearing.names == names]
+        weights = fit_weights(names, hearings, self.prior)
+        trials = [Trial(hearing.scores(weights), hearing.targets, hearing.seenness) for hearing in hearings]
+        return weights, trials, np.mean(noises, 0) if noises else None
+
+
+def _geometry(statistics: ClassStatistics, lesson: Lesson, **options: Any) -> Geometry:
+    own_units, shared_space = lesson.samples.transform.scale is not None, lesson.descriptors.shared is not None
+    return Geometry.of(statistics, own_units=own_units, invert=shared_space, **options)
 
 
 def _deviations(split: Split) -> Floats:

@@ -93,7 +93,7 @@ class Process:
         return cls(sharpness, precision, level_weights.astype(np.float32))
 
     def regress(self, means: Floats) -> tuple[Regression, Floats]:
-        """Fit ``(outputs, anchors, size)`` means; also give what each exceeds its prediction from the other classes by."""
+        """Fit ``(outputs, anchors, size)`` means; also give their leave-one-class-out residuals."""
         coefficients = self.precision @ means
         regression = Regression(self.sharpness, coefficients, self.level_weights @ means)
         return regression, coefficients / self.precision.diagonal()[:, None]

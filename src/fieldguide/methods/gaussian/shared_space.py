@@ -48,9 +48,9 @@ class SharedSpace:
         return _centred(descriptions, self.centre) @ self.maps
 
     def similarity(self, descriptions: Floats) -> tuple[Floats, Floats]:
-        """Each class's weight and bias. One without a description gets a true class's usual score: its examples decide."""
+        """Weights and biases. A class without a description gets a true class's usual score: its examples decide."""
         bias = self.own * np.isnan(descriptions).any(1)
-        return _centred(descriptions, self.centre) / np.float32(self.spread), bias.astype(np.float32)
+        return _centred(descriptions, self.centre) / np.float32(self.spread), np.asarray(bias, np.float32)
 
 
 def _centred(descriptions: Floats, centre: Floats) -> Floats:

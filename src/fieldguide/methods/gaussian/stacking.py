@@ -36,10 +36,10 @@ EVIDENCE_PER_CLASS = 3.0
 CANDIDATES = 24
 
 
-def _prior_means(experts: Sequence[Expert], prior: Prior) -> Floats:
-    plain = np.array([expert.name in ("similarity", "pull") for expert in experts])
+def _prior_means(names: Sequence[str], prior: Prior) -> Floats:
+    plain = np.array([name in ("similarity", "pull") for name in names])
     shares = np.where(plain | ~plain.any(), 1, SHARE_BESIDE_SIMILARITY)
-    return np.array([prior[expert.name][:2] for expert in experts]).T * shares
+    return np.asarray(np.array([prior[name][:2] for name in names]).T * shares)
 
 
 def class_weights(weights: Floats, seenness: Floats) -> Floats:
@@ -57,8 +57,9 @@ def combine(experts: Sequence[Expert], weights: Floats, seenness: Floats) -> Hea
 
 @dataclass(frozen=True)
 class Hearing:
-    """Every expert's scores for some held-out samples, each ``(samples, classes)`` or ``(1, classes)``."""
+    """Every expert's scores for some held-out samples, each ``(samples, classes)`` or just ``(classes,)``."""
 
+    names: list[str]
     opinions: list[Floats]
     targets: Integers
     seenness: Floats
@@ -66,8 +67,8 @@ class Hearing:
     @classmethod
     def of(cls, experts: Sequence[Expert], features: Floats, targets: Integers, seenness: Floats) -> "Hearing":
         """Ask the experts."""
-        opinions = [e.bias[None] if e.weight is None else features @ e.weight.T + e.bias for e in experts]
-        return cls(opinions, targets, seenness)
+        opinions = [e.bias if e.weight is None else features @ e.weight.T + e.bias for e in experts]
+        return cls([expert.name for expert in experts], opinions, targets, seenness)
 
     def scores(self, weights: Floats) -> Floats:
         """``(samples, classes)`` under these weights."""
@@ -87,13 +88,13 @@ class Hearing:
         rivals = min(CANDIDATES, scores.shape[1]) - 1
         columns = np.column_stack([self.targets, np.argpartition(scores, -rivals)[:, -rivals:]])
         terms = np.stack([np.broadcast_to(o, scores.shape)[samples[:, None], columns] for o in self.opinions], axis=-1)
-        seenness = self.seenness[columns][..., None]
+        seenness = self.seenness.astype(np.float32)[columns][..., None]
         return np.concatenate([terms * (1 - seenness), terms * seenness], axis=-1)
 
 
-def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing], prior: Prior) -> Floats:
+def fit_weights(names: Sequence[str], hearings: Sequence[Hearing], prior: Prior) -> Floats:
     """The most probable ``(2, experts)`` weights, unseen then seen, under a conditional-logit model."""
-    means = _prior_means(experts, prior)
+    means = _prior_means(names, prior)
     if not hearings:
         return means
     targets = np.concatenate([hearing.targets for hearing in hearings])
@@ -103,10 +104,12 @@ def fit_weights(experts: Sequence[Expert], hearings: Sequence[Hearing], prior: P
     terms = np.concatenate([hearing.shortlist(means) for hearing in hearings])
     terms -= terms[:, :1].copy()
     importance = balanced_weights(targets, from_seen) * EVIDENCE_PER_CLASS * len(np.unique(targets))
-    precision = np.tile([prior[expert.name][2] ** -2.0 for expert in experts], 2)
+    precision = np.tile([prior[name][2] ** -2.0 for name in names], 2)
     # No expert may count against an unseen class. Negative weights gain nothing on independent descriptors; with
     # descriptors from an encoder that was trained on the seen classes, they exploit what unseen classes lack.
-    least = np.array([[-np.inf if expert.weight is None else 0 for expert in experts], [-np.inf] * len(experts)])
+    least = np.array(
+        [[-np.inf if opinion.ndim == 1 else 0 for opinion in hearings[0].opinions], [-np.inf] * len(names)]
+    )
     return _conditional_logit(terms, importance, means.ravel(), precision, least.ravel()).reshape(means.shape)
 
 
@@ -115,7 +118,7 @@ def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precisi
     flat = terms.reshape(-1, len(prior))
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
-        scores = (flat @ weights).reshape(terms.shape[:2])
+        scores = (flat @ weights.astype(np.float32)).reshape(terms.shape[:2]).astype(np.float64)
         probabilities = softmax(scores)
         surprise = scores.max(1) - np.log(probabilities.max(1))
         return float(importance @ surprise + precision @ (weights - prior) ** 2 / 2), probabilities
@@ -123,12 +126,13 @@ def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precisi
     weights = min((prior * 4.0**-power for power in range(8)), key=lambda start: evaluate(start)[0])
     loss, probabilities = evaluate(weights)
     for _ in range(50):
-        expected = (probabilities[:, None] @ terms)[:, 0]
-        spread = flat * np.sqrt(probabilities * importance[:, None]).reshape(-1, 1)
-        hessian = spread.T @ spread - (expected.T * importance) @ expected + np.diag(precision)
-        gradient = importance @ expected + precision * (weights - prior)
+        expected = probabilities[:, None].astype(np.float32) @ terms
+        spread = terms - expected
+        spread *= np.sqrt(np.maximum(probabilities, 1e-20) * importance[:, None]).astype(np.float32)[..., None]
+        hessian = spread.reshape(flat.shape).T @ spread.reshape(flat.shape) + np.diag(precision)
+        gradient = importance @ expected[:, 0] + precision * (weights - prior)
         step = _bounded_step(hessian, gradient, weights - least)
-        if gradient @ step < 1e-5:
+        if gradient @ step < 1e-4:
             break
         for halvings in range(30):
             new_loss, new_probabilities = evaluate(candidate := weights - step / 2**halvings)

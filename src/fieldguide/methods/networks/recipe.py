@@ -79,7 +79,9 @@ class Recipe:
             )
         plain = {key: np.asarray(value).tolist() for key, value in changes.items()}  # a search may pass NumPy's types
         # Whichever length the user gives replaces the preset's.
-        return cls(**_flattened(f"{method}.{name}") | ({"epochs": 0} if "steps" in plain else {}) | plain)
+        if "steps" in plain:
+            plain.setdefault("epochs", 0)
+        return cls(**_flattened(f"{method}.{name}") | plain)
 
 
 def _unmet(name: str, kind: Any, value: Any) -> str | None:

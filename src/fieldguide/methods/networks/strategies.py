@@ -64,7 +64,7 @@ class Sequential(Strategy):
 class Replay(Strategy):
     """Experience replay from a reservoir of ``size`` samples.
 
-    Keeping those with the lowest random keys gives the same distribution as reservoir sampling, in any order of arrival.
+    Keeping those with the lowest random keys has the distribution of reservoir sampling, in any order of arrival.
     """
 
     name: ClassVar[str] = "replay"
@@ -156,7 +156,8 @@ def make_strategy(strategy: str | Strategy) -> Strategy:
     if not isinstance(strategy, Strategy):
         if not isinstance(strategy, str) or strategy not in STRATEGIES:
             raise InputError(
-                f"Unknown strategy {strategy!r}.{suggestion(strategy, STRATEGIES)} Choose from {listing(STRATEGIES, 9)}."
+                f"Unknown strategy {strategy!r}.{suggestion(strategy, STRATEGIES)} Choose from "
+                f"{listing(STRATEGIES, 9)}."
             )
         return STRATEGIES[strategy]()
     for key, value in strategy.get_params().items():
@@ -164,7 +165,8 @@ def make_strategy(strategy: str | Strategy) -> Strategy:
             isinstance(value, Integral if key == "size" else Real) and float(value) >= 0
         ):
             raise InputError(
-                f"The setting strategy__{key} must be a {'whole ' * (key == 'size')}number of at least 0, not {value!r}."
+                f"The setting strategy__{key} must be a {'whole ' * (key == 'size')}number of at least 0, "
+                f"not {value!r}."
             )
     return strategy
 

@@ -139,14 +139,14 @@ class Run:
         targets = self.targets.cpu()
         cumulative = (1 / targets.bincount().double())[targets].cumsum(0)
         draws = torch.rand(steps, self.recipe.batch_size, dtype=torch.float64) * cumulative[-1]
-        return iter(torch.searchsorted(cumulative, draws).to(self.device))
+        return iter(torch.searchsorted(cumulative, draws).to(self.device).unbind())
 
     def _kept_rows(self, count: int) -> Tensor:
         return (self.new + torch.randperm(self.kept)[:count]).to(self.device)
 
 
 class FusedAdam:
-    """Adam with L2 decay in one kernel. Making a ``torch.optim.Adam`` imports the compiler, which takes longer than a fit."""
+    """Adam with L2 decay in one kernel. ``torch.optim.Adam`` imports the compiler, which takes longer than a fit."""
 
     def __init__(self, parameters: list[Tensor], recipe: Recipe) -> None:
         self.parameters, self.recipe = parameters, recipe
@@ -161,7 +161,7 @@ class FusedAdam:
                 factor = (self.recipe.clip_norm / (torch.nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
                 gradients = [gradient * factor for gradient in gradients]
             adam(
-                self.parameters, [gradient.contiguous() for gradient in gradients], self.means, self.squares, [], self.steps,
+                self.parameters, [part.contiguous() for part in gradients], self.means, self.squares, [], self.steps,
                 fused=True, amsgrad=False, maximize=False, eps=1e-8, lr=rate,
                 beta1=self.recipe.betas[0], beta2=self.recipe.betas[1], weight_decay=self.recipe.weight_decay,
             )  # fmt: skip

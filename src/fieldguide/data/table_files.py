@@ -5,8 +5,7 @@ import json
 import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,9 +14,8 @@ import numpy as np
 from numpy.dtypes import StringDType
 
 from fieldguide import limits
-from fieldguide.arrays import Array, Integers
-from fieldguide.data.names import folded
-from fieldguide.errors import InputError, listing, suggestion
+from fieldguide.data.table import Table, cell_text, checked, limit_cells
+from fieldguide.errors import InputError, listing
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".jsonl", ".ndjson")
 SEPARATORS = "\t;,|"
@@ -25,76 +23,6 @@ SEPARATORS = "\t;,|"
 SURVEY_ROWS = 100
 
 Row: TypeAlias = tuple[int, list[str]]
-
-
-@dataclass(frozen=True)
-class Table:
-    """Named columns of equal length.
-
-    Attributes:
-        source: What to call the table in messages.
-        header: The columns' names, as typed.
-        columns: Stripped strings, or numbers where the format itself says so. Blank is ``""`` or NaN.
-        lines: Each row's number in the source.
-    """
-
-    source: str
-    header: list[str]
-    columns: list[Array]
-    lines: Integers
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def place(self, row: int, column: int | None = None) -> str:
-        """Where a row or cell is, for a message."""
-        return f"{self.source}, row {self.lines[row]}" + ("" if column is None else f", column {self.header[column]!r}")
-
-    def find(self, name: str) -> int | None:
-        """The column with this header, exactly or else across case and spacing."""
-        if name in self.header:
-            return self.header.index(name)
-        return next((index for index, header in enumerate(self.header) if folded(header) == folded(name)), None)
-
-    def require(self, name: str) -> int:
-        """The column with this header."""
-        if (index := self.find(name)) is None:
-            hint = suggestion(name, self.header) or f" Its columns are {listing(self.header, 10)}."
-            raise InputError(f"{self.source} has no column {name!r}.{hint}")
-        return index
-
-    def text(self, column: int) -> list[str]:
-        """A column as strings."""
-        cells = self.columns[column]
-        return list(cells.tolist() if cells.dtype.kind == "T" else map(_cell, cells.tolist()))
-
-    @classmethod
-    def stacked(cls, source: str, tables: Iterable["Table"]) -> "Table":
-        """Tables with the same columns, one below another. Rows are numbered through."""
-        tables = iter(tables)
-        first = next(tables)
-        parts, rows = [[column] for column in first.columns], len(first)
-        for table in tables:
-            rows += len(table)
-            _limit_cells(source, rows * len(parts))
-            for header, part in zip(first.header, parts, strict=True):
-                part.append(table.columns[table.require(header)])
-        alike = (
-            part if len({column.dtype.kind == "T" for column in part}) == 1 else [_column(c.tolist()) for c in part]
-            for part in parts
-        )
-        return cls(source, first.header, [np.concatenate(part) for part in alike], np.arange(1, rows + 1))
-
-    @classmethod
-    def from_columns(cls, source: str, columns: Iterable[tuple[Any, Any]]) -> "Table":
-        """From pairs of a name and an array or list of Python values."""
-        pairs = [
-            (header, _column(cells))
-            for name, values in columns
-            for header, cells in _unpacked(str(name).strip(), values)
-        ]
-        rows = len(pairs[0][1]) if pairs else 0
-        return _checked(cls(source, [name for name, _ in pairs], [cells for _, cells in pairs], np.arange(1, rows + 1)))
 
 
 def read_table(path: Path) -> Table:
@@ -142,12 +70,13 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
-            f"{path}, row {number}: {error}. A quote may be unclosed; put the cell in quotes and double those inside it."
+            f"{path}, row {number}: {error}. A quote may be unclosed; "
+            "put the cell in quotes and double those inside it."
         ) from None
 
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False, literal: bool = False) -> Any:
-    quoting = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
 
 
@@ -190,10 +119,11 @@ def _spreadsheet_rows(path: Path) -> Iterator[Row]:
             filled = [sheet for sheet in visible if any(cell is not None for row in sheet.values for cell in row)]
             if len(filled) > 1:
                 raise InputError(
-                    f"{path} has several sheets ({listing(sheet.title for sheet in filled)}). Save the one you mean by itself."
+                    f"{path} has several sheets ({listing(sheet.title for sheet in filled)}). "
+                    "Save the one you mean by itself."
                 )
             for sheet in filled:
-                yield from enumerate(([_cell(value) for value in row] for row in sheet.values), start=1)
+                yield from enumerate(([cell_text(value) for value in row] for row in sheet.values), start=1)
     except InputError:
         raise
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
@@ -206,7 +136,7 @@ def _read_parquet(path: Path) -> Table:
 
     try:
         with parquet.ParquetFile(path) as file:
-            _limit_cells(
+            limit_cells(
                 str(path),
                 sum(
                     file.metadata.row_group(group).column(at).num_values
@@ -230,7 +160,7 @@ def _read_json_lines(path: Path) -> Table:
             except (ValueError, AttributeError):
                 raise InputError(f"{path}, row {number} is not a JSON object. Write one object a line.") from None
     names = dict.fromkeys(chain.from_iterable(records.values()))
-    _limit_cells(str(path), len(names) * len(records))
+    limit_cells(str(path), len(names) * len(records))
     table = Table.from_columns(str(path), ((name, [record.get(name) for record in records.values()]) for name in names))
     return replace(table, lines=np.array(list(records)))
 
@@ -249,15 +179,16 @@ def _from_rows(source: str, rows: Iterator[Row]) -> Table:
         for number, cells in block:
             if any(cells[width:]):
                 raise InputError(
-                    f"{source}, row {number} has {_extent(cells)} cells, but the header (row {start[header_at][0]}) has "
+                    f"{source}, row {number} has {_extent(cells)} cells, "
+                    f"but the header (row {start[header_at][0]}) has "
                     f"{width}. Put quotes around cells that hold the separator."
                 )
         blocks.append(np.array([cells[:width] + [""] * (width - len(cells)) for _, cells in block], StringDType()))
         lines += [number for number, _ in block]
-        _limit_cells(source, len(lines) * width)
+        limit_cells(source, len(lines) * width)
     grid = np.concatenate(blocks) if blocks else np.empty((0, width), StringDType())
     used = [index for index in range(width) if header[index] or (grid[:, index] != "").any()]
-    return _checked(Table(source, [header[i] for i in used], [grid[:, i] for i in used], np.array(lines)))
+    return checked(Table(source, [header[i] for i in used], [grid[:, i] for i in used], np.array(lines)))
 
 
 def _header_position(rows: list[Row]) -> int:
@@ -273,45 +204,3 @@ def _header_position(rows: list[Row]) -> int:
 
 def _extent(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, list | tuple | np.ndarray):
-        return json.dumps(np.asarray(value, object).tolist(), ensure_ascii=False, default=str)
-    if value is None or (isinstance(value, float) and np.isnan(value)) or type(value).__name__ in ("NAType", "NaTType"):
-        return ""
-    return (
-        str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else str(value).strip()
-    )
-
-
-def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
-    """A column whose every cell is a list of as many numbers, as embeddings are stored, becomes one column for each."""
-    if len(values) and isinstance(values[0], list | np.ndarray):
-        with suppress(ValueError):
-            if (matrix := np.stack(values)).ndim == 2 and matrix.dtype.kind in "fiu":
-                return [(f"{name}[{index}]", column) for index, column in enumerate(np.ascontiguousarray(matrix.T))]
-    return [(name, values)]
-
-
-def _column(values: Any) -> Array:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
-        return values
-    return np.array([_cell(value) for value in values], StringDType())
-
-
-def _limit_cells(source: str, cells: int) -> None:
-    limits.require_at_most(
-        limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz or --ray."
-    )
-
-
-def _checked(table: Table) -> Table:
-    if len(table) == 0:
-        raise InputError(f"{table.source} has no rows below a header. Give a header, then one row for each item.")
-    if repeated := [name for name, count in Counter(table.header).items() if count > 1]:
-        raise InputError(
-            f"{table.source} has more than one column named {listing(repeated)}. "
-            "Its first row must be a header that gives each column its own name."
-        )
-    return table

@@ -1,0 +1,45 @@
+"""Run the examples of the how-to pages: their `sh` blocks through the command line, and their `python` blocks."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from worlds import write_sentences, write_squares
+
+from fieldguide import encoders
+
+ROOT = Path(__file__).parent.parent
+HOW_TOS = ["photos", "texts", "embeddings", "keep-learning", "evaluate", "papers", "deploy", "scale-out"]
+
+
+@pytest.mark.parametrize("page", HOW_TOS)
+def test_the_examples_run(page, cli, world, encoder, monkeypatch):
+    monkeypatch.setitem(encoders.DEFAULT_ENCODERS, "texts", encoder("sentence"))
+    write_sentences()
+    world.write_xlsa17("xlsa17/data/CUB")
+    if page == "deploy":
+        write_squares(copies=3)
+        Image.open("test/red left/0.png").resize((70, 50)).save("photo.jpg")
+        cli("train", "train", "--classes", "squares.csv", "--encoder", encoder("vision"), "-o", "birds.fg")
+        cli("train", "texts.csv", "--classes", "intents.csv", "-o", "intents.fg")
+
+    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{page}.md").read_text("utf-8"), re.DOTALL)
+    assert blocks
+    names = {}
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+        else:
+            for line in code.splitlines():
+                cli(*shlex.split(line)[1:])
+
+
+@pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]+)#?([^)]*)\)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
