@@ -53,6 +53,6 @@ def joint(bench):
     results = bench.command("bench", "joint", birds, "--classes", birds / "attributes.csv", *size, "--json").result[
         "initializations"
     ]
-    keys = ("msa", "mua", "mh", "mauc", "mja", "forgetting", "seconds")
-    header = ["Initialization", "mSA", "mUA", "mH", "mAUC", "mJA", "Forgetting", "Seconds"]
+    keys = ("msa", "mua", "mh", "mauc", "mja", "forgetting")
+    header = ["Initialization", "mSA", "mUA", "mH", "mAUC", "mJA", "Forgetting"]
     yield "joint", [header, *([name, *(result[key] for key in keys)] for name, result in results.items())]

@@ -209,9 +209,11 @@ def test_it_clones_and_pickles(world, method):
 
 def test_a_grid_search_in_a_pipeline_finds_the_working_setting(world):
     pipeline = make_pipeline(StandardScaler(), ZeroShotClassifier(world.classes, "carnet"))
-    grid = {"steps": [1, 60], "hidden_size": [32], "margin": np.array([0.2])}
+    grid = {"steps": [1, 60], "hidden_size": [64], "learning_rate": [5e-3], "margin": np.array([0.2])}
     grid = {f"zeroshotclassifier__method__{key}": values for key, values in grid.items()}
-    search = GridSearchCV(pipeline, grid, cv=ZeroShotSplit(2), scoring=harmonic_scorer, error_score="raise")
+    search = GridSearchCV(
+        pipeline, grid, cv=ZeroShotSplit(2, class_share=0.2), scoring=harmonic_scorer, error_score="raise"
+    )
     assert search.fit(world.X, world.y).best_params_["zeroshotclassifier__method__steps"] == 60
     assert search.best_estimator_.score(world.X_test, world.y_test) > 0.5
 

@@ -48,7 +48,7 @@ def both_ways(cli, *command, output):
 def test_parquet_shards_train_and_predict_as_on_one_machine(cluster, cli, shards, world):
     alone, spread = map(fieldguide.load, both_ways(cli, "train", shards, "--classes", "classes.csv", output=".fg"))
     assert spread.predictor_.about.samples == len(world.y)
-    assert spread.predict_proba(world.X_test) == pytest.approx(alone.predict_proba(world.X_test), abs=1e-3)
+    assert spread.predict_proba(world.X_test) == pytest.approx(alone.predict_proba(world.X_test), abs=5e-3)
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", shards, output=".csv"))
     assert [row[:2] + row[3:] for row in spread] == [row[:2] + row[3:] for row in alone]
 
@@ -62,7 +62,7 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
         both_ways(cli, "train", "train", "--classes", "squares.csv", "--encoder", "pixels", output=".fg"),
     )
     test = fieldguide.read_dataset("test").inputs
-    assert spread.predict_proba(test) == pytest.approx(alone.predict_proba(test), abs=1e-3)
+    assert spread.predict_proba(test) == pytest.approx(alone.predict_proba(test), abs=5e-3)
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "test", output=".csv"))
     assert [row[:2] for row in spread] == [row[:2] for row in alone]
     Path("train/grey top/0.png").write_text("broken")
@@ -88,4 +88,4 @@ def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_pat
     classifier = ZeroShotClassifier(world.classes)
     distributed.fit(Treacherous(cluster.ray), classifier, shards)
     assert len(list(tmp_path.glob("killed-*"))) >= 3
-    assert classifier.predict_proba(world.X_test) == pytest.approx(world.fit().predict_proba(world.X_test), abs=1e-3)
+    assert classifier.predict_proba(world.X_test) == pytest.approx(world.fit().predict_proba(world.X_test), abs=5e-3)

@@ -93,7 +93,7 @@ class _Explainer:
         if described:
             effects = self._variants(pair[0])(features) - self._variants(pair[1])(features)
         descriptor_margins, effects = effects[:, 0], effects[:, :1] - effects[:, 1:]
-        names = classes.attribute_names(self.rows[pair[0]])
+        names = classes.attribute_names(*self.rows[pair])
         leaning = (
             self._leaning(pair[0], features)
             if classes.descriptions[self.rows[pair[0]]]
@@ -143,7 +143,7 @@ class _Explainer:
 
     def _leaning(self, column: int, features: Floats) -> Floats:
         """Write the winner's weight as a mix of the seen classes'; each one's part is its share times its score."""
-        if self.predictor.seen[column] or self.model.predictor.seen.sum() < 2:
+        if self.model.predictor.seen.sum() < 2:
             return np.zeros((len(features), 0))
         weights, centre, to_coefficients = self._basis
         shares = (self.predictor.ready()[1].weight[:, column] - centre) @ to_coefficients

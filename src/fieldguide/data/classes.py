@@ -69,13 +69,16 @@ class ClassTable:
         worded = np.array([bool(self.descriptions[row]) or any(self.categories[row]) for row in rows.tolist()], bool)
         return np.asarray(worded | ~np.isnan(self.numbers[rows]).all(1))
 
-    def attribute_names(self, row: int) -> list[str]:
-        """A class's numeric attributes by name, then its categorical ones as ``colour=red``."""
+    def attribute_names(self, row: int, rival: int) -> list[str]:
+        """A class's attributes as ``grams=higher`` (than the rival's), ``striped=yes`` and ``colour=red``."""
         numeric = [column for column in self.columns if column.kind in ("number", "yes/no")]
-        names = [
-            column.header if column.kind == "number" else f"{column.header}={ {1: 'yes', 0: 'no'}.get(value, '?') }"
-            for column, value in zip(numeric, self.numbers[row].tolist(), strict=False)
-        ] or [f"attribute {at}" for at in range(self.numbers.shape[1])]
+        names = []
+        for column, own, other in zip(numeric, self.numbers[row].tolist(), self.numbers[rival].tolist(), strict=False):
+            if column.kind == "yes/no":
+                names.append(f"{column.header}={ {1: 'yes', 0: 'no'}.get(own, '?') }")
+            else:
+                names.append(column.header + ("=higher" if own > other else "=lower" if own < other else ""))
+        names = names or [f"attribute {at}" for at in range(self.numbers.shape[1])]
         headers = [column.header for column in self.columns if column.kind == "category"]
         return names + [f"{header}={value or '?'}" for header, value in zip(headers, self.categories[row], strict=True)]
 

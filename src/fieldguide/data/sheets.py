@@ -39,7 +39,11 @@ def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | No
         raise InputError(
             f"{table.place(labels.index(''))} has no class name. Fill in its first cell or delete the row."
         )
-    return classes_of(list(labels), replace(table, header=table.header[1:], columns=table.columns[1:]), ignore, like)
+    classes = classes_of(list(labels), replace(table, header=table.header[1:], columns=table.columns[1:]), ignore, like)
+    is_total = len(classes) > 2 and re.fullmatch(r"(grand )?totals?|sum", folded(labels[-1]))
+    if is_total and np.isclose(np.nansum(classes.numbers[:-1], axis=0), classes.numbers[-1], rtol=1e-3).any():
+        raise InputError(f"{table.place(len(table) - 1)} holds totals, not a class. Delete the row.")
+    return classes
 
 
 def classes_of(

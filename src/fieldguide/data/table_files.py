@@ -66,7 +66,7 @@ def _delimited_rows(path: Path) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            yield number, [cell.strip() for cell in cells]
+            yield number, [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -166,7 +166,7 @@ def _read_json_lines(path: Path) -> Table:
 
 
 def _from_rows(source: str, rows: Iterator[Row]) -> Table:
-    rows = (row for row in rows if any(row[1]))
+    rows = (row for row in rows if any(row[1]) and not (len(row[1]) == 1 and row[1][0].startswith("```")))
     start = list(islice(rows, SURVEY_ROWS))
     if not start:
         raise InputError(f"{source} is empty. Give a header, then one row for each item.")

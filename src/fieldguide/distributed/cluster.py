@@ -14,6 +14,8 @@ from unittest.mock import patch
 from fieldguide.errors import InputError, require_extra
 
 RETRIES = 5
+# One for all the private instances of a process, since Ray remembers the first that it reads.
+_TOKEN = secrets.token_hex(32)
 
 T = TypeVar("T")
 
@@ -80,7 +82,7 @@ def connect(address: str | None = None, workers: int | None = None) -> Iterator[
         environment |= {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_AUTH_MODE": "token",
-            "RAY_AUTH_TOKEN": secrets.token_hex(32),
+            "RAY_AUTH_TOKEN": _TOKEN,
         }
     ray = sys.modules.get("ray")
     if ray is not None and ray.is_initialized():

@@ -54,8 +54,7 @@ def seen_unseen_curve(result: Evaluation) -> Figure:
     _, seen, unseen = (part[_thinned(len(part))] for part in result.contests.curve())
     axes.fill_between(100 * unseen, 100 * seen, color=BLUE, alpha=0.1, linewidth=0)
     axes.plot(100 * unseen, 100 * seen, color=BLUE)
-    axes.plot(100 * result.unseen, 100 * result.seen, "o", color=ORANGE, label="this model", clip_on=False)
-    axes.legend(frameon=False, loc="lower left")
+    axes.plot(100 * result.unseen, 100 * result.seen, "o", color=ORANGE, clip_on=False)
     return figure
 
 
