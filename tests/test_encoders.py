@@ -171,6 +171,16 @@ def test_an_image_text_encoder_starts_as_its_own_zero_shot_classifier(encoder, p
     assert classifier.decision_function([picture]) == pytest.approx(100 * cosines, abs=1)
 
 
+def test_an_image_text_encoder_reads_the_names_beside_attributes(cli, encoder):
+    write_squares(copies=3)
+    cli("train", "train", "--classes", "squares.csv", "--encoder", encoder("siglip"), "-o", "m.fg")
+    assert "2 category ('colour', 'place'); described by name" in cli.err
+    classifier = fieldguide.load("m.fg").add_classes("squares.csv")
+    classifier.add_classes({"red_car": {"colour": "red", "place": "?"}, "other": None})
+    assert classifier.model_.catalogue.classes.descriptions[-2:] == [["red car"], []]
+    assert classifier.model_.catalogue.shared_space
+
+
 def test_equal_sizes_do_not_make_a_shared_space(cli, encoder):
     write_squares(copies=3)
     data = read_dataset("train")

@@ -18,7 +18,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.datasets import Dataset
 from fieldguide.data.descriptions import as_class_table
 from fieldguide.data.inputs import EncoderSpec, Inputs, as_inputs
-from fieldguide.data.names import Label, Names, class_rows
+from fieldguide.data.names import Label, Names, class_rows, has_words
 from fieldguide.devices import check_device_name
 from fieldguide.errors import FieldguideWarning, InputError, listing
 from fieldguide.explanation import Explanation, explain
@@ -217,6 +217,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rows = given.class_rows(classes)
         encoder, kind = encoders.for_inputs(given.inputs, self.encoder, any(classes.descriptions))
         text_encoder: EncoderSpec | None = None
+        if encoder and encoder.family == "image-text" and not self.text_encoder and all(map(has_words, classes.labels)):
+            classes = classes.also_by_name()  # attributes alone would often do worse than its own zero-shot classifier
         if any(classes.descriptions):
             text_encoder = encoders.for_descriptions(encoder, self.text_encoder)
         if must_predict:

@@ -45,6 +45,7 @@ def start(
 def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str) -> Model:
     """The model with these classes. Those that it already has, with the same descriptor, change nothing."""
     catalogue, known = model.catalogue, model.catalogue.classes
+    given = given.also_by_name() if known.by_name else given
     rows = _rows_for(given.labels, known.labels)
     is_listed = np.isin(rows, catalogue.listed)
     changed = np.array([bool(is_listed[at]) and not known.same(row, given, at) for at, row in enumerate(rows)])

@@ -36,7 +36,7 @@ def train(arguments: Namespace) -> None:
         classifier.save(arguments.output)
 
     predictor, repeats = classifier.predictor_, classifier.changes_.known
-    note(f"{arguments.classes}: {classes.reading()}")
+    note(f"{arguments.classes}: {classifier.model_.catalogue.classes.reading()}")
     if data is not None:
         _note_columns(data)
     if repeats:

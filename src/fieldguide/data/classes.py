@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldguide import limits
 from fieldguide.arrays import Booleans, Floats, Integers
-from fieldguide.data.names import Label, folded
+from fieldguide.data.names import Label, as_words, folded
 from fieldguide.descriptors import RawDescriptors
 from fieldguide.errors import InputError, listing
 
@@ -90,6 +90,14 @@ class ClassTable:
             and list(map(folded, self.descriptions[row])) == list(map(folded, other.descriptions[other_row]))
         )
 
+    def also_by_name(self) -> "ClassTable":
+        """A table of attributes alone, with each described class's name as its description. Any other is unchanged."""
+        described = self.described(np.arange(len(self)))
+        if any(self.descriptions):
+            return self
+        names = [[as_words(label)] if known else [] for label, known in zip(self.labels, described, strict=True)]
+        return replace(self, descriptions=names, by_name=True)
+
     def with_integer_labels(self) -> "ClassTable":
         """A sheet holds text: this turns its names into integers, if every one is written as an integer is."""
         if all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in self.labels):
@@ -149,11 +157,9 @@ class ClassTable:
 
     def reading(self) -> str:
         """How the columns were read, in brief."""
-        if self.by_name:
-            parts = ["described by name"]
-        else:
-            kinds = ("number", "yes/no", "category", "description")
-            headers = {kind: [column.header for column in self.columns if column.kind == kind] for kind in kinds}
-            parts = [f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in headers.items() if names]
+        kinds = ("number", "yes/no", "category", "description")
+        headers = {kind: [column.header for column in self.columns if column.kind == kind] for kind in kinds}
+        parts = [f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in headers.items() if names]
+        parts += ["described by name"] * self.by_name
         parts += [f"ignored {c.header!r} ({c.reason})" for c in self.columns if c.kind == "ignored"]
         return "; ".join(parts) or "given directly"

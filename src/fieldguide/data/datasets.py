@@ -11,7 +11,7 @@ import numpy as np
 from fieldguide.arrays import Array
 from fieldguide.data.columns import is_id_header
 from fieldguide.data.inputs import Inputs, Kind, as_matrix, checked_texts, is_image_name
-from fieldguide.data.names import folded
+from fieldguide.data.names import folded, has_words
 from fieldguide.data.npz import read_features
 from fieldguide.data.numbers import NumberReader, is_yes_no
 from fieldguide.data.table import Table
@@ -192,10 +192,9 @@ def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> t
 
 
 def _are_words(cells: Array) -> bool:
-    """Whether most of the cells hold two letters running, or a character of a script without spaces."""
+    """Whether most of the cells are text, other than yes and no."""
     texts = [cell for cell in cells.tolist() if cell] if cells.dtype.kind == "T" else []
-    wordy = sum(bool(re.search(r"[^\W\d_]{2}|[^\x00-\u2e7f]", text)) for text in texts)
-    return 2 * wordy > len(texts) and not is_yes_no(texts)
+    return 2 * sum(map(has_words, texts)) > len(texts) and not is_yes_no(texts)
 
 
 def _features(table: Table, used: list[int], reader: NumberReader) -> Inputs:

@@ -45,6 +45,11 @@ def as_words(name: Label) -> str:
     return _WORD_BREAK.sub(" ", _NUMBER_PREFIX.sub("", str(name).strip())).strip() or str(name)
 
 
+def has_words(name: Label) -> bool:
+    """Whether it holds two letters running, or a character of a script without spaces."""
+    return re.search(r"[^\W\d_]{2}|[^\x00-\u2e7f]", str(name)) is not None
+
+
 def folded(name: Label) -> str:
     """A form that ignores letter case, how words are separated and how accents are encoded."""
     return _WORD_BREAK.sub(" ", unicodedata.normalize("NFKC", str(name)).casefold()).strip()

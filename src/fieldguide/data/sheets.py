@@ -53,7 +53,7 @@ def classes_of(
     ignored = {at for header in ignore if (at := table.find(header)) is not None}
     reader = NumberReader(table)
     if like is not None and (like.columns or like.by_name):
-        columns, by_name = like.columns, like.by_name
+        columns = like.columns
         places = matched_columns(table, like, ignored)
         numbers = {
             at: reader.column(at, required=True)
@@ -68,7 +68,7 @@ def classes_of(
         }
         columns = inferred_columns(table, numbers, ignored)
         places = list(range(len(columns)))
-        by_name = all(column.kind == "ignored" for column in columns)
+    by_name = all(column.kind == "ignored" for column in columns)
 
     def of_kind(*kinds: str) -> list[int]:
         return [at for column, at in zip(columns, places, strict=True) if at is not None and column.kind in kinds]
