@@ -157,14 +157,14 @@ def _network(spec: EncoderSpec, reads_texts: bool) -> tuple[Any, str | None]:
     from fieldguide.encoders.image_networks import ImageNetwork
     from fieldguide.encoders.text_networks import TextNetwork
 
-    samples, tokenizer = torch.export.Dim("samples"), None
+    free, tokenizer = torch.export.Dim.DYNAMIC, None
     network: torch.nn.Module
     if reads_texts:
         network = text_network = TextNetwork(spec)
         fixed = spec.preprocessing["pad_fully"]
         ids = torch.ones(2, spec.preprocessing["max_tokens"] if fixed else 7, dtype=torch.int64)
         examples = {"input_ids": ids, "attention_mask": ids.clone()}
-        shape = {0: samples} if fixed else {0: samples, 1: torch.export.Dim.DYNAMIC}
+        shape = {0: free} if fixed else {0: free, 1: free}
         if not fixed:
             text_network.tokenizer.enable_padding(
                 pad_id=getattr(text_network.backbone.config, "pad_token_id", None) or 0
@@ -173,7 +173,7 @@ def _network(spec: EncoderSpec, reads_texts: bool) -> tuple[Any, str | None]:
     else:
         network = ImageNetwork(spec)
         size = spec.preprocessing["crop"] or spec.preprocessing["resize"]
-        examples, shape = {"images": torch.zeros(2, *size, 3, dtype=torch.uint8)}, {0: samples}
+        examples, shape = {"images": torch.zeros(2, *size, 3, dtype=torch.uint8)}, {0: free}
 
     logging.disable(logging.WARNING)  # the exporter reports its own internals
     try:
