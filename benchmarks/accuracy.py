@@ -24,45 +24,28 @@ def tiny_run(bench, method):
 
 
 def zsl(bench):
+    def run(name, method, seeds, *options):
+        words = [*bench.arguments(name), "--method", method, "--seeds", seeds, *options]
+        return bench.command("bench", "zsl", *words, "--json")
+
+    keys = ("zsl", "seen", "unseen", "harmonic", "ausuc", "hindsight_harmonic", "estimated_harmonic")
     accuracy = [["Data", "Method", "ZSL", "S", "U", "H", "AUSUC", "H, best offset", "Estimated H", "ECE"]]
-    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Memory, times the features"]]
+    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Without bf16", "Memory, times the features"]]
     libraries = {method: tiny_run(bench, method).megabytes for method in ("gaussian", "classnorm", "carnet")}
     for name in SETS | SIZES:
         megabytes = bench.read(name).features.nbytes / 1e6
-        for method in ("gaussian", "classnorm", "carnet", "eszsl")[: 4 if name in SETS else 3]:
-            seeds = 5 if name in SETS else 2
-            run = bench.command("bench", "zsl", *bench.arguments(name), "--method", method, "--seeds", seeds, "--json")
-            result = run.result
+        for method in [*libraries, "eszsl"] if name in SETS else libraries:
+            done = run(name, method, 5 if name in SETS else 1)
+            result, row = done.result, [name, f"`{method}`"]
             if name in SETS:
-                cells = [
-                    result[key]
-                    for key in (
-                        "zsl",
-                        "seen",
-                        "unseen",
-                        "harmonic",
-                        "ausuc",
-                        "hindsight_harmonic",
-                        "estimated_harmonic",
-                    )
-                ]
-                cells[3] = figure(cells[3], result["deviation"]["harmonic"])
-                accuracy.append([name, f"`{method}`", *cells, f"{result['calibration_error'] / 100:.3f}"])
-            if method != "eszsl":
-                baseline, seconds = (
-                    bench.baseline(name, "carnet" if method == "carnet" else "classnorm"),
-                    result["fit_seconds"],
-                )
-                speed.append(
-                    [
-                        name,
-                        f"`{method}`",
-                        f"{seconds:.2f}",
-                        baseline,
-                        round(baseline / seconds),
-                        (run.megabytes - libraries[method]) / megabytes,
-                    ]
-                )
+                cells = [figure(result[key], result["deviation"][key] if key == "harmonic" else None) for key in keys]
+                accuracy.append([*row, *cells, f"{result['calibration_error'] / 100:.3f}"])
+            if method in libraries:
+                baseline = bench.baseline(name, "carnet" if method == "carnet" else "classnorm")
+                plain = done if method == "gaussian" else run(name, method, 1, "--set", "precision=float32")
+                ratios = [round(baseline / some.result["fit_seconds"]) for some in (done, plain)]
+                memory = (done.megabytes - libraries[method]) / megabytes
+                speed.append([*row, f"{result['fit_seconds']:.2f}", baseline, *ratios, memory])
     yield "zsl", accuracy
     yield "training", speed
 

@@ -31,6 +31,7 @@ SECTIONS = {
     "export": "own_data:export",
     "scale": "speed:scale",
     "commands": "speed:commands",
+    "cold": "speed:cold",
 }
 
 

@@ -111,16 +111,17 @@ def image_commands(bench, count):
     return {name: bench.command(*line.split()) for name, line in lines.items()}
 
 
-def commands(bench):
-    def table(header, columns):
-        return [
-            header,
-            *(
-                [name, *(f"{column[name].seconds:.2f} s, {column[name].megabytes:.0f} MB" for column in columns)]
-                for name in columns[0]
-            ),
-        ]
+def table(header, columns):
+    return [
+        header,
+        *(
+            [name, *(f"{column[name].seconds:.2f} s, {column[name].megabytes:.0f} MB" for column in columns)]
+            for name in columns[0]
+        ),
+    ]
 
+
+def commands(bench):
     sizes = [(10_000, 100), (100_000, 100), (100_000, 1000)]
     header = ["Samples (a tenth in `test.npz`), classes", *(f"{samples:,}, {classes:,}" for samples, classes in sizes)]
     yield "commands", table(header, [feature_commands(bench, *size) for size in sizes])
@@ -131,10 +132,12 @@ def commands(bench):
             table(["Images", "10,000", "100,000"], [image_commands(bench, count) for count in (10_000, 100_000)]),
         )
 
+
+def cold(bench):
     birds, banking = bench.data / "birds50", bench.data / "banking77"
     bench.command("train", birds / "train", "--classes", birds / "attributes.csv", "-o", "birds.fg")
     bench.command("train", banking / "train.csv", "--classes", banking / "classes.csv", "-o", "intents.fg")
-    cold = {
+    lines = {
         "`--help`": ["--help"],
         "`demo`": ["demo", "demo"],
         "`predict` of one photo, dinov2-small": ["predict", "birds.fg", min((birds / "test").rglob("*.jpg"))],
@@ -145,6 +148,6 @@ def commands(bench):
             "cold",
             table(
                 ["From a cold start, with an empty cache", ""],
-                [{name: bench.command(*words) for name, words in cold.items()}],
+                [{name: bench.command(*words) for name, words in lines.items()}],
             ),
         )

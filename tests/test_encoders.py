@@ -18,7 +18,7 @@ from fieldguide.encoders import encode, identify, images, pipeline
 
 @pytest.fixture
 def picture():
-    return square("red", "left", np.random.default_rng(0)).resize((60, 50))
+    return square("red", "left", np.random.default_rng(0)).resize((59, 50))
 
 
 @pytest.fixture
@@ -37,9 +37,9 @@ def test_images_as_phones_and_the_web_make_them(picture, tmp_path):
     grey, exif = picture.convert("L"), Image.Exif()
     exif[0x0112] = 6
     hidden = picture.convert("RGBA")
-    hidden.paste((0, 0, 0, 0), (40, 0, 60, 50))
+    hidden.paste((0, 0, 0, 0), (40, 0, 59, 50))
     whitened = picture.copy()
-    whitened.paste("white", (40, 0, 60, 50))
+    whitened.paste("white", (40, 0, 59, 50))
     for name, image, options, looks_like in [
         ("turned.JPG", picture.rotate(90, expand=True), {"exif": exif, "quality": 95}, picture),
         ("cmyk.jpeg", picture.convert("CMYK"), {"quality": 95}, picture),

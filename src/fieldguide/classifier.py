@@ -17,7 +17,7 @@ from fieldguide.arrays import Array, Floats, Integers
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.datasets import Dataset
 from fieldguide.data.descriptions import as_class_table
-from fieldguide.data.inputs import EncoderSpec, Inputs, as_inputs
+from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, as_inputs
 from fieldguide.data.names import Label, Names, class_rows, has_words
 from fieldguide.devices import check_device_name
 from fieldguide.errors import FieldguideWarning, InputError, listing
@@ -248,15 +248,11 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 class _Given:
     """The samples of one call, however they were passed."""
 
-    def __init__(self, X: Any, y: Any, groups: Any, strings_are: Any) -> None:
+    def __init__(self, X: Any, y: Any, groups: Any, strings_are: Kind | None) -> None:
         self.place: Callable[[int], str] = "Sample {}".format
         if isinstance(X, Dataset):
-            X, y, groups, self.place = (
-                X.inputs,
-                X.labels if y is None else y,
-                X.groups if groups is None else groups,
-                X.place,
-            )
+            y, groups = X.labels if y is None else y, X.groups if groups is None else groups
+            X, self.place = X.inputs, X.place
         self.inputs, self.groups = as_inputs(X, strings_are), groups
         self.labels = [] if y is None and len(self.inputs) == 0 else y
         if groups is not None and np.shape(groups) != (len(self.inputs),):
@@ -280,7 +276,7 @@ def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
         device,
         model.predictor.about.seed,
     )
-    classifier.model_ = dataclasses.replace(model, method=model.method and clone(model.method))
+    classifier.model_ = dataclasses.replace(model, method=model.method and clone(model.method))  # safe from set_params
     return classifier
 
 

@@ -1,5 +1,7 @@
 """The command line: argument parsing and printing only."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -15,6 +17,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives a short message and the status 2."""
     arguments = build_parser().parse_args(argv)
     module, _, function = arguments.run.partition(":")
+    # The libraries make a million long-lived objects, which the collector would walk again and again, and at exit.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:

@@ -145,11 +145,8 @@ class ClassTable:
             sums = np.nansum(self.numbers[:, :16], axis=1)
             among = among[np.isin(sums[among], sums[rows])]
         groups = defaultdict(list)
-        for row in among.tolist():
-            if self.descriptions[row] or any(self.categories[row]) or not np.isnan(self.numbers[row]).all():
-                groups[self.numbers[row].tobytes(), tuple(self.categories[row]), tuple(self.descriptions[row])].append(
-                    row
-                )
+        for row in among[self.described(among)].tolist():
+            groups[self.numbers[row].tobytes(), tuple(self.categories[row]), tuple(self.descriptions[row])].append(row)
         wanted = set(rows.tolist())
         return [
             [self.labels[row] for row in group] for group in groups.values() if len(group) > 1 and wanted & {*group}

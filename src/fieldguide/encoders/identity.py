@@ -132,6 +132,7 @@ def _timm_images(config: dict[str, Any]) -> dict[str, Any]:
     return {
         "resize": resize if config.get("crop_mode") == "squash" or height != width else resize[0],
         "crop": [height, width],
+        "round_crop": True,  # as torchvision does; half a pixel matters to a convolutional network
         "resample": RESAMPLING[config.get("interpolation", "bicubic")],
         "mean": list(config["mean"]),
         "std": list(config["std"]),

@@ -1,6 +1,7 @@
 """Decode images as phones and the web make them, at the size that an encoder wants."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,8 @@ def prepared(image: Path | Image.Image, preprocessing: dict[str, Any]) -> Array:
     crop_height, crop_width = (
         min(side, most) for side, most in zip(crop or (height, width), (height, width), strict=True)
     )
-    left, top = (width - crop_width) // 2, (height - crop_height) // 2
+    whole: Callable[[float], int] = round if preprocessing.get("round_crop") else int
+    left, top = whole((width - crop_width) / 2), whole((height - crop_height) / 2)
     # Resizing only the part that is kept also bounds the memory that a very thin image can take.
     box = (
         np.array([left, top, left + crop_width, top + crop_height])

@@ -41,7 +41,7 @@ RATE_DECAY = 0.9
 # The paper gives none of these three.
 BATCH_SIZE = 32
 ENCODER_MOMENTUM = 0.9
-HIDDEN_SIZE = 512
+HIDDEN_SIZE = 256
 PROTOCOL = (
     "the class-normalization paper's: classes in random order, the given train/test split, the encoder trained jointly "
     "by SGD; the first 3 tasks choose the settings, on held-out training rows, and are then dropped for a fresh start"
