@@ -108,7 +108,7 @@ def test_many_images_go_to_a_temporary_file_and_huge_ones_are_refused(picture, t
     assert isinstance(pixels(picture), np.memmap)
     picture.save(tmp_path / "huge.png")
     monkeypatch.setattr(limits, "IMAGE_PIXELS", 100)
-    with pytest.raises(InputError, match=r"huge\.png.*3,000 pixels; the limit is 100"):
+    with pytest.raises(InputError, match=r"huge\.png.*2,950 pixels; the limit is 100"):
         pixels(tmp_path / "huge.png")
 
 
