@@ -73,10 +73,7 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     if head is not None:
         head = Head.join(head, model.described_columns(rows, seen[rows].astype(float)))
         if changed.any():
-            columns = np.zeros(len(classes), np.int64)
-            columns[catalogue.listed] = np.arange(len(catalogue.listed))
-            columns[rows] = len(catalogue.listed) + np.arange(len(rows))
-            head = head[columns[listed]]
+            head = head.arranged(np.concatenate([catalogue.listed, rows]), listed)
     labels = [classes.labels[row] for row in listed.tolist()]
     model = replace(model, predictor=replace(model.predictor, labels=labels, seen=seen[listed], head=head))
     if seen[rows].any() and isinstance(model.method, ClosedFormMethod):  # its descriptor teaches the other classes too

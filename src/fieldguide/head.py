@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.arrays import Array, Floats
+from fieldguide.arrays import Array, Floats, Integers
 
 # The bias of a class with neither a descriptor nor an example. Finite, so that arithmetic on scores stays so.
 NEVER = -1e9
@@ -35,6 +35,11 @@ class Head:
     def join(cls, *heads: "Head") -> "Head":
         """Put the heads' columns side by side."""
         return cls(np.vstack([head.weight.T for head in heads]).T, np.concatenate([head.bias for head in heads]))
+
+    def arranged(self, classes: Integers, wanted: Integers) -> "Head":
+        """The columns of the ``wanted`` classes, given each column's class. Of two for one class, the later counts."""
+        order = np.argsort(classes, kind="stable")
+        return self[order[np.searchsorted(classes[order], wanted, side="right") - 1]]
 
     def __getitem__(self, columns: Array) -> "Head":
         return Head(self.weight.T[columns].T, self.bias[columns])

@@ -124,13 +124,14 @@ def teach(model: Model, device: str, added: Batch | None = None, retracted: Batc
     remaining = ~np.isin(history.ledger.keys, retracted.entries.keys)
     ledger = history.ledger[remaining] + added.entries
     taught, transform, earlier = history.taught, model.predictor.transform, Earlier(model.describer, model.memory)
+    closed_form = isinstance(method, ClosedFormMethod)
     if starting := history.opening is not None:
         taught, retracted = taught[:0], nothing
         if remaining.any():
             features = np.concatenate([history.opening[remaining], added.source[added.rows]])
             added = Batch(features, np.arange(len(ledger)), ledger)
         transform = FeatureTransform(unit=True)
-        if len(ledger) and not (catalogue.shared_space and isinstance(method, ClosedFormMethod)):
+        if len(ledger) and not (catalogue.shared_space and closed_form):
             transform = method.feature_transform(added.source)
     elif model.memory is None:
         raise InputError(
@@ -147,7 +148,6 @@ def teach(model: Model, device: str, added: Batch | None = None, retracted: Batc
     )
     teachers = _teachers(model)
     enough = len(teachers) >= LEAST_CLASSES
-    closed_form = isinstance(method, ClosedFormMethod)
     if starting and (len(ledger) < SURVEY_ROWS if closed_form else not enough):
         opening = np.array(added.source[added.rows])
         transform(opening, added.rows)  # reports a value that cannot be used
@@ -195,12 +195,8 @@ def _assembled(model: Model, learned: Learned | None) -> Model:
     if learned is not None:
         model = replace(model, describer=learned.describer, memory=learned.memory)
         others = listed[~seen[listed]]
-        columns = np.zeros(len(seen), np.int64)
-        columns[taught] = np.arange(len(taught))
-        columns[others] = len(taught) + np.arange(len(others))
-        head = Head.join(calibration.apply(learned.head, learned.seenness), model.described_columns(others))[
-            columns[listed]
-        ]
+        head = Head.join(calibration.apply(learned.head, learned.seenness), model.described_columns(others))
+        head = head.arranged(np.concatenate([taught, others]), listed)
     predictor = model.predictor
     if learned is None and model.catalogue.shared_space:
         head, predictor = model.described_columns(listed), replace(predictor, transform=FeatureTransform(unit=True))

@@ -95,21 +95,19 @@ class Summary:
         return cls(ungrouped, grouped, keep(validation_preference(seed), samples), seed)
 
     def __add__(self, other: "Summary") -> "Summary":
-        kept = self.kept + other.kept
         both = bool(self.grouped and other.grouped)
         grouped = list(map(add, self.grouped, other.grouped)) if both else self.grouped or other.grouped
-        return Summary(
-            self.ungrouped + other.ungrouped, grouped, kept[validation_preference(self.seed)(kept)], self.seed
-        )
+        return self._changed(self.ungrouped + other.ungrouped, grouped, self.kept + other.kept)
 
     def without(self, samples: Samples) -> "Summary":
         """The summary as if these samples, which must be in it, had never been."""
         other = Summary.of(samples, int(samples.targets.max()) + 1, self.seed)
-        kept = self.kept.without(samples.keys)
         grouped = list(map(sub, self.grouped, other.grouped)) if other.grouped else self.grouped
-        return Summary(
-            self.ungrouped - other.ungrouped, grouped, kept[validation_preference(self.seed)(kept)], self.seed
-        )
+        return self._changed(self.ungrouped - other.ungrouped, grouped, self.kept.without(samples.keys))
+
+    def _changed(self, ungrouped: ClassStatistics, grouped: list[ClassStatistics], kept: StoredSamples) -> "Summary":
+        """With these parts, and the kept samples capped and in order of preference again."""
+        return Summary(ungrouped, grouped, kept[validation_preference(self.seed)(kept)], self.seed)
 
     def total(self) -> ClassStatistics:
         """Statistics of everything."""
