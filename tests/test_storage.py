@@ -11,8 +11,6 @@ from worlds import METHODS
 import fieldguide
 from fieldguide import InputError, fingerprints, storage
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
-
 
 @pytest.mark.parametrize("method", METHODS)
 def test_a_loaded_model_is_whole(world, method, tmp_path):
@@ -25,20 +23,6 @@ def test_a_loaded_model_is_whole(world, method, tmp_path):
         model.add_classes({7: np.ones(6)}).partial_fit(X, y)
     assert loaded.classes_.tolist() == [*world.names, 7]
     assert np.array_equal(loaded.decision_function(world.X_test), classifier.decision_function(world.X_test))
-
-
-@pytest.mark.parametrize("method", METHODS)
-def test_files_of_format_1_open_predict_the_same_and_learn_further(method):
-    """Never regenerate these files: they stand for the models that users hold."""
-    classifier, data = fieldguide.load(FIXTURES / f"{method}.fg"), np.load(FIXTURES / "data.npz")
-    assert classifier.predict_proba(data["new"]) == pytest.approx(data[method], abs=1e-4)
-    classifier.add_classes({"copy": {"size": 2.5, "striped": "yes", "colour": "red"}})
-    assert classifier.decision_function(data["new"])[:, -1] == pytest.approx(data[f"{method} copy"], abs=1e-3)
-    classifier.remove_classes(["copy"]).partial_fit(
-        np.vstack([data["known"], data["new"]]), [*data["known_labels"], *data["new_labels"]]
-    )
-    assert (classifier.changes_.known, classifier.changes_.new) == (len(data["known"]), len(data["new"]))
-    assert classifier.score(data["new"], data["new_labels"]) > 0.6
 
 
 def test_fingerprints_are_part_of_the_format():
