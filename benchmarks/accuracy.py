@@ -8,7 +8,7 @@ from harness import SETS, SIZES
 from sklearn.linear_model import LogisticRegression
 
 from fieldguide import Gaussian, ZeroShotClassifier, evaluate
-from fieldguide.arrays import rank_within, unit_rows
+from fieldguide.base.arrays import rank_within, unit_rows
 from fieldguide.evaluation.zsl import bench_zsl
 from fieldguide.methods.gaussian.stacking import PRIOR
 from fieldguide.metrics import zero_shot_scores
@@ -60,7 +60,7 @@ def notebooks(bench):
         for method in ("classnorm", "carnet"):
             settings = make_method(method, {"preset": "notebook", "calibrate": False, "seen_factor": 1.0})
             classifier = ZeroShotClassifier(data.classes, settings).fit(*data.samples(data.train))
-            scores, seen = classifier.decision_function(data.features[data.test]), classifier.predictor_.seen
+            scores, seen = data.scores(classifier.predictor_, data.test), np.isin(data.names, classifier.seen_classes_)
             plain, scaled = (
                 zero_shot_scores(scores * np.where(seen, factor, 1), data.targets[data.test], seen)
                 for factor in (1, 0.95)
@@ -144,7 +144,7 @@ def shots(bench):
             for count in counts:
                 train = np.concatenate([data.train, test[turns < count]])
                 classifier = ZeroShotClassifier(data.classes, random_state=seed).fit(*data.samples(train))
-                scores = [classifier.decision_function(data.features[scored])]
+                scores = [data.scores(classifier.predictor_, scored)]
                 if count:
                     features = unit_rows(classifier.predictor_.transform(data.features))
                     X, y = features[train], data.targets[train]
@@ -178,7 +178,7 @@ def continual(bench):
         result = bench.command(
             "bench", "continual", *bench.arguments(name), "--method", method, *options, "--json"
         ).result
-        label = f"`{method}`" + f", {strategy}" * bool(strategy)
+        label = f"`{method}`, {strategy}" if strategy else f"`{method}`"
         rows.append(
             [name.partition(" ")[2], label, *(result[key] for key in keys), f"{result['seconds'] / baseline:.3f}"]
         )

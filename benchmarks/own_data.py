@@ -12,8 +12,8 @@ from harness import empty_cache
 from PIL import Image
 
 from fieldguide import Predictor, ZeroShotClassifier, embed, evaluate, read_dataset, read_sheet
-from fieldguide.arrays import unit_rows
-from fieldguide.data.names import class_rows
+from fieldguide.base.arrays import unit_rows
+from fieldguide.data.names import label_positions
 from fieldguide.encoders import encode
 from fieldguide.metrics import zero_shot_scores
 
@@ -55,12 +55,12 @@ def accuracy(bench):
     ]:
         classifier, data = ZeroShotClassifier(classes, encoder=encoder).fit(read_dataset(train)), read_dataset(test)
         result, plain, predictor = evaluate(classifier, data), "", classifier.predictor_
-        if classifier.model_.catalogue.shared_space:
+        if classifier.model_.registry.shared_space:
             scores = ZeroShotClassifier(classes, encoder=encoder).fit([]).decision_function(data.inputs)
             plain = (
                 100
                 * zero_shot_scores(
-                    scores, class_rows(data.labels, len(scores), predictor.names), predictor.seen
+                    scores, label_positions(data.labels, len(scores), predictor.names), predictor.seen
                 ).harmonic
             )
         figures = (classifier.estimate_.harmonic, result.zsl, result.seen, result.unseen, result.harmonic)

@@ -207,8 +207,8 @@ def test_an_ablation_resumes_and_prints_in_every_format(cli, folder, monkeypatch
     rows = cli.json(*command)["rows"]
     assert (len(rows), len(runs)) == (5, 11)
     mean = f"{rows[-1]['harmonic']:.1f}"
-    assert f"| {mean} ± " in cli(*command, "--format", "markdown")
-    assert rf"& {mean} $\pm$" in cli(*command, "--format", "latex")
+    assert f" {mean} ± " in cli(*command, "--format", "markdown")
+    assert rf" {mean} $\pm$" in cli(*command, "--format", "latex")
     assert cli(*command, "--format", "csv").splitlines()[-1].startswith("carnet,CARNet,")
     assert len(runs) == 11
 

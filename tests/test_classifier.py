@@ -26,12 +26,12 @@ def test_recognises_unseen_classes_with_calibrated_probabilities(world, method):
     classifier = world.fit(method)
     result, probabilities = world.score(classifier), classifier.predict_proba(world.X_test)
     assert result.zsl > 0.85
-    assert result.harmonic > max(0.7, result.contests.best_harmonic() - 0.1)
+    assert result.harmonic > max(0.7, result.margins.best_harmonic() - 0.1)
     assert result.calibration_error < 0.12
     assert classifier.estimate_.harmonic == pytest.approx(result.harmonic, abs=0.2)
     assert probabilities.sum(1) == pytest.approx(1, abs=1e-5)
     assert (classifier.classes_[probabilities.argmax(1)] == classifier.predict(world.X_test)).all()
-    assert classifier.seen_classes_.tolist() == world.names[: world.seen].tolist()
+    assert classifier.seen_classes_.tolist() == sorted(world.names[: world.seen])
 
 
 @every_method
@@ -91,7 +91,8 @@ def test_replacing_a_descriptor_must_be_asked_for(world, method):
         classifier.add_classes({"new": np.ones(6), "class 29": world.descriptors[0] + 0.1})
     assert np.array_equal(classifier.decision_function(world.X_test), before)
     after = classifier.add_classes({"class 28": -world.descriptors[28]}, replace=True).decision_function(world.X_test)
-    assert np.flatnonzero((after != before).any(0)).tolist() == [28]
+    assert classifier.classes_[(after != before).any(0)].tolist() == ["class 28"]
+    assert classifier.class_changes_.replaced == ("class 28",)
 
 
 def test_a_removed_class_leaves_the_others_as_they_are_and_can_return(world):
@@ -101,8 +102,8 @@ def test_a_removed_class_leaves_the_others_as_they_are_and_can_return(world):
         before[:, 1:], abs=1e-5
     )
     classifier.add_classes({"class 0": world.descriptors[0]})
-    assert classifier.seen_classes_[-1] == "class 0"
-    assert classifier.decision_function(world.X_test) == pytest.approx(np.roll(before, -1, 1), abs=1e-3)
+    assert classifier.seen_classes_[0] == "class 0"
+    assert classifier.decision_function(world.X_test) == pytest.approx(before, abs=1e-3)
 
 
 def test_every_form_of_argument_gives_the_same_model(world, tmp_path):
@@ -196,7 +197,7 @@ def test_seen_classes_get_a_bonus_only_when_outnumbered(world):
     classifier.add_classes(dict(list(extra.items())[:18]))
     assert classifier.decision_function(world.X_test)[:, :30] == pytest.approx(before, abs=1e-4)
     gain = classifier.add_classes(extra).decision_function(world.X_test)[:, :30] - before
-    assert gain == pytest.approx(np.tile(np.log(2) * (np.arange(30) < 24), (len(gain), 1)), abs=1e-4)
+    assert gain == pytest.approx(np.tile(np.log(2) * classifier.predictor_.seen[:30], (len(gain), 1)), abs=1e-4)
 
 
 @every_method
@@ -231,12 +232,12 @@ class LeastSquares(Method):
     def train(self, lesson):
         matrix = np.linalg.lstsq(lesson.descriptors.vectors[lesson.samples.targets], lesson.samples.features())[0]
 
-        class Describer:
+        class HeadGenerator:
             def head(self, descriptors):
                 means = descriptors.vectors @ matrix
                 return Head(means.T, -(means**2).sum(1) / 2)
 
-        return Describer()
+        return HeadGenerator()
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from worlds import METHODS, SMALL, World
 
 import fieldguide
 from fieldguide import CARNet, ClassNormalization, FieldguideWarning, InputError, ZeroShotClassifier
-from fieldguide.learning import Changes
 from fieldguide.methods.networks.strategies import AGEM, MAS, STRATEGIES, BalancedReplay, OnlineEWC, Replay
+from fieldguide.model.updating import Changes
 
 
 def assert_same_model(left, right, world):
@@ -46,7 +46,7 @@ def test_forgetting_equals_never_having_learned(world, grouped):
     assert classifier.forget(X, y).changes_ == Changes(forgotten=30)
     assert "class 27" not in classifier.seen_classes_
     assert_same_model(classifier, world.fit(), world)
-    assert not np.isin(classifier.model_.memory.kept.targets, 24).any()
+    assert not np.isin(classifier.model_.training_state.reservoir.targets, 24).any()
 
 
 def test_forget_refuses_what_it_cannot_do(world):
@@ -124,14 +124,14 @@ def test_the_balanced_reservoir_is_balanced_and_the_plain_one_is_not(world):
         classifier = ZeroShotClassifier(world.classes, ClassNormalization(strategy=strategy, **SMALL)).fit(
             X[:300], y[:300]
         )
-        counts.append(np.bincount(classifier.partial_fit(X, y).model_.memory.kept.targets).tolist())
+        counts.append(np.bincount(classifier.partial_fit(X, y).model_.training_state.reservoir.targets).tolist())
     assert counts[0] == [20] * 4
     assert counts[1][0] > 55
 
 
 def test_a_relabelled_row_leaves_a_networks_memory_under_its_old_class(world):
     classifier = world.fit("classnorm").partial_fit(world.X[:3], ["class 29"] * 3)
-    kept = classifier.model_.memory.kept
+    kept = classifier.model_.training_state.reservoir
     assert (len(kept), (kept.targets == 24).sum()) == (len(world.y), 3)
 
 

@@ -10,10 +10,12 @@ from PIL import Image
 from worlds import square, write_sentences, write_squares
 
 import fieldguide
-from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, embed, limits, read_dataset
-from fieldguide.arrays import unit_rows
+from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, embed, read_dataset
+from fieldguide.base import limits
+from fieldguide.base.arrays import unit_rows
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify, images, pipeline
+from fieldguide.encoders.text_networks import TextNetwork
 
 
 @pytest.fixture
@@ -138,15 +140,31 @@ def test_transformers_features_match_the_plain_loop(encoder, picture, family, pr
     assert (unit_rows(embed([picture], encoder(family)).items) @ unit_rows(expected).T).item() > 0.995
 
 
-def test_sentences_are_mean_pooled_and_long_ones_are_read_to_the_end(encoder):
+POOLINGS = {
+    "mean_tokens": lambda hidden: hidden.mean(0),
+    "max_tokens": lambda hidden: hidden.amax(0),
+    "cls_token": lambda hidden: hidden[0],
+    "lasttoken": lambda hidden: hidden[-1],
+}
+
+
+@pytest.mark.parametrize("mode", POOLINGS)
+def test_each_pooling_mode_gives_its_own_vector_and_ignores_padding(encoder, mode, tmp_path):
     from transformers import AutoModel
 
-    hidden = AutoModel.from_pretrained(encoder("sentence"))(torch.tensor([[2, 16, 20, 3]])).last_hidden_state
-    short, *long = embed(
-        ["buy car", "please " * 14 + "buy car", "please " * 14 + "fix phone"], encoder("sentence")
-    ).items
-    assert short @ unit_rows(hidden.mean(1).detach().numpy())[0] > 0.999
-    assert long[0] @ long[1] < 0.995
+    folder = shutil.copytree(encoder("sentence"), tmp_path / "encoder")
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps({f"pooling_mode_{m}": m == mode for m in POOLINGS}))
+    hidden = AutoModel.from_pretrained(folder)(torch.tensor([[2, 16, 20, 3]])).last_hidden_state[0].detach()
+    (features,) = encode(identify(folder), Inputs("texts", ["buy car"]), exact=True).items
+    matches = [m for m, pool in POOLINGS.items() if features @ unit_rows(pool(hidden)[None].numpy())[0] > 0.9999]
+    assert matches == [mode]
+    padded = TextNetwork(identify(folder))(torch.tensor([[2, 16, 20, 3, 0, 0]]), torch.tensor([[1, 1, 1, 1, 0, 0]]))
+    assert padded[0].tolist() == pytest.approx(POOLINGS[mode](hidden).tolist(), abs=1e-4)
+
+
+def test_long_texts_are_read_to_the_end(encoder):
+    first, second = embed(["please " * 14 + "buy car", "please " * 14 + "fix phone"], encoder("sentence")).items
+    assert first @ second < 0.995
 
 
 def test_texts_and_names_share_a_space_and_training_beats_plain_similarity(cli, encoder):
@@ -156,7 +174,7 @@ def test_texts_and_names_share_a_space_and_training_beats_plain_similarity(cli, 
     cli("train", "texts.csv", *options, "-o", "m.fg")
     plain, trained = (cli.json("evaluate", model, "later.csv") for model in ("plain.fg", "m.fg"))
     assert trained["unseen"] >= plain["unseen"] > 50
-    assert fieldguide.load("m.fg").model_.catalogue.shared_space
+    assert fieldguide.load("m.fg").model_.registry.shared_space
     assert cli.json("predict", "m.fg", "--text", "please find my phone")["predictions"][0]["label"] == "find_phone"
     assert "--text" in cli.refuses("predict", "m.fg", "please find my phone")
     cli("learn", "plain.fg", "texts.csv")
@@ -168,7 +186,7 @@ def test_an_image_text_encoder_starts_as_its_own_zero_shot_classifier(encoder, p
     classifier = ZeroShotClassifier(["red_left"], encoder=encoder(family)).fit([], []).add_classes(["blue top"])
     texts = embed(["a photo of a red left.", "a photo of a blue top."], encoder(family)).items
     cosines = unit_rows(embed([picture], encoder(family)).items) @ texts.T
-    assert classifier.decision_function([picture]) == pytest.approx(100 * cosines, abs=1)
+    assert classifier.predictor_.decision_function([picture]) == pytest.approx(100 * cosines[:, ::-1], abs=1)
 
 
 def test_an_image_text_encoder_reads_the_names_beside_attributes(cli, encoder):
@@ -177,8 +195,8 @@ def test_an_image_text_encoder_reads_the_names_beside_attributes(cli, encoder):
     assert "2 category ('colour', 'place'); described by name" in cli.err
     classifier = fieldguide.load("m.fg").add_classes("squares.csv")
     classifier.add_classes({"red_car": {"colour": "red", "place": "?"}, "other": None})
-    assert classifier.model_.catalogue.classes.descriptions[-2:] == [["red car"], []]
-    assert classifier.model_.catalogue.shared_space
+    assert classifier.model_.registry.table.descriptions[-2:] == [["red car"], []]
+    assert classifier.model_.registry.shared_space
 
 
 def test_equal_sizes_do_not_make_a_shared_space(cli, encoder):
@@ -188,8 +206,8 @@ def test_equal_sizes_do_not_make_a_shared_space(cli, encoder):
         name: {"colour": name.split()[0], "description": name} for name in sorted(set(read_dataset("test").labels))
     }
     model = ZeroShotClassifier(classes, encoder=encoder("vision"), text_encoder=encoder("sentence")).fit(data).model_
-    assert model.catalogue.classes.texts.shape[1] == model.predictor.inputs.feature_size
-    assert not model.catalogue.shared_space
+    assert model.registry.table.texts.shape[1] == model.predictor.inputs.feature_size
+    assert not model.registry.shared_space
 
 
 def test_embed_files_carry_their_encoder_and_their_inputs_fingerprints(cli, encoder):

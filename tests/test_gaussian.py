@@ -4,13 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from worlds import World
 
-from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, arrays, evaluate
-from fieldguide.methods import summary
+from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
+from fieldguide.base import arrays
+from fieldguide.methods import sufficient_statistics
 from fieldguide.methods.gaussian.metric import widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process
 from fieldguide.methods.samples import Samples, sample_folds
 from fieldguide.methods.statistics import ClassStatistics
-from fieldguide.transform import FeatureTransform
+from fieldguide.methods.transform import FeatureTransform
 
 
 def samples_of(X, y):
@@ -43,9 +44,11 @@ def test_merged_shards_keep_the_same_validation_samples_as_the_whole(seed):
     rng = np.random.default_rng(seed)
     samples, shard = samples_of(rng.normal(size=(200, 2)), rng.integers(5, size=200)), rng.integers(3, size=200)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(summary, "KEPT_SAMPLES", 25)
-        a, b, c = (summary.Summary.of(samples[shard == index], 5, 0) for index in range(3))
-        assert (c + a + b).kept.keys.tolist() == summary.Summary.of(samples, 5, 0).kept.keys.tolist()
+        patch.setattr(sufficient_statistics, "RESERVOIR_SIZE", 25)
+        a, b, c = (sufficient_statistics.SufficientStatistics.of(samples[shard == index], 5, 0) for index in range(3))
+        assert (c + a + b).reservoir.keys.tolist() == sufficient_statistics.SufficientStatistics.of(
+            samples, 5, 0
+        ).reservoir.keys.tolist()
 
 
 def test_residuals_are_those_of_really_leaving_each_class_out():
@@ -91,7 +94,7 @@ def test_it_stays_sound_at_the_edges(shape, least):
 
 
 def test_many_classes_are_validated_on_a_capped_subset(monkeypatch):
-    monkeypatch.setattr(summary, "MOST_CLASSES", 30)
+    monkeypatch.setattr(sufficient_statistics, "MOST_CLASSES", 30)
     world = World(seen=150, unseen=20, samples=6, noise=0.5, attributes=12)
     classifier = world.fit()
     assert classifier.estimate_.held_out_classes == 30
@@ -111,7 +114,7 @@ def test_rare_classes_survive_a_hundredfold_imbalance():
     world = World()
     classifier = ZeroShotClassifier(world.classes).fit(*world.draw(range(24), [300, 3] * 12))
     result = world.score(classifier)
-    assert np.mean([row["recall"] for row in result.per_class()[1:24:2]]) > 0.7
+    assert np.mean([row["recall"] for row in result.per_class() if row["label"] in world.names[1:24:2]]) > 0.7
     assert result.harmonic > 0.8
 
 
@@ -123,7 +126,7 @@ def test_binary_attributes_beside_a_column_in_grams():
     for extra in (np.ones(46), world.rng.uniform(5, 9000, 46)):
         classes = dict(zip(world.names, np.column_stack([world.descriptors, extra]), strict=True))
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("fieldguide.editing._warn_of_twins", lambda *_: None)
+            patch.setattr("fieldguide.model.starting.warn_of_twins", lambda *_: None)
             assert evaluate(ZeroShotClassifier(classes).fit(*train), *test).zsl > 0.9
 
 

@@ -35,7 +35,7 @@ def test_every_figure_matches_brute_force(problem):
     assert result.harmonic == pytest.approx(2 * s * u / (s + u) if s + u else 0)
     assert metrics.ausuc(*problem) == pytest.approx(np.trapezoid(curve[:, 0], curve[:, 1]))
     best = max(2 * s * u / (s + u) if s + u else 0 for s, u in curve)
-    assert metrics.Contests.from_scores(*problem).best_harmonic() == pytest.approx(best)
+    assert metrics.SeenUnseenMargins.from_scores(*problem).best_harmonic() == pytest.approx(best)
     assert metrics.per_class_accuracy(targets, scores.argmax(1)) == pytest.approx(
         slow_accuracy(scores.argmax(1), targets, range(len(seen)))
     )

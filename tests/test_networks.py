@@ -49,7 +49,7 @@ def test_each_variant_learns(world, method):
 def test_without_calibration_the_seen_factor_multiplies_the_logits(world):
     plain, scaled = (world.fit(ClassNormalization(calibrate=False, seen_factor=factor, **SMALL)) for factor in (1, 0.5))
     ratio = scaled.decision_function(world.X_test) / plain.decision_function(world.X_test)
-    assert np.median(ratio, 0) == pytest.approx(np.where(np.arange(30) < 24, 0.5, 1))
+    assert np.median(ratio, 0) == pytest.approx(np.where(np.isin(np.sort(world.names), world.y), 0.5, 1))
     assert plain.estimate_ is None
     assert np.linalg.norm(plain.predictor_.head.weight, axis=0) == pytest.approx(4.5**2, rel=1e-4)
 

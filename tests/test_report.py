@@ -47,7 +47,8 @@ def test_the_page_sorts_in_a_browser_and_names_stay_text(tmp_path):
     ).stdout
     assert 'data-seen="1000|class 998|class 998|3"' in dom
     assert "<title>hacked" not in dom
-    assert '<td>class 0</td><td class="words">&lt;script&gt;' in dom
+    assert '</td><td class="words">class 0</td>' in dom
+    assert "<tr><td>&lt;script&gt;" in dom
 
 
 def test_examples_of_mistakes_are_shown_unless_left_out(cli):

@@ -1,15 +1,23 @@
+import json
+import struct
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import xxhash
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 from worlds import METHODS
 
 import fieldguide
-from fieldguide import InputError, fingerprints, storage
+from fieldguide import InputError
+from fieldguide.base import fingerprints
+from fieldguide.data.inputs import Inputs
+from fieldguide.persistence import container
+from fieldguide.persistence.whole_model import load_model, save_model
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -21,14 +29,53 @@ def test_a_loaded_model_is_whole(world, method, tmp_path):
     X, y = world.draw([1, 26], 5)
     for model in (classifier, loaded):
         model.add_classes({7: np.ones(6)}).partial_fit(X, y)
-    assert loaded.classes_.tolist() == [*world.names, 7]
+    assert loaded.classes_.tolist() == [7, *sorted(world.names)]
     assert np.array_equal(loaded.decision_function(world.X_test), classifier.decision_function(world.X_test))
 
 
 def test_fingerprints_are_part_of_the_format():
     assert fingerprints.of_names(["abc"]).tolist() == [0xEACF018FBF1678BA]  # the start of its SHA-256
-    rows = fingerprints.of_rows(np.array([[0.0, 1], [-0.0, 1], [1, 0]]))
-    assert rows[0] == rows[1] != rows[2]
+    rows = np.array([[0.0, 1], [-0.0, 1], [1, 0]])
+    first, second = (xxhash.xxh3_64_intdigest(struct.pack("<2f", *row)) for row in rows[[0, 2]])
+    assert fingerprints.of_rows(np.asfortranarray(rows), "xxh3-64").tolist() == [first, first, second]
+
+
+def test_rows_that_differ_only_in_their_signs_are_told_apart():
+    rows = np.random.default_rng(0).choice(np.float32([-1, 1]), size=(400_000, 64))
+    assert len(np.unique(Inputs("features", rows).fingerprints())) == len(rows)
+
+
+def test_descriptions_beyond_the_containers_header_limit_are_saved(world, tmp_path):
+    model = world.fit().model_
+    descriptions = [["\N{CJK UNIFIED IDEOGRAPH-9CE5}" * 1_200_000 + "\udcff"]] * len(world.names)
+    registry = replace(model.registry, table=replace(model.registry.table, descriptions=descriptions))
+    save_model(replace(model, registry=registry), tmp_path / "m.fg")
+    assert (tmp_path / "m.fg").stat().st_size > 100e6
+    assert load_model(tmp_path / "m.fg").registry.table.descriptions == descriptions
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_cache_of_another_solver_version_predicts_as_it_did_and_is_solved_again(world, method, tmp_path):
+    def from_another_version(cache):
+        cache.update(solver_version=0, generator={"kind": "unheard of"}, temperature=1e6)
+
+    classifier, path = world.fit(method), tmp_path / "m.fg"
+    classifier.save(path)
+    rewrite_section(path, "cache", from_another_version)
+    fieldguide.load(path).save(path)  # saving must not make it look current
+    loaded = fieldguide.load(path)
+    assert np.array_equal(loaded.decision_function(world.X_test), classifier.decision_function(world.X_test))
+    assert loaded.explain(world.X_test[:3]) == classifier.explain(world.X_test[:3])
+    expected = classifier.add_classes({"new": np.ones(6)}).decision_function(world.X_test)
+    assert loaded.add_classes({"new": np.ones(6)}).decision_function(world.X_test) == pytest.approx(expected, abs=1e-3)
+
+
+def rewrite_section(path, name, change):
+    with safe_open(path, "numpy") as file:
+        metadata = file.metadata()
+    tensors = load_file(path)
+    change(section := json.loads(tensors[f"{name}.json"].tobytes()))
+    save_file(tensors | {f"{name}.json": np.frombuffer(json.dumps(section).encode(), np.uint8)}, path, metadata)
 
 
 def rewritten(path, **changes):
@@ -44,9 +91,10 @@ def rewritten(path, **changes):
         (lambda path: path.write_bytes(b""), "not a fieldguide model"),
         (lambda path: path.write_bytes(b"\x80\x04K\x01."), "not a fieldguide model"),
         (lambda path: save_file({"a": np.ones(1)}, path), "not a fieldguide model"),
-        (lambda path: rewritten(path, format_version="2"), "version 2.*Upgrade"),
-        (lambda path: rewritten(path, predict="{}"), "damaged"),
-        (lambda path: rewritten(path, predict="null"), "damaged"),
+        (lambda path: rewritten(path, format_version="3"), "version 3.*Upgrade"),
+        (lambda path: rewrite_section(path, "predictor", dict.clear), "damaged"),
+        (lambda path: rewrite_section(path, "predictor", lambda section: section["labels"].pop()), "damaged"),
+        (lambda path: rewritten(path, format_version="0"), "damaged"),
         (lambda path: path.unlink(), "no such file"),
     ],
 )
@@ -64,7 +112,7 @@ def test_a_failed_save_leaves_the_old_file_and_nothing_else(world, tmp_path, mon
         raise OSError("disk full")
 
     (tmp_path / "m.fg").write_bytes(b"old")
-    monkeypatch.setattr(storage, "save_file", fail)
+    monkeypatch.setattr(container, "save_file", fail)
     with pytest.raises(OSError, match="disk full"):
         world.fit().save(tmp_path / "m.fg")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

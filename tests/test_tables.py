@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 from worlds import write_rows
 
-from fieldguide import InputError, ZeroShotClassifier, limits, read_dataset, read_sheet
+from fieldguide import InputError, ZeroShotClassifier, read_dataset, read_sheet
+from fieldguide.base import limits
 from fieldguide.data import Columns
 from fieldguide.data.names import Names
 
@@ -161,9 +162,9 @@ def test_a_category_that_only_unseen_classes_have_changes_nothing(world):
             for n, (name, vector) in enumerate(world.classes.items())
         }
         classes["class 29"]["colour"] = colour
-        return ZeroShotClassifier(classes).fit(world.X, world.y).decision_function(world.X_test)
+        return ZeroShotClassifier(classes).fit(world.X, world.y).remove_classes("class 29").predict_proba(world.X_test)
 
-    assert np.array_equal(fitted("r")[:, :29], fitted("amber")[:, :29])
+    assert np.array_equal(fitted("r"), fitted("amber"))
 
 
 def test_cub_and_awa_files_load_as_published(write):

@@ -1,10 +1,9 @@
 """The scikit-learn estimator: it checks its arguments, and leaves the work to the modules below."""
 
-import dataclasses
 import os
-import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -12,32 +11,41 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
-from fieldguide import editing, encoders, learning
-from fieldguide.arrays import Array, Floats, Integers
+from fieldguide import encoders
+from fieldguide.base.arrays import Array, Floats, Integers
+from fieldguide.base.devices import check_device_name
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike, existing, locked
+from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.datasets import Dataset
-from fieldguide.data.descriptions import as_class_table
-from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, as_inputs
-from fieldguide.data.names import Label, Names, class_rows, has_words
-from fieldguide.devices import check_device_name
-from fieldguide.errors import FieldguideWarning, InputError, listing
-from fieldguide.explanation import Explanation, explain
-from fieldguide.files import PathLike, existing, locked
-from fieldguide.head import NEVER, Estimate
-from fieldguide.learning import LEAST_CLASSES, Changes
+from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.label_codes import are_label_codes
+from fieldguide.data.names import Label, Names, as_label
+from fieldguide.inspection.explanation import Explanation, explain
 from fieldguide.methods import Method, make_method
-from fieldguide.methods.closed_form import ClosedFormMethod
-from fieldguide.model import Model
-from fieldguide.predictor import InputFormat, Predictor
+from fieldguide.methods.estimate import Estimate
+from fieldguide.model import editing, fitting, starting
+from fieldguide.model import updating as updates
+from fieldguide.model.input_format import InputFormat
+from fieldguide.model.predictions import Predictions
+from fieldguide.model.predictor import Predictor
+from fieldguide.model.state import Model
+from fieldguide.persistence.whole_model import load_model, save_model
+
+__all__ = ["ZeroShotClassifier", "load", "updating"]
 
 
 class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from the classes that have examples, and recognises the others from their descriptors.
 
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of image paths,
+    PIL images or texts. A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and ``groups`` together.
+
     Args:
         classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
             a DataFrame indexed by label; a list of names; or the path of a class sheet.
-        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, or a settings object
+        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, ``"similarity"``, or a settings object
             such as ``CARNet(margin=0.4)``.
         encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through
             the default encoder. Given with a matrix, it says which encoder made the matrix.
@@ -45,8 +53,11 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device: Where networks and encoders run: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
         random_state: The seed. The same seed gives the same model on one machine.
 
-    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of image paths,
-    PIL images or texts. A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and ``groups`` together.
+    Attributes:
+        changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
+            ``relabelled`` or ``forgotten``.
+        class_changes_: The labels that the last ``add_classes`` or ``remove_classes`` ``added``, ``replaced`` or
+            ``removed``.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -59,7 +70,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     model_: Model
-    changes_: Changes
+    changes_: updates.Changes
+    class_changes_: editing.ClassChanges
 
     def __init__(
         self,
@@ -78,7 +90,14 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def set_params(self, **params: Any) -> Self:
-        """As in scikit-learn; ``method__margin`` also works when the method is given by name."""
+        """Change constructor arguments, as in scikit-learn.
+
+        Args:
+            params: Their new values. ``method__margin`` also works when the method is given by name.
+
+        Returns:
+            This classifier.
+        """
         if any(key.startswith("method__") for key in params):
             params["method"] = make_method(params.get("method", self.method))
         super().set_params(**params)
@@ -87,81 +106,170 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from scratch, starting again from ``classes``. Classes that ``y`` does not name are unseen.
 
-        ``groups`` keeps related samples on one side of every internal split. A repeated sample counts once,
-        under its last label. With an encoder that also reads the descriptions, ``X`` and ``y`` may be empty.
+        Args:
+            X: The samples. With an encoder that also reads the descriptions, there may be none.
+            y: ``(samples,)`` labels. A repeated sample counts once, under its last label.
+            groups: ``(samples,)``. Samples of one group stay on one side of every internal split.
+
+        Returns:
+            This classifier.
         """
-        model, changes = self._first_lesson(_Given(X, y, groups, None), must_predict=True)
+        model, changes = self._first_model(as_dataset(X, y, groups), must_predict=True)
+        starting.warn_of_unpredictable_classes(model.predictor)
         self.model_, self.changes_ = model, changes
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
-        """Learn more samples, of any of the classes. ``changes_`` counts the new, known and relabelled ones.
+    def partial_fit(self, X: Any, y: Any = None, groups: Any = None, *, classes: Any = None) -> Self:
+        """Learn more samples, of any of the classes. It works as the first call too.
 
-        It works as the first call too; samples of fewer than three classes are kept until there are enough.
+        Args:
+            X: The samples. Those learned before count once, and move if their label has changed.
+            y: ``(samples,)`` labels.
+            groups: ``(samples,)``, as for :meth:`fit`.
+            classes: Labels that may turn up, as scikit-learn's tools pass them. Each must be one of the classes.
+
+        Returns:
+            This classifier.
         """
         if not hasattr(self, "model_"):
-            self.model_, self.changes_ = self._first_lesson(_Given(X, y, groups, None), must_predict=False)
+            model, changes = self._first_model(as_dataset(X, y, groups), must_predict=False)
+            _require_known(classes, model)
+            self.model_, self.changes_ = model, changes
             return self
-        given = _Given(X, y, groups, self.predictor_.inputs.kind)
-        rows, inputs = self._encoded(given)
-        model, self.changes_ = learning.learn(self.model_, inputs, rows, given.groups, self.device)
+        _require_known(classes, self.model_)
+        data, table_rows, inputs = self._encoded(X, y, groups)
+        model, self.changes_ = updates.learn(self.model_, inputs, table_rows, data.groups, self.device)
         return self._updated(model)
 
     def forget(self, X: Any, y: Any = None) -> Self:
-        """Take learned samples out again, exactly. The networks cannot, and refuse."""
-        method = self._model.own_method()
-        if not isinstance(method, ClosedFormMethod):
-            raise InputError(
-                f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."
-            )
-        given = _Given(X, y, None, self.predictor_.inputs.kind)
-        rows, inputs = self._encoded(given)
-        model, self.changes_ = learning.forget(self.model_, inputs, rows, given.place)
+        """Take learned samples out again. The networks cannot, and refuse.
+
+        Args:
+            X: Samples that the model has learned.
+            y: ``(samples,)``: the labels that they were learned under.
+
+        Returns:
+            This classifier.
+        """
+        updates.check_can_forget(self._model)
+        data, table_rows, inputs = self._encoded(X, y, None)
+        model, self.changes_ = updates.forget(self.model_, inputs, table_rows, data.place)
         return self._updated(model)
 
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
-        """Add classes by their descriptors, without retraining. Changing a known descriptor needs ``replace``."""
-        table = as_class_table(classes, like=self._model.catalogue.classes)
-        if all(isinstance(label, int) for label in self.predictor_.labels) and isinstance(
-            classes, str | os.PathLike | ClassTable
-        ):
+        """Add classes by their descriptors, without retraining.
+
+        Args:
+            classes: In any form that the constructor takes, described in the same way as the others.
+            replace: Allow a known class's descriptor to change.
+
+        Returns:
+            This classifier.
+        """
+        table = as_class_table(classes, like=self._model.registry.table)
+        if _is_sheet(classes) and self.classes_.dtype.kind == "i":
             table = table.with_integer_labels()
-        return self._updated(editing.add_classes(self.model_, table, replace, self.device))
+        model, self.class_changes_ = editing.add_classes(self.model_, table, replace, self.device)
+        return self._updated(model)
 
     def remove_classes(self, labels: Iterable[Label] | Label) -> Self:
-        """Stop predicting these classes. What they taught about the others stays."""
-        return self._updated(
-            editing.remove_classes(self._model, [labels] if isinstance(labels, str | int | np.integer) else labels)
-        )
+        """Stop predicting some classes. What their examples showed about the others stays.
+
+        Args:
+            labels: One label or several.
+
+        Returns:
+            This classifier.
+        """
+        if isinstance(labels, str | int | np.integer):
+            labels = [labels]
+        model, self.class_changes_ = editing.remove_classes(self._model, labels)
+        return self._updated(model)
 
     def predict(self, X: Any) -> Array:
-        """Each sample's most likely label."""
+        """Name each sample's most likely class.
+
+        Args:
+            X: The samples.
+
+        Returns:
+            ``(samples,)`` labels.
+        """
         return self.predictor_.predict(X, self.device)
 
     def predict_proba(self, X: Any) -> Floats:
-        """``(samples, classes)`` probabilities; columns follow ``classes_``."""
+        """Give every class's probability.
+
+        Args:
+            X: The samples.
+
+        Returns:
+            ``(samples, classes)`` probabilities, whose columns follow ``classes_``.
+        """
         return self.predictor_.predict_proba(X, self.device)
 
     def decision_function(self, X: Any) -> Floats:
-        """``(samples, classes)`` calibrated scores, whose softmax is the probabilities; columns follow ``classes_``."""
-        return self.predictor_.decision_function(X, self.device)
+        """Score every class.
+
+        Args:
+            X: The samples.
+
+        Returns:
+            ``(samples, classes)`` scores, whose softmax is the probabilities. With two classes it is, as in
+            scikit-learn, the ``(samples,)`` log odds of ``classes_[1]``.
+        """
+        scores = self.predictor_.decision_function(X, self.device)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def classify(self, X: Any, *, min_confidence: float = 0.0, top_k: int = 1) -> Predictions:
+        """Label the samples that the model is sure enough of.
+
+        Args:
+            X: The samples.
+            min_confidence: Below this probability a sample is ``"unsure"`` and gets no label.
+            top_k: How many of the most likely classes to keep for each sample.
+
+        Returns:
+            A label, confidence, status and guess for every sample.
+        """
+        return self.predictor_.classify(X, min_confidence=min_confidence, top_k=top_k, device=self.device)
 
     def explain(self, X: Any, top: int = 3, predictor: Predictor | None = None) -> list[Explanation]:
-        """For each sample, what favours its label over the runner-up: the ``top`` attributes, or seen classes.
+        """Say what favours each sample's label over the runner-up.
 
-        ``predictor`` may be a narrowing of ``predictor_``, such as ``predictor_.only(labels)``.
+        Args:
+            X: The samples.
+            top: How many attributes, or seen classes, to name.
+            predictor: A narrowing of ``predictor_``, such as ``predictor_.only(labels)``, to explain instead.
+
+        Returns:
+            One explanation for each sample.
         """
-        return explain(self._model, predictor or self.predictor_, self.predictor_.inputs.encoded(X, self.device), top)
+        inputs = self.predictor_.inputs.encoded(X, self.device)
+        return explain(fitting.solved(self._model, self.device), predictor or self.predictor_, inputs, top)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures."""
-        predicted = self.predict(X)
-        truth = self.classes_[class_rows(y, len(predicted), self.predictor_.names)]
-        return float(np.average(predicted == truth, weights=sample_weight))
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Measure plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures.
+
+        Args:
+            X: The samples.
+            y: ``(samples,)`` true labels.
+            sample_weight: ``(samples,)`` weights.
+
+        Returns:
+            The share of the samples that get the right label.
+        """
+        data = as_dataset(X, y, strings_are=self.predictor_.inputs.kind)
+        truth = self.classes_[label_positions_of(data, self.predictor_.names)]
+        return float(np.average(self.predict(data) == truth, weights=sample_weight))
 
     def save(self, path: PathLike) -> None:
-        """Write the model file, atomically. :func:`fieldguide.load` reads it."""
-        self._model.save(path)
+        """Write the model file, atomically. :func:`fieldguide.load` reads it.
+
+        Args:
+            path: The file to write or replace.
+        """
+        save_model(self._model, path)
 
     @property
     def predictor_(self) -> Predictor:
@@ -170,23 +278,30 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def classes_(self) -> Array:
-        """The labels, in the order given, with added classes last."""
+        """``(classes,)`` labels, sorted."""
         return self.predictor_.classes
 
     @property
     def seen_classes_(self) -> Array:
-        """The labels that have examples."""
+        """The labels that have examples, sorted."""
         return self.classes_[self.predictor_.seen]
 
     @property
     def estimate_(self) -> Estimate | None:
-        """S, U and H on held-out training classes, or ``None`` where nothing could be held out."""
+        """S, U and H on held-out training data, or ``None`` where nothing could be held out."""
         return self.predictor_.about.estimate
 
     @property
     def n_features_in_(self) -> int:
         """Columns of the features."""
         return self.predictor_.inputs.feature_size
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """``(features,)`` headers. As in scikit-learn, only a model that was trained on named columns has them."""
+        if (names := self.predictor_.inputs.feature_names) is None:
+            raise AttributeError("This ZeroShotClassifier was not trained on named columns.")
+        return np.array(names, object)
 
     @property
     def _model(self) -> Model:
@@ -196,87 +311,64 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _updated(self, model: Model) -> Self:
         if model is not self.model_:
-            about = dataclasses.replace(model.predictor.about, updates=model.predictor.about.updates + 1)
-            self.model_ = dataclasses.replace(model, predictor=dataclasses.replace(model.predictor, about=about))
+            about = replace(model.predictor.about, updates=model.predictor.about.updates + 1)
+            self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self
 
-    def _encoded(self, given: "_Given") -> tuple[Integers, Inputs]:
-        """Labels come first, so that a mistake in them does not wait for the encoder."""
-        rows = given.class_rows(self.model_.catalogue.classes)
-        return rows, self.predictor_.inputs.encoded(given.inputs, self.device)
+    def _encoded(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers, Inputs]:
+        """The samples, their classes' table rows, and their features. A wrong label does not wait for the encoder."""
+        data = as_dataset(X, y, groups, self.predictor_.inputs.kind)
+        table_rows = label_positions_of(data, Names(self.model_.registry.table.labels))
+        return data, table_rows, self.predictor_.inputs.encoded(data, self.device)
 
-    def _first_lesson(self, given: "_Given", must_predict: bool) -> tuple[Model, Changes]:
+    def _first_model(self, data: Dataset, must_predict: bool) -> tuple[Model, updates.Changes]:
         method, seed = clone(make_method(self.method)), _seed(self.random_state)
         check_device_name(self.device)
-        classes = as_class_table(self.classes)
-        if (
-            isinstance(self.classes, str | os.PathLike | ClassTable)
-            and np.asarray(given.labels[:1] if isinstance(given.labels, list) else given.labels).dtype.kind in "iuf"
-        ):
-            classes = classes.with_integer_labels()
-        rows = given.class_rows(classes)
-        encoder, kind = encoders.for_inputs(given.inputs, self.encoder, any(classes.descriptions))
-        text_encoder: EncoderSpec | None = None
-        if encoder and encoder.family == "image-text" and not self.text_encoder and all(map(has_words, classes.labels)):
-            classes = classes.also_by_name()  # attributes alone would often do worse than its own zero-shot classifier
-        if any(classes.descriptions):
-            text_encoder = encoders.for_descriptions(encoder, self.text_encoder)
+        table = self._class_table(data.labels)
+        table_rows = label_positions_of(data, Names(table.labels))
+        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, any(table.descriptions))
+        registry = starting.register(table, encoder, self.text_encoder, self.device)
         if must_predict:
-            _require_enough(
-                classes, rows, given.inputs.prefix, bool(encoder and text_encoder and encoder.same_as(text_encoder))
-            )
+            starting.require_enough(method, registry, table_rows, data.inputs.prefix)
 
-        inputs = given.inputs
+        inputs = data.inputs
         if encoder is not None and inputs.kind != "features":
             inputs = encoders.encode(encoder, inputs, self.device)
-        format_ = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
-        model = editing.start(method, classes, format_, text_encoder, seed, self.device)
-        inputs = model.predictor.inputs.encoded(inputs)
-        model, changes = learning.learn(model, inputs, rows, given.groups, self.device)
-        if must_predict:
-            _, head = model.predictor.ready()
-            if (never := head.bias <= NEVER).any():
-                labels = listing(model.predictor.classes[never].tolist())
-                warnings.warn(
-                    f"Neither a descriptor nor an example, so never predicted: {labels}.",
-                    FieldguideWarning,
-                    stacklevel=3,
-                )
-        return model, changes
+        input_format = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
+        model = starting.start(method, registry, input_format, seed)
+        return updates.learn(model, model.predictor.inputs.encoded(inputs), table_rows, data.groups, self.device)
 
-
-class _Given:
-    """The samples of one call, however they were passed."""
-
-    def __init__(self, X: Any, y: Any, groups: Any, strings_are: Kind | None) -> None:
-        self.place: Callable[[int], str] = "Sample {}".format
-        if isinstance(X, Dataset):
-            y, groups = X.labels if y is None else y, X.groups if groups is None else groups
-            X, self.place = X.inputs, X.place
-        self.inputs, self.groups = as_inputs(X, strings_are), groups
-        self.labels = [] if y is None and len(self.inputs) == 0 else y
-        if groups is not None and np.shape(groups) != (len(self.inputs),):
-            raise InputError(
-                f"There are {len(self.inputs)} samples but groups of shape {np.shape(groups)}. Give one for each."
-            )
-
-    def class_rows(self, classes: ClassTable) -> Integers:
-        return class_rows(self.labels, len(self.inputs), Names(classes.labels), self.place)
+    def _class_table(self, y: Any) -> ClassTable:
+        """The classes, labelled in the way that ``y`` is."""
+        table = as_class_table(self.classes)
+        if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
+            table = table.with_integer_labels()
+        if are_label_codes(y, table.labels):
+            table = table.with_label_codes()
+        return table
 
 
 def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
-    """Read a model file. The classifier can predict, take new classes and learn further."""
-    model = Model.load(path)
-    catalogue, inputs = model.catalogue, model.predictor.inputs
+    """Read a model file, of this release or any earlier one.
+
+    Args:
+        path: A file written by ``fieldguide train`` or ``save``.
+        device: Where networks and encoders run.
+
+    Returns:
+        A classifier that can predict, take new classes and learn further.
+    """
+    model = load_model(path)
+    registry, inputs = model.registry, model.predictor.inputs
     classifier = ZeroShotClassifier(
-        catalogue.classes[catalogue.listed],
+        registry.table[registry.active_rows],
         model.method or model.predictor.about.method,
         inputs.encoder.id if inputs.encoder else None,
-        catalogue.text_encoder.id if catalogue.text_encoder else None,
+        registry.text_encoder.id if registry.text_encoder else None,
         device,
         model.predictor.about.seed,
     )
-    classifier.model_ = dataclasses.replace(model, method=model.method and clone(model.method))  # safe from set_params
+    classifier.model_ = replace(model, method=model.method and clone(model.method))  # safe from set_params
     return classifier
 
 
@@ -284,7 +376,13 @@ def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
 def updating(path: PathLike, output: PathLike | None = None, device: str = "auto") -> Iterator[ZeroShotClassifier]:
     """Load a model, and save it on leaving the block unless that failed. Other updates of the file wait their turn.
 
-    With ``output``, the result goes there and ``path`` is left as it is.
+    Args:
+        path: The model file.
+        output: Where to write the result instead, leaving ``path`` as it is.
+        device: Where networks and encoders run.
+
+    Returns:
+        A context manager that gives the classifier.
     """
     with locked(output or existing(path)):
         classifier = load(path, device)
@@ -294,25 +392,19 @@ def updating(path: PathLike, output: PathLike | None = None, device: str = "auto
             classifier.save(output or path)
 
 
+def _is_sheet(classes: Any) -> bool:
+    """A sheet holds text, so its labels do not say whether they are integers."""
+    return isinstance(classes, str | os.PathLike | ClassTable)
+
+
+def _require_known(labels: Any, model: Model) -> None:
+    for label in [] if labels is None else labels:
+        model.predictor.names.require(as_label(label), "the classes")
+
+
 def _seed(random_state: Any) -> int:
     if random_state is None:
         return int(np.random.default_rng().integers(2**31))
     if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**62:
         raise InputError(f"The seed must be a whole number of at least 0, not {random_state!r}.")
     return int(random_state)
-
-
-def _require_enough(classes: ClassTable, rows: Integers, prefix: str, shared_space: bool) -> None:
-    seen = np.unique(rows)
-    teachers = [classes.labels[row] for row in seen[classes.described(seen)]]
-    if len(teachers) >= LEAST_CLASSES or (shared_space and len(rows) == 0):
-        return
-    problem = f"{prefix}Too few seen classes to learn from: {len(teachers)} have both examples and a descriptor"
-    problem += f" ({listing(teachers)})" * bool(teachers)
-    if not shared_space:
-        raise InputError(f"{problem}. Give examples of at least {LEAST_CLASSES}.")
-    warnings.warn(
-        f"{problem}. Until there are {LEAST_CLASSES}, the model predicts by plain similarity.",
-        FieldguideWarning,
-        stacklevel=4,
-    )

@@ -1,10 +1,12 @@
-"""What every method produces: a linear head, and the calibration that makes its scores comparable."""
+"""What every method produces: a linear head with one column for each class."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.arrays import Array, Floats, Integers
+from fieldguide.base.arrays import Array, Floats, Integers, positions_in
+
+__all__ = ["Head"]
 
 # The bias of a class with neither a descriptor nor an example. Finite, so that arithmetic on scores stays so.
 NEVER = -1e9
@@ -28,56 +30,64 @@ class Head:
 
     @classmethod
     def from_prototypes(cls, prototypes: Floats) -> "Head":
-        """Score by the dot product with each of ``(classes, feature_size)`` prototypes."""
+        """Score by the dot product with each class's prototype.
+
+        Args:
+            prototypes: ``(classes, feature_size)``.
+
+        Returns:
+            A head without a bias.
+        """
         return cls(prototypes.T, np.zeros(len(prototypes), prototypes.dtype))
 
     @classmethod
     def join(cls, *heads: "Head") -> "Head":
-        """Put the heads' columns side by side."""
+        """Put heads side by side.
+
+        Args:
+            heads: Heads of one feature size.
+
+        Returns:
+            A head with all of their columns, in order.
+        """
         return cls(np.vstack([head.weight.T for head in heads]).T, np.concatenate([head.bias for head in heads]))
 
-    def arranged(self, classes: Integers, wanted: Integers) -> "Head":
-        """The columns of the ``wanted`` classes, given each column's class. Of two for one class, the later counts."""
-        order = np.argsort(classes, kind="stable")
-        return self[order[np.searchsorted(classes[order], wanted, side="right") - 1]]
+    @classmethod
+    def gather(cls, wanted: Integers, *parts: "tuple[Integers, Head]") -> "Head":
+        """Pick the columns of some classes out of several heads.
+
+        Args:
+            wanted: ``(classes,)`` distinct numbers that identify the classes. Each must be in one of the parts.
+            parts: Pairs of such numbers and the head with a column for each. A later part overrules an earlier one.
+
+        Returns:
+            A float32 head whose columns follow ``wanted``.
+        """
+        weights = np.empty((len(wanted), len(parts[0][1].weight)), np.float32)
+        bias = np.empty(len(wanted), np.float32)
+        for classes, head in parts:
+            columns = positions_in(wanted, classes)
+            if (columns < 0).any():
+                columns, head = columns[columns >= 0], head[columns >= 0]
+            weights[columns], bias[columns] = head.weight.T, head.bias
+        return cls(weights.T, bias)
 
     def __getitem__(self, columns: Array) -> "Head":
         return Head(self.weight.T[columns].T, self.bias[columns])
 
+    def __truediv__(self, temperature: float) -> "Head":
+        return Head((self.weight / temperature).astype(np.float32), (self.bias / temperature).astype(np.float32))
+
     def __call__(self, transformed_features: Floats, out: Floats | None = None) -> Floats:
+        """Score some samples.
+
+        Args:
+            transformed_features: ``(samples, feature_size)``.
+            out: An array to write the result into.
+
+        Returns:
+            ``(samples, classes)`` scores.
+        """
         scores: Floats = np.matmul(transformed_features, self.weight, out=out)
         scores += self.bias
         return scores
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """Calibrated scores are ``(scores - offset * seenness) / temperature``.
-
-    A class's seenness is 0 without examples and 1 with many.
-    """
-
-    offset: float = 0.0
-    temperature: float = 1.0
-
-    def apply(self, head: Head, seenness: Floats | float) -> Head:
-        """The head whose scores are calibrated."""
-        bias = (head.bias - self.offset * seenness) / self.temperature
-        return Head((head.weight / self.temperature).astype(np.float32), bias.astype(np.float32))
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """An estimate of S, U and H, as fractions, from classes and samples held out of the training data.
-
-    It is not a test result: the same held-out data chose the calibration, and your unseen classes may be
-    harder, easier or more numerous. Each spread is a standard error over classes.
-    """
-
-    seen: float
-    unseen: float
-    harmonic: float
-    seen_spread: float
-    unseen_spread: float
-    harmonic_spread: float
-    held_out_classes: int

@@ -6,10 +6,10 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fieldguide.arrays import Booleans, Floats, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers
 
 __all__ = [
-    "Contests",
+    "SeenUnseenMargins",
     "ZeroShotScores",
     "ausuc",
     "expected_calibration_error",
@@ -50,26 +50,35 @@ class ZeroShotScores:
 
 
 @dataclass(frozen=True)
-class Contests:
-    """For each sample, the contest between its best seen class and its best unseen class.
+class SeenUnseenMargins:
+    """For each sample, how its best seen class compares with its best unseen class.
 
     This is all that the metrics need of a score matrix, so large ones can be reduced block by block.
 
     Attributes:
         targets: Index of the true class.
         from_seen: Whether the true class is seen.
-        winnable: Whether the true class is the best on its own side.
-        lead: Best seen score minus best unseen score. The seen class wins a tie.
+        best_of_side: Whether the true class is the best on its own side.
+        margin: Best seen score minus best unseen score. The seen class wins a tie.
     """
 
     targets: Integers
     from_seen: Booleans
-    winnable: Booleans
-    lead: Floats
+    best_of_side: Booleans
+    margin: Floats
 
     @classmethod
-    def from_scores(cls, scores: ArrayLike, targets: ArrayLike, seen: ArrayLike) -> "Contests":
-        """Reduce ``(samples, classes)`` scores, given true column indices and a mask of the seen columns."""
+    def from_scores(cls, scores: ArrayLike, targets: ArrayLike, seen: ArrayLike) -> "SeenUnseenMargins":
+        """Reduce a score matrix.
+
+        Args:
+            scores: ``(samples, classes)``.
+            targets: ``(samples,)`` column of each sample's true class.
+            seen: ``(classes,)`` booleans: which columns are seen classes.
+
+        Returns:
+            One margin for each sample.
+        """
         scores, targets, seen = np.asarray(scores), np.asarray(targets), np.asarray(seen)
         if seen.dtype != bool or scores.shape != (len(targets), len(seen)):
             raise ValueError("Give scores as (samples, classes), one target a sample and one boolean a class.")
@@ -79,14 +88,28 @@ class Contests:
         return cls(targets, from_seen, winners == targets, seen_scores.max(1) - unseen_scores.max(1))
 
     @classmethod
-    def join(cls, parts: Iterable["Contests"]) -> "Contests":
-        """Pool the samples of several blocks or folds."""
+    def join(cls, parts: Iterable["SeenUnseenMargins"]) -> "SeenUnseenMargins":
+        """Pool the samples of several blocks or folds.
+
+        Args:
+            parts: Their margins.
+
+        Returns:
+            The margins of all the samples, in order.
+        """
         parts = list(parts)
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def correct(self, offset: float = 0.0) -> Booleans:
-        """Which samples are classified correctly once ``offset`` is taken from the seen scores."""
-        correct: Booleans = self.winnable & ((self.lead >= offset) == self.from_seen)
+        """Say which samples are classified correctly.
+
+        Args:
+            offset: Taken from the seen scores first.
+
+        Returns:
+            ``(samples,)`` booleans.
+        """
+        correct: Booleans = self.best_of_side & ((self.margin >= offset) == self.from_seen)
         return correct
 
     def curve(self) -> tuple[Floats, Floats, Floats]:
@@ -95,29 +118,40 @@ class Contests:
         Returns:
             Rising offsets, and S and U at each. The last offset is infinite: every sample goes to an unseen class.
         """
-        order = np.argsort(self.lead)
-        offsets, starts = np.unique(self.lead[order], return_index=True)
-        at_stake = (balanced_weights(self.targets, self.from_seen) * self.winnable)[order]
+        order = np.argsort(self.margin)
+        offsets, starts = np.unique(self.margin[order], return_index=True)
+        gains = (balanced_weights(self.targets, self.from_seen) * self.best_of_side)[order]
         lost, gained = (
-            np.append(0, np.cumsum(np.add.reduceat(at_stake * side[order], starts)))
+            np.append(0, np.cumsum(np.add.reduceat(gains * side[order], starts)))
             for side in (self.from_seen, ~self.from_seen)
         )
         return np.append(offsets, np.inf), lost[-1] - lost, gained
 
     def best_harmonic(self) -> float:
-        """H at the best offset in hindsight: a bound to judge calibration by, not a result."""
+        """Find H at the best offset in hindsight: a bound to judge calibration by, not a result.
+
+        Returns:
+            H.
+        """
         _, seen, unseen = self.curve()
         return float(harmonic_mean(seen, unseen).max())
 
     def scores(self, offset: float = 0.0) -> ZeroShotScores:
-        """All the standard figures once ``offset`` is taken from the seen scores."""
+        """Compute all the standard figures.
+
+        Args:
+            offset: Taken from the seen scores first.
+
+        Returns:
+            ZSL accuracy, S, U, H and AUSUC.
+        """
         weights = balanced_weights(self.targets, self.from_seen)
 
         def accuracy(hits: Booleans, side: Booleans) -> float | None:
             return float(np.average(hits[side], weights=weights[side])) if side.any() else None
 
         correct = self.correct(offset)
-        zsl = accuracy(self.winnable, ~self.from_seen)
+        zsl = accuracy(self.best_of_side, ~self.from_seen)
         seen, unseen = accuracy(correct, self.from_seen), accuracy(correct, ~self.from_seen)
         if seen is None or unseen is None:
             return ZeroShotScores(zsl, seen, unseen, None, None)
@@ -136,7 +170,14 @@ def balanced_weights(targets: Integers, from_seen: Booleans) -> Floats:
 
 
 def per_class_accuracy(labels: ArrayLike, predicted: ArrayLike) -> float:
-    """The mean, over the classes in ``labels``, of each class's accuracy.
+    """Mean per-class accuracy.
+
+    Args:
+        labels: ``(samples,)`` true labels.
+        predicted: ``(samples,)`` predicted ones.
+
+    Returns:
+        The mean, over the classes in ``labels``, of each class's accuracy.
 
     >>> per_class_accuracy(["a", "a", "a", "b"], ["a", "a", "a", "a"])
     0.5
@@ -147,7 +188,14 @@ def per_class_accuracy(labels: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def harmonic_mean(seen: ArrayLike, unseen: ArrayLike) -> Floats:
-    """H of two accuracies, or of two arrays of them; 0 where both are 0.
+    """H, the harmonic mean of two accuracies.
+
+    Args:
+        seen: An accuracy, or an array of them.
+        unseen: Another, of the same shape.
+
+    Returns:
+        H in that shape; 0 where both are 0.
 
     >>> float(harmonic_mean(0.75, 0.25))
     0.375
@@ -158,26 +206,46 @@ def harmonic_mean(seen: ArrayLike, unseen: ArrayLike) -> Floats:
 
 
 def zero_shot_scores(scores: ArrayLike, targets: ArrayLike, seen: ArrayLike) -> ZeroShotScores:
-    """ZSL accuracy, S, U, H and AUSUC.
+    """The standard zero-shot figures.
 
     Args:
         scores: ``(samples, classes)``.
         targets: ``(samples,)`` column of each sample's true class.
         seen: ``(classes,)`` booleans: which columns are seen classes.
 
+    Returns:
+        ZSL accuracy, S, U, H and AUSUC.
+
     >>> zero_shot_scores([[2, 1], [4, 1]], [1, 0], [True, False])
     ZeroShotScores(zsl=1.0, seen=1.0, unseen=0.0, harmonic=0.0, ausuc=1.0)
     """
-    return Contests.from_scores(scores, targets, seen).scores()
+    return SeenUnseenMargins.from_scores(scores, targets, seen).scores()
 
 
 def ausuc(scores: ArrayLike, targets: ArrayLike, seen: ArrayLike) -> float | None:
-    """The exact area under the seen-unseen curve. Arguments as for :func:`zero_shot_scores`."""
+    """The exact area under the seen-unseen curve.
+
+    Args:
+        scores: ``(samples, classes)``.
+        targets: ``(samples,)`` column of each sample's true class.
+        seen: ``(classes,)`` booleans: which columns are seen classes.
+
+    Returns:
+        The area, or ``None`` without samples of both seen and unseen classes.
+    """
     return zero_shot_scores(scores, targets, seen).ausuc
 
 
 def expected_calibration_error(confidences: ArrayLike, correct: ArrayLike, bins: int = 15) -> float:
-    """The mean gap between confidence and accuracy over equally wide bins of confidence. Samples weigh the same.
+    """How far confidence is from accuracy. Samples weigh the same.
+
+    Args:
+        confidences: ``(samples,)`` probabilities of the predicted classes.
+        correct: ``(samples,)`` booleans.
+        bins: How many equally wide bins of confidence to use.
+
+    Returns:
+        The mean gap between confidence and accuracy over the bins.
 
     >>> expected_calibration_error([0.75, 0.75], [True, False])
     0.25
@@ -188,10 +256,15 @@ def expected_calibration_error(confidences: ArrayLike, correct: ArrayLike, bins:
 
 
 def forgetting(accuracies: Sequence[Sequence[float | None]]) -> float | None:
-    """A task's best earlier accuracy minus its final one, averaged over all tasks but the last.
+    """How much accuracy on earlier tasks is lost by the end of a stream.
 
-    ``accuracies[t][k]`` is the accuracy on task ``k`` after learning task ``t``, for ``k <= t``;
-    ``None`` for a task without test samples.
+    Args:
+        accuracies: ``accuracies[t][k]`` is the accuracy on task ``k`` after learning task ``t``, for ``k <= t``;
+            ``None`` for a task without test samples.
+
+    Returns:
+        A task's best earlier accuracy minus its final one, averaged over all tasks but the last; ``None`` if there
+        is no such task.
 
     >>> forgetting([[0.75], [1.0, 0.5], [0.5, 0.5, 1.0]])
     0.25

@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.arrays import Integers
-from fieldguide.data.names import class_rows
-from fieldguide.errors import InputError
-from fieldguide.learning import LEAST_CLASSES
+from fieldguide.base.arrays import Integers
+from fieldguide.base.errors import InputError
+from fieldguide.data.names import label_positions
+from fieldguide.evaluation.evaluate import final_step
+from fieldguide.methods import Method
 from fieldguide.metrics import zero_shot_scores
+
+__all__ = ["ZeroShotSplit", "harmonic_scorer"]
 
 
 @dataclass(frozen=True)
@@ -35,16 +38,34 @@ class ZeroShotSplit:
     random_state: int = 0
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        """The number of splits."""
+        """Count the splits.
+
+        Args:
+            X: Ignored.
+            y: Ignored.
+            groups: Ignored.
+
+        Returns:
+            ``n_splits``.
+        """
         return self.n_splits
 
     def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[Integers, Integers]]:
-        """Yield the rows to train on and the rows to validate on. No group has rows in both."""
+        """Draw the splits.
+
+        Args:
+            X: Ignored.
+            y: ``(samples,)`` labels.
+            groups: ``(samples,)``. No group has rows on both sides.
+
+        Returns:
+            For each split, the rows to train on and the rows to validate on.
+        """
         if not (0 < self.class_share < 1 and 0 < self.sample_share < 1):
             raise InputError("class_share and sample_share must lie between 0 and 1.")
         classes, targets = np.unique(np.asarray(y).astype(str), return_inverse=True)
         withheld_count = max(1, round(self.class_share * len(classes)))
-        if len(classes) - withheld_count < LEAST_CLASSES:
+        if len(classes) - withheld_count < Method.min_seen_classes:
             raise InputError(f"{len(classes)} classes are too few to hold out {withheld_count}. Give examples of more.")
         units = (
             np.arange(len(targets))
@@ -62,13 +83,22 @@ class ZeroShotSplit:
 
 
 def harmonic_scorer(estimator: Any, X: Any, y: Any) -> float:
-    """H on validation samples, as a ``scoring`` argument. The estimator may be the last step of a pipeline.
+    """H on validation samples, as a ``scoring`` argument.
 
     Only the seen classes and those in ``y`` compete, so the descriptors of test classes play no part in a search.
+
+    Args:
+        estimator: A fitted classifier, or a pipeline that ends in one.
+        X: The validation samples.
+        y: ``(samples,)`` labels, of both seen and unseen classes.
+
+    Returns:
+        H, as a fraction.
     """
-    predictor = (estimator[-1] if hasattr(estimator, "steps") else estimator).predictor_
-    scores = estimator.decision_function(X)
-    targets = class_rows(y, len(scores), predictor.names)
+    classifier, X = final_step(estimator, X)
+    predictor = classifier.predictor_
+    scores = predictor.decision_function(X, classifier.device)
+    targets = label_positions(y, len(scores), predictor.names)
     columns = np.union1d(np.flatnonzero(predictor.seen), targets)
     harmonic = zero_shot_scores(scores[:, columns], np.searchsorted(columns, targets), predictor.seen[columns]).harmonic
     if harmonic is None:

@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
+from fieldguide.base.errors import FieldguideWarning, InputError
 from fieldguide.cli.arguments import build_parser
 from fieldguide.cli.output import note
-from fieldguide.errors import FieldguideWarning, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

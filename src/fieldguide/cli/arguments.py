@@ -9,7 +9,7 @@ from fieldguide.cli.output import note
 
 DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
 SHEET = "a table: the class name, then attribute columns, a description column, or nothing"
-METHODS = "gaussian (the default), classnorm, carnet or eszsl"
+METHODS = "gaussian (the default), classnorm, carnet, eszsl or similarity"
 
 
 class Parser(argparse.ArgumentParser):

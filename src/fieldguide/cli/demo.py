@@ -4,10 +4,10 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
+from fieldguide.base.errors import InputError
 from fieldguide.cli import main
 from fieldguide.cli.output import say
-from fieldguide.demo import write_letters
-from fieldguide.errors import InputError
+from fieldguide.data.letters import write_letters
 
 MARKER = ".fieldguide-demo"
 

@@ -6,16 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import fieldguide
+from fieldguide.base.errors import listing
 from fieldguide.cli.options import check_ignored, check_output, columns_of
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
 from fieldguide.data import read_dataset
-from fieldguide.data.classes import ClassTable
-from fieldguide.errors import listing
 from fieldguide.metrics import MEANINGS, percent
-from fieldguide.predictor import Predictor
+from fieldguide.model.predictor import Predictor
+from fieldguide.persistence.model_file import open_model
 from fieldguide.report.tables import figure
-from fieldguide.storage import open_model
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -44,34 +43,31 @@ def evaluate(arguments: Namespace) -> None:
 def info(arguments: Namespace) -> None:
     """Describe a model file."""
     with open_model(arguments.model) as file:
-        predictor, classes = file.read("predict", Predictor), file.read("describe", ClassTable, "classes")
-        version, text_encoder = int(file.metadata["format_version"]), file.read("describe", dict, "text_encoder")
-    about, inputs = predictor.about, predictor.inputs
-    result: dict[str, Any] = model_summary(predictor) | {
-        key: getattr(about, key) for key in ("settings", "seed", "updates", "retained")
-    }
-    result |= asdict(inputs) | {
-        "text_encoder": text_encoder,
-        "columns": [asdict(column) for column in classes.columns],
+        predictor, registry, version = file.predictor(), file.registry(), file.version
+    about, inputs, table, text_encoder = predictor.about, predictor.inputs, registry.table, registry.text_encoder
+    result: dict[str, Any] = {
+        **model_summary(predictor),
+        **{key: getattr(about, key) for key in ("settings", "seed", "updates", "retained")},
+        **asdict(inputs),
+        "text_encoder": asdict(text_encoder) if text_encoder else None,
+        "columns": [asdict(column) for column in table.columns],
         "format_version": version,
     }
+    method = f"{about.method}, seed {about.seed}"
+    if "preset" in about.settings:
+        method += f", preset {about.settings['preset']}"
     samples = [
         f"the features of {count:,} real samples ({purpose})" for purpose, count in about.retained.items() if count
     ]
-    statistics = ["class means and a covariance"] * (about.method in ("gaussian", "eszsl"))
     rows = [
-        (
-            "method",
-            f"{about.method}, seed {about.seed}"
-            + f", preset {about.settings.get('preset')}" * ("preset" in about.settings),
-        ),
+        ("method", method),
         ("classes", classes_line(predictor)),
         ("unseen", listing(predictor.classes[~predictor.seen].tolist(), 10) or "none"),
         ("takes", f"{inputs.kind} ({inputs.feature_size:,} features)"),
         ("encoder", f"{inputs.encoder.id} at {inputs.encoder.revision[:12]}" if inputs.encoder else "none"),
-        ("descriptors", classes.reading() + (f", through {text_encoder['id']}" if text_encoder else "")),
+        ("descriptors", table.reading() + (f", through {text_encoder.id}" if text_encoder else "")),
         ("updates", f"{about.updates} since it was trained"),
-        ("retains", "; ".join([*samples, *statistics, "a fingerprint and the label of every sample"])),
+        ("retains", "; ".join([*samples, *about.retained_statistics, "a fingerprint and the label of every sample"])),
         ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
     ]
     report(arguments, result, lambda: [*aligned(rows), estimate_line(predictor)])
@@ -89,9 +85,10 @@ def cache(arguments: Namespace) -> None:
     from fieldguide.encoders.cache import cache_path, cache_size, clear_cache
 
     entries, size = cache_size()
+    line = f"{cache_path()}: features of {entries:,} inputs, {size / 1e6:.1f} MB."
     if arguments.clear:
         clear_cache()
-    line = f"{'Cleared ' * arguments.clear}{cache_path()}: features of {entries:,} inputs, {size / 1e6:.1f} MB."
+        line = f"Cleared {line}"
     report(
         arguments,
         {"path": str(cache_path()), "entries": entries, "bytes": size, "cleared": arguments.clear},

@@ -7,11 +7,12 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fieldguide.data.datasets import Columns
+from fieldguide.base.errors import InputError, listing, suggestion
+from fieldguide.base.files import check_writable
 from fieldguide.data.names import folded
-from fieldguide.errors import InputError, listing, suggestion
-from fieldguide.files import check_writable
-from fieldguide.predictor import InputFormat, Predictor
+from fieldguide.data.readers import Columns
+from fieldguide.model.input_format import InputFormat
+from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster

@@ -1,4 +1,4 @@
-"""Printing. Users' text stays text: it cannot steer the terminal or become a spreadsheet formula."""
+"""Printing. Users' text stays text: it cannot steer the terminal."""
 
 import json
 import re
@@ -7,10 +7,10 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from fieldguide.report.tables import as_table
+
 # Control characters, direction overrides, and the surrogates that stand for undecodable bytes in file names.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 
 def printable(text: object) -> str:
@@ -20,16 +20,6 @@ def printable(text: object) -> str:
     a\\x1b[2Jb
     """
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], str(text))
-
-
-def spreadsheet_safe(cell: object) -> str:
-    """With an apostrophe before anything that a spreadsheet would run.
-
-    >>> spreadsheet_safe("=1+1"), spreadsheet_safe("-1.5")
-    ("'=1+1", '-1.5')
-    """
-    text = str(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def say(*lines: object) -> None:
@@ -52,14 +42,7 @@ def report(arguments: Namespace, result: dict[str, Any], lines: Callable[[], Ite
 
 def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
     """Rows as lines of padded columns. Those in ``right`` are aligned to the right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [min(max(map(len, column)), 60) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.rjust(widths[at]) if at in right else cell.ljust(widths[at]) for at, cell in enumerate(row)
-        ).rstrip()
-        for row in cells
-    ]
+    return as_table([[printable(cell) for cell in row] for row in rows], "plain", right).splitlines()
 
 
 def _write(stream: Any, lines: Iterable[object]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from fieldguide.predictor import Predictor
+from fieldguide.model.predictor import Predictor
 from fieldguide.report.tables import figure
 
 
@@ -12,7 +12,7 @@ def model_summary(predictor: Predictor) -> dict[str, Any]:
     about, estimate = predictor.about, None
     if about.estimate is not None:
         estimate = {
-            key: value * (100 if isinstance(value, float) else 1) for key, value in asdict(about.estimate).items()
+            key: 100 * value if isinstance(value, float) else value for key, value in asdict(about.estimate).items()
         }
     return {
         "method": about.method,
@@ -39,6 +39,6 @@ def estimate_line(predictor: Predictor) -> str:
     figures = asdict(estimate)
     names = {"seen": "seen", "unseen": "unseen", "harmonic": "H"}
     parts = ", ".join(
-        f"{name} {figure(100 * figures[key], 100 * figures[f'{key}_spread'])}" for key, name in names.items()
+        f"{name} {figure(100 * figures[key], 100 * figures[f'{key}_standard_error'])}" for key, name in names.items()
     )
     return f"Estimate from held-out training classes, not a test result: {parts} (%)"

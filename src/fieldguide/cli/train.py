@@ -4,13 +4,13 @@ from argparse import Namespace
 from dataclasses import asdict
 
 import fieldguide
+from fieldguide.base.errors import InputError, listing
+from fieldguide.base.files import locked
 from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of, method_of
 from fieldguide.cli.output import note, report
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
 from fieldguide.data import Dataset, read_dataset, read_sheet
 from fieldguide.data.npz import write_features
-from fieldguide.errors import InputError, listing
-from fieldguide.files import locked
 
 
 def train(arguments: Namespace) -> None:
@@ -36,7 +36,7 @@ def train(arguments: Namespace) -> None:
         classifier.save(arguments.output)
 
     predictor, repeats = classifier.predictor_, classifier.changes_.known
-    note(f"{arguments.classes}: {classifier.model_.catalogue.classes.reading()}")
+    note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
     if data is not None:
         _note_columns(data)
     if repeats:
@@ -85,7 +85,7 @@ def embed(arguments: Namespace) -> None:
         "encoder": encoder,
         "labelled": data.labels is not None,
     }
-    unlabelled = ", without labels" * (data.labels is None)
+    unlabelled = ", without labels" if data.labels is None else ""
     report(
         arguments,
         result,

@@ -7,13 +7,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from fieldguide.base.errors import listing, naming
+from fieldguide.base.files import existing
 from fieldguide.classifier import ZeroShotClassifier, updating
 from fieldguide.cli.options import check_model_output, columns_of
 from fieldguide.cli.output import report
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
 from fieldguide.data import Dataset, read_dataset, read_sheet
-from fieldguide.errors import listing, naming
-from fieldguide.files import existing
+from fieldguide.model.predictor import Predictor
 
 
 def add(arguments: Namespace) -> None:
@@ -25,9 +26,7 @@ def add(arguments: Namespace) -> None:
 def remove(arguments: Namespace) -> None:
     """Remove classes."""
     with _update(arguments) as (classifier, changes), naming(arguments.model):
-        before = classifier.predictor_.labels
-        after = set(classifier.remove_classes(arguments.labels).predictor_.labels)
-        changes["removed"] = [label for label in before if label not in after]
+        changes["removed"] = list(classifier.remove_classes(arguments.labels).class_changes_.removed)
 
 
 def learn(arguments: Namespace) -> None:
@@ -51,14 +50,10 @@ def _data(classifier: ZeroShotClassifier, arguments: Namespace) -> Dataset:
 
 
 def _add_sheet(classifier: ZeroShotClassifier, arguments: Namespace) -> dict[str, Any]:
-    before = classifier.model_.catalogue
-    sheet = read_sheet(arguments.classes, arguments.ignore_column, like=before.classes)
+    sheet = read_sheet(arguments.classes, arguments.ignore_column, like=classifier.model_.registry.table)
     with naming(arguments.classes):
-        after = classifier.add_classes(sheet, arguments.replace).model_.catalogue.classes
-    replaced = [
-        after.labels[row] for row in before.listed if arguments.replace and not after.same(row, before.classes, row)
-    ]
-    return {"added": classifier.predictor_.labels[len(before.listed) :], "replaced": replaced}
+        changes = classifier.add_classes(sheet, arguments.replace).class_changes_
+    return {"added": list(changes.added), "replaced": list(changes.replaced)}
 
 
 @contextmanager
@@ -71,15 +66,20 @@ def _update(arguments: Namespace) -> Iterator[tuple[ZeroShotClassifier, dict[str
         yield classifier, changes
 
     path, predictor = output or arguments.model, classifier.predictor_
+    result = {"model": path, **changes, **model_summary(predictor)}
+    report(arguments, result, lambda: _lines(path, predictor, changes))
+
+
+def _lines(path: str, predictor: Predictor, changes: dict[str, Any]) -> Iterator[str]:
     words = {"known": "already known"}
-    classes = [
-        f"{key} {len(value):,} ({listing(value)})"
-        for key, value in changes.items()
-        if value and isinstance(value, list)
-    ]
-    samples = ", ".join(f"{value:,} {words.get(key, key)}" for key, value in changes.items() if isinstance(value, int))
-    lines = [f"Classes: {'; '.join(classes)}."] * bool(classes) + [f"Samples: {samples}."] * bool(samples) or [
-        "Nothing changed."
-    ]
-    lines += [f"{path} has {classes_line(predictor)}."] + [estimate_line(predictor)] * bool(samples)
-    report(arguments, {"model": path, **changes, **model_summary(predictor)}, lambda: lines)
+    classes = {key: value for key, value in changes.items() if value and isinstance(value, list)}
+    samples = {words.get(key, key): value for key, value in changes.items() if isinstance(value, int)}
+    if classes:
+        yield f"Classes: {'; '.join(f'{key} {len(labels):,} ({listing(labels)})' for key, labels in classes.items())}."
+    if samples:
+        yield f"Samples: {', '.join(f'{count:,} {key}' for key, count in samples.items())}."
+    if not (classes or samples):
+        yield "Nothing changed."
+    yield f"{path} has {classes_line(predictor)}."
+    if samples:
+        yield estimate_line(predictor)

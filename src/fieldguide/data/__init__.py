@@ -1,6 +1,7 @@
 """Readers: data sets, class sheets and benchmark folders."""
 
-from fieldguide.data.datasets import Columns, Dataset, read_dataset
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.readers import Columns, read_dataset
 from fieldguide.data.sheets import read_sheet
 
 __all__ = ["Columns", "Dataset", "read_dataset", "read_sheet"]

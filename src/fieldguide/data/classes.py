@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from fieldguide import limits
-from fieldguide.arrays import Booleans, Floats, Integers
-from fieldguide.data.names import Label, as_words, folded
-from fieldguide.descriptors import RawDescriptors
-from fieldguide.errors import InputError, listing
+from fieldguide.base import limits
+from fieldguide.base.arrays import Booleans, Floats, Integers
+from fieldguide.base.errors import InputError, listing
+from fieldguide.data.descriptors import RawDescriptors
+from fieldguide.data.names import Label, as_words, folded, sort_order
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class ClassTable:
         """The descriptors of some rows."""
         width = sum(column.kind == "category" for column in self.columns)
         categories = np.array([self.categories[row] for row in rows], str).reshape(len(rows), width)
-        return RawDescriptors(self.numbers[rows], categories, self.texts[rows])
+        return RawDescriptors(self.numbers[rows], categories, self.texts[rows], self.described(rows))
 
     def described(self, rows: Integers) -> Booleans:
         """Which of these classes are not left blank."""
@@ -103,6 +103,10 @@ class ClassTable:
         if all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in self.labels):
             return replace(self, labels=[int(label) for label in self.labels])
         return self
+
+    def with_label_codes(self) -> "ClassTable":
+        """The same classes, each labelled by its position in sorted order."""
+        return replace(self, labels=np.argsort(sort_order(self.labels)).tolist())
 
     def updated(self, rows: Integers, other: "ClassTable") -> "ClassTable":
         """This table with the other's classes at ``rows``, which are known rows or the next ones. Known labels stay."""
@@ -157,6 +161,7 @@ class ClassTable:
         kinds = ("number", "yes/no", "category", "description")
         headers = {kind: [column.header for column in self.columns if column.kind == kind] for kind in kinds}
         parts = [f"{len(names)} {kind} ({listing(names, 4)})" for kind, names in headers.items() if names]
-        parts += ["described by name"] * self.by_name
+        if self.by_name:
+            parts.append("described by name")
         parts += [f"ignored {c.header!r} ({c.reason})" for c in self.columns if c.kind == "ignored"]
         return "; ".join(parts) or "given directly"

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from fieldguide.arrays import Floats
+from fieldguide.base.arrays import Floats
+from fieldguide.base.errors import InputError
 from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.names import folded
-from fieldguide.data.numbers import NO, UNKNOWN, YES
-from fieldguide.data.table import Table
-from fieldguide.errors import InputError
+from fieldguide.data.tables.numbers import NO, UNKNOWN, YES
+from fieldguide.data.tables.table import Table
 
 DESCRIPTION_HEADER = re.compile(
     r"(\w+ )?(description|desc|definition|prompt|caption|summary)s?( ?\w{1,2})?|(text|sentence)s?( ?\d+)?"

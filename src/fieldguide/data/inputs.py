@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from fieldguide import limits
-from fieldguide.arrays import Array, Integers
-from fieldguide.errors import InputError
-from fieldguide.fingerprints import Keys, of_rows
+from fieldguide.base import limits
+from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
 
 Kind: TypeAlias = Literal["features", "images", "texts"]
 
@@ -71,9 +71,9 @@ class Inputs:
         items = self.items[rows] if self.kind == "features" else [self.items[row] for row in rows.tolist()]
         return replace(self, items=items, keys=None if self.keys is None else self.keys[rows])
 
-    def fingerprints(self) -> Keys:
+    def fingerprints(self, row_hash: str = DEFAULT_ROW_HASH) -> Keys:
         """Of encoded inputs: those of the images or texts behind them, or else of the features themselves."""
-        return of_rows(self.items) if self.keys is None else self.keys.astype(np.uint64)
+        return of_rows(self.items, row_hash) if self.keys is None else self.keys.astype(np.uint64)
 
     @property
     def prefix(self) -> str:

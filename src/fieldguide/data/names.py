@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fieldguide.arrays import Array, Integers
-from fieldguide.errors import InputError, listing, suggestion
+from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.errors import InputError, listing, suggestion
 
 Label: TypeAlias = str | int
 
@@ -33,7 +33,19 @@ def as_label(value: Any) -> Label:
 
 def label_array(labels: Sequence[Label]) -> Array:
     """Labels as an array that keeps each one's type."""
-    return np.array(labels, dtype=None if len({type(label) for label in labels}) == 1 else object)
+    return np.array(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
+
+
+def sort_order(labels: Sequence[Label]) -> Integers:
+    """The positions of the labels in sorted order, as scikit-learn has its classes. Integers come before strings.
+
+    >>> sort_order(["b", 10, "a", 9]).tolist()
+    [3, 1, 2, 0]
+    """
+    keys: Sequence[Any] = labels
+    if len(set(map(type, labels))) > 1:
+        keys = [(isinstance(label, str), label) for label in labels]
+    return np.array(sorted(range(len(labels)), key=keys.__getitem__), np.int64)
 
 
 def as_words(name: Label) -> str:
@@ -95,7 +107,9 @@ class Names:
         return index
 
 
-def class_rows(labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format) -> Integers:
+def label_positions(
+    labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format
+) -> Integers:
     """Each label's position among the names. ``place`` says where a sample came from, for the error."""
     labels = labels.detach().cpu().numpy() if hasattr(labels, "detach") else labels
     if labels is None or isinstance(labels, str):

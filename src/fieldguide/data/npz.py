@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from fieldguide import limits
-from fieldguide.arrays import Array
+from fieldguide.base import limits
+from fieldguide.base.arrays import Array
+from fieldguide.base.errors import InputError, listing
+from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.inputs import EncoderSpec, Inputs, as_matrix
-from fieldguide.errors import InputError, listing
-from fieldguide.files import PathLike, replacing
 
 ROW_ARRAYS = ("labels", "groups", "names", "keys")
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike, existing
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.columns import inferred_columns, kind_by_header, matched_columns
 from fieldguide.data.names import Label, as_words, folded
-from fieldguide.data.numbers import NO, UNKNOWN, YES, NumberReader
-from fieldguide.data.published import read_published
-from fieldguide.data.table import Table
-from fieldguide.data.table_files import read_table
-from fieldguide.errors import InputError
-from fieldguide.files import PathLike, existing
+from fieldguide.data.tables.files import read_table
+from fieldguide.data.tables.numbers import NO, UNKNOWN, YES, NumberReader
+from fieldguide.data.tables.published import read_published
+from fieldguide.data.tables.table import Table
 
 CLASS_HEADER = re.compile(
     r"(\w+ )?(class|label|categor(y|ie)|species|intent|name|topic|type|target|tag|taxon"
@@ -31,6 +31,9 @@ def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | No
         path: A table whose first column is the class name, or CUB's or AwA's attribute matrix as published.
         ignore: Headers of columns to leave out, if the sheet has them.
         like: An earlier sheet, whose columns this one's are matched to by header.
+
+    Returns:
+        The classes and their descriptors, to pass as ``classes``.
     """
     path = existing(path)
     table = read_published(path) or _below_true_header(read_table(path))

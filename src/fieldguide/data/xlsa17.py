@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.arrays import Array, Floats, Integers
+from fieldguide.base.arrays import Array, Floats, Integers
+from fieldguide.base.errors import InputError, listing
+from fieldguide.base.files import PathLike, existing
 from fieldguide.data.names import Label, Names
-from fieldguide.errors import InputError, listing
-from fieldguide.files import PathLike, existing
+
+__all__ = ["Benchmark", "read_benchmark"]
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,28 @@ class Benchmark:
         return dict(zip(self.names, self.descriptors, strict=True))
 
     def samples(self, rows: Integers) -> tuple[Floats, Array]:
-        """The features and labels of some rows."""
+        """Take some samples.
+
+        Args:
+            rows: Their numbers, such as ``train``.
+
+        Returns:
+            ``(rows, feature_size)`` features and ``(rows,)`` labels.
+        """
         return self.features[rows], np.array(self.names)[self.targets[rows]]
+
+    def scores(self, predictor: Any, rows: Integers) -> Floats:
+        """Score some samples.
+
+        Args:
+            predictor: The ``predictor_`` of a classifier with these classes.
+            rows: The samples' numbers.
+
+        Returns:
+            ``(rows, classes)`` scores whose columns follow ``names``, as ``targets`` does, instead of being sorted.
+        """
+        scores: Floats = predictor.decision_function(self.features[rows])
+        return scores[:, [predictor.names.find(name) for name in self.names]]
 
 
 def find_benchmarks(root: PathLike) -> list[Path]:
@@ -58,7 +80,12 @@ def find_benchmarks(root: PathLike) -> list[Path]:
 def read_benchmark(folder: PathLike, descriptors: PathLike | None = None) -> Benchmark:
     """Read an xlsa17 data set folder, in MAT v5 or v7.3.
 
-    ``descriptors`` is another file with an ``att`` matrix, such as ``sent_splits.mat``, perhaps in the folder.
+    Args:
+        folder: Holds ``res101.mat`` and ``att_splits.mat``.
+        descriptors: Another file with an ``att`` matrix, such as ``sent_splits.mat``, perhaps in the folder.
+
+    Returns:
+        The data set with its official split.
     """
     folder = existing(folder)
     feature_file, split_file = folder / "res101.mat", folder / "att_splits.mat"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 from unittest.mock import patch
 
-from fieldguide.errors import InputError, require_extra
+from fieldguide.base.errors import InputError, require_extra
 
 RETRIES = 5
 # One for all the private instances of a process, since Ray remembers the first that it reads.
@@ -22,7 +22,11 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Cluster:
-    """A running Ray instance. ``ray`` is the module."""
+    """A running Ray instance.
+
+    Attributes:
+        ray: The module.
+    """
 
     ray: Any
 
@@ -32,22 +36,20 @@ class Cluster:
         return max(1, int(self.ray.cluster_resources().get("CPU", 1)))
 
     def map(self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], wants_gpu: bool = False) -> Iterator[T]:
-        """Results in order, with a bounded number under way. A job whose worker dies runs again elsewhere."""
+        """Run jobs, a bounded number at a time. A job whose worker dies runs again elsewhere.
+
+        Args:
+            function: What a worker calls.
+            jobs: The arguments of each call.
+            wants_gpu: Give each job a GPU, if the cluster has any.
+
+        Returns:
+            The results, in order.
+        """
         resources = self.ray.cluster_resources()
-        gpus = int(resources.get("GPU", 0)) * wants_gpu
-        # A task with a GPU gets that GPU's share of the cores, to decode with. Workers live on, keeping their encoder.
-        cpus = (
-            max(
-                1,
-                min(
-                    int(node["Resources"].get("CPU", 1) / node["Resources"]["GPU"])
-                    for node in self.ray.nodes()
-                    if node["Resources"].get("GPU")
-                ),
-            )
-            if gpus
-            else 1
-        )
+        gpus = int(resources.get("GPU", 0)) if wants_gpu else 0
+        cpus = self._cores_for_each_gpu() if gpus else 1
+        # Workers live on, keeping their encoder.
         task = self.ray.remote(num_cpus=cpus, num_gpus=min(gpus, 1), max_retries=RETRIES, max_calls=0)(_call)
         shared, pending = self.ray.put(function), deque[Any]()
         for job in jobs:
@@ -56,6 +58,11 @@ class Cluster:
                 yield self._result(pending.popleft())
         while pending:
             yield self._result(pending.popleft())
+
+    def _cores_for_each_gpu(self) -> int:
+        """A task with a GPU gets that GPU's share of the cores, to decode with."""
+        nodes = [node["Resources"] for node in self.ray.nodes() if node["Resources"].get("GPU")]
+        return max(1, min(int(node.get("CPU", 1) / node["GPU"]) for node in nodes))
 
     def _result(self, reference: Any) -> Any:
         try:
@@ -72,9 +79,14 @@ def _call(function: Callable[..., T], *arguments: Any) -> T:
 
 @contextmanager
 def connect(address: str | None = None, workers: int | None = None) -> Iterator[Cluster]:
-    """Connect to the cluster at ``address``, or else run a private one with ``workers`` on this machine.
+    """Connect to Ray. A connection that the program has made already is used as it is.
 
-    A connection that the program has made already is used as it is.
+    Args:
+        address: ``HOST:PORT`` of a cluster. Without it, a private one runs on this machine.
+        workers: How many a private one has. By default, one for each core.
+
+    Returns:
+        A context manager that gives the cluster.
     """
     environment = {"RAY_USAGE_STATS_ENABLED": "0"}
     if address is None:

@@ -6,29 +6,38 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fieldguide.arrays import Array, Floats
-from fieldguide.data.datasets import Columns, Dataset
-from fieldguide.data.descriptions import as_class_table
+from fieldguide import methods
+from fieldguide.base.arrays import Array, Floats
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
+from fieldguide.base.fingerprints import Keys
+from fieldguide.data.class_arguments import as_class_table
+from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.data.readers import Columns
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
 from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import allocate, input_fingerprints
-from fieldguide.errors import InputError
-from fieldguide.files import PathLike
-from fieldguide.fingerprints import Keys
-from fieldguide.predictor import Predictor
+from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.classifier import ZeroShotClassifier
 
 
 def fit(cluster: Cluster, classifier: "ZeroShotClassifier", path: PathLike, columns: Columns | None = None) -> Dataset:
-    """Fit a closed-form classifier. Workers return statistics, which are merged here. Returns what was read."""
-    from fieldguide.methods import make_method
-    from fieldguide.methods.closed_form import ClosedFormMethod
+    """Fit a classifier. Workers return statistics, which are merged here.
 
-    if not isinstance(method := make_method(classifier.method), ClosedFormMethod):
+    Args:
+        cluster: From :func:`connect`.
+        classifier: Its method must be ``gaussian`` or ``eszsl``. It is fitted in place.
+        path: A folder of images or of Parquet shards, or any other ``DATA``.
+        columns: Which of a table's columns to use, where that is not plain.
+
+    Returns:
+        What was read; of several shards, the first one's outline.
+    """
+    if not (method := methods.make_method(classifier.method)).can_merge:
         raise InputError(
             f"The method {method.name} cannot train on Ray. Use gaussian, or embed on Ray and train on the features."
         )
@@ -46,7 +55,18 @@ def embed(
     encoder: PathLike | None = None,
     device: str = "auto",
 ) -> Dataset:
-    """Encode images or texts. The features are gathered here, in a temporary file if they are many."""
+    """Encode images or texts.
+
+    Args:
+        cluster: From :func:`connect`.
+        path: A folder of images or of Parquet shards, or any other ``DATA``.
+        columns: Which of a table's columns to use, where that is not plain.
+        encoder: ``"pixels"``, a hub id or a folder. By default, one suited to the inputs.
+        device: Where networks and encoders run.
+
+    Returns:
+        The data set with ``(samples, feature_size)`` features, gathered here, in a temporary file if they are many.
+    """
     shards, parts = cut(cluster, path, columns or Columns(), labelled=None)
     spec, _ = for_inputs(require_unencoded(parts[0].inputs), encoder)
     data = _sharded(cluster, shards, parts, path, spec, device)
@@ -65,7 +85,19 @@ def top_k(
     k: int = 1,
     device: str = "auto",
 ) -> tuple[list[Dataset], Array, Floats]:
-    """What was read, part by part, and each input's ``k`` most likely labels with their probabilities."""
+    """Name each input's most likely classes.
+
+    Args:
+        cluster: From :func:`connect`.
+        predictor: A classifier's ``predictor_``.
+        path: A folder of images or of Parquet shards, or any other ``DATA``.
+        columns: Which of a table's columns to use, where that is not plain.
+        k: How many classes for each input.
+        device: Where networks and encoders run.
+
+    Returns:
+        What was read, part by part; ``(samples, k)`` labels, best first; and their ``(samples, k)`` probabilities.
+    """
     expected = predictor.inputs
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)

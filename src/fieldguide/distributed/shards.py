@@ -9,13 +9,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fieldguide.arrays import Array, Integers
-from fieldguide.data.datasets import Columns, Dataset, parquet_shards, read_dataset
+from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.errors import naming
+from fieldguide.base.files import PathLike, existing
+from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.data.readers import Columns, parquet_shards, read_dataset
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.encoders import encode
-from fieldguide.errors import naming
-from fieldguide.files import PathLike, existing
 from fieldguide.methods.samples import Samples
 
 # Each shard sends a summary of tens of megabytes, so it should be worth that; and a lost one should cost little.

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.arrays import Floats, unit_rows
-from fieldguide.data.datasets import Dataset
-from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, as_inputs, checked_texts
+from fieldguide.base.arrays import Floats, unit_rows
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
+from fieldguide.data.dataset import as_dataset
+from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, checked_texts
 from fieldguide.encoders.identity import identify
 from fieldguide.encoders.pipeline import encode
-from fieldguide.errors import InputError
-from fieldguide.files import PathLike
 
 __all__ = [
     "DEFAULT_ENCODERS",
@@ -31,10 +31,16 @@ DEFAULT_IMAGE_TEXT_ENCODER = "google/siglip-base-patch16-224"
 def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inputs:
     """Encode images or texts, through the cache.
 
-    The result's ``items`` is the ``(samples, feature_size)`` matrix. Pass the result itself as ``X``
-    and the classifier also knows which encoder made it.
+    Args:
+        X: A list of image paths, PIL images or texts, or a data set of them.
+        encoder: ``"pixels"``, a hub id or a folder. By default, one suited to the inputs.
+        device: Where networks and encoders run.
+
+    Returns:
+        Encoded inputs, whose ``items`` is the ``(samples, feature_size)`` matrix. Pass the result itself as ``X``
+        and the classifier also knows which encoder made it.
     """
-    inputs = require_unencoded(X.inputs if isinstance(X, Dataset) else as_inputs(X))
+    inputs = require_unencoded(as_dataset(X).inputs)
     spec, _ = for_inputs(inputs, encoder)
     assert spec is not None
     return encode(spec, inputs, device)

@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from fieldguide.arrays import Floats
+from fieldguide.base.arrays import Floats
+from fieldguide.base.errors import FieldguideWarning
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.errors import FieldguideWarning
 
 # Raise this when a change to the code makes an encoder give other features.
 ENCODING_VERSION = 1

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.errors import InputError
-from fieldguide.files import PathLike
 
 PIXELS = EncoderSpec("pixels", "1", "pixels", {"resize": [32, 32], "crop": None, "resample": 2})
 # Never code or pickles.

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fieldguide.arrays import Array, Floats
+from fieldguide.base.arrays import Array, Floats
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.encoders.loading import loading, placement, pooled, transformers_model
 

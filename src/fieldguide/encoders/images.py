@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from fieldguide import limits
-from fieldguide.arrays import Array
-from fieldguide.errors import InputError
+from fieldguide.base import limits
+from fieldguide.base.arrays import Array
+from fieldguide.base.errors import InputError
 
 # Pillow's other formats include some that start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "PPM", "AVIF", "HEIF")

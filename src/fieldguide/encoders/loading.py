@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
+from fieldguide.base.devices import has_fast_bfloat16, resolve_device
+from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.devices import has_fast_bfloat16, resolve_device
 from fieldguide.encoders.identity import locate
-from fieldguide.errors import InputError
 
 
 def placement(device: str, exact: bool) -> tuple[torch.device, torch.dtype]:

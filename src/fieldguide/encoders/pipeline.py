@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fieldguide.arrays import Array, Floats
+from fieldguide.base.arrays import Array, Floats
+from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys, of_digests, text_digest
+from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import EncoderSpec, Inputs
 from fieldguide.encoders.cache import FeatureCache
-from fieldguide.errors import InputError
-from fieldguide.fingerprints import Keys, of_digests, text_digest
-from fieldguide.progress import progress_bar
 
 # A larger feature matrix lives in a temporary file, so that memory stays bounded.
 MOST_BYTES_IN_MEMORY = 2**27

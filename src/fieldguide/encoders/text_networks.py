@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from fieldguide.arrays import Floats, unit_rows
+from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.encoders.loading import loading, placement, pooled, transformers_model
 

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from fieldguide import __version__
+from fieldguide.base.errors import InputError, listing
+from fieldguide.base.files import PathLike, replacing
+from fieldguide.base.progress import progress_bar
 from fieldguide.data.xlsa17 import Benchmark
-from fieldguide.errors import InputError, listing
 from fieldguide.evaluation.runs import over_runs, seeds_of
 from fieldguide.evaluation.zsl import FIGURES, bench_zsl
-from fieldguide.files import PathLike, replacing
 from fieldguide.methods import make_method
-from fieldguide.progress import progress_bar
 
 # The preprint's model and inputs, on the preset's schedule.
 _PREPRINT = {

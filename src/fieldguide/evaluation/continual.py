@@ -6,15 +6,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from fieldguide.arrays import Booleans, Floats, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers
+from fieldguide.base.errors import InputError
+from fieldguide.base.progress import progress_bar
 from fieldguide.classifier import ZeroShotClassifier
 from fieldguide.data.xlsa17 import Benchmark
-from fieldguide.errors import InputError
 from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
-from fieldguide.learning import LEAST_CLASSES
 from fieldguide.methods import Method, make_method
-from fieldguide.metrics import Contests, forgetting, per_class_accuracy, percent
-from fieldguide.progress import progress_bar
+from fieldguide.metrics import SeenUnseenMargins, forgetting, per_class_accuracy, percent
+
+__all__ = ["bench_continual"]
 
 FIGURES = ("msa", "mua", "mh", "mauc", "mja", "forgetting", "fit_seconds", "seconds")
 TASK_FIGURES = ("seen", "unseen", "harmonic", "ausuc", "joint")
@@ -58,7 +59,7 @@ class StreamTest:
         """The figures after a task, in percent, from the scores of :meth:`rows` for all the classes."""
         rows = self.rows(task)
         targets, held_out, predicted = self.targets[rows], self.held_out[rows], scores.argmax(1)
-        figures = Contests.from_scores(scores, targets, self.task_of <= task).scores()
+        figures = SeenUnseenMargins.from_scores(scores, targets, self.task_of <= task).scores()
 
         def accuracy(among: Booleans) -> float | None:
             return 100 * per_class_accuracy(targets[among], predicted[among]) if among.any() else None
@@ -98,31 +99,41 @@ def bench_continual(
     seeds: int | Sequence[int] = 1,
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Means over seeds in percent, each task under ``tasks`` and each run under ``runs``.
+    """Learn a data set's classes task by task, scoring after each.
 
-    A method that keeps no memory is fitted anew on all the data so far after each task.
+    A method that keeps no training state is fitted anew on all the data so far after each task.
+
+    Args:
+        data: From :func:`~fieldguide.data.xlsa17.read_benchmark`.
+        method: A method's name or settings object.
+        tasks: How many.
+        order: Of the classes: ``"index"`` or ``"random"``.
+        seeds: A count, or the seeds.
+        device: Where networks and encoders run.
+
+    Returns:
+        Means over seeds in percent, each task under ``tasks`` and each run under ``runs``.
     """
     method, runs = make_method(method), []
     import_ahead(method)
     with progress_bar(tasks * len(seeds_of(seeds)), "Learning", "tasks") as bar:
         for seed in seeds_of(seeds):
             task_of = split_into_tasks(len(data.names), tasks, order, seed)
-            if (task_of == 0).sum() < LEAST_CLASSES:
-                raise InputError(
-                    f"The first task needs {LEAST_CLASSES} classes. Use at most {len(task_of) // LEAST_CLASSES} tasks."
-                )
+            if (task_of == 0).sum() < method.min_seen_classes:
+                most = len(task_of) // method.min_seen_classes
+                raise InputError(f"The first task needs {method.min_seen_classes} classes. Use at most {most} tasks.")
             held_out = np.random.default_rng(seed).permutation(len(data.targets)) < HELD_OUT_SHARE * len(data.targets)
             test = StreamTest(data.targets, held_out, task_of)
             classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed)
             fitting, whole, scored = Stopwatch(), Stopwatch(), []
             with whole.running():
                 for task in range(tasks):
-                    continues = task == 0 or classifier.model_.memory is not None
+                    continues = task == 0 or classifier.model_.training_state is not None
                     wanted = task_of == task if continues else task_of <= task
                     samples = data.samples(np.flatnonzero(wanted[data.targets] & ~held_out))
                     with fitting.running():
                         (classifier.partial_fit if continues else classifier.fit)(*samples)
-                    scored.append(test.score(task, classifier.decision_function(data.features[test.rows(task)])))
+                    scored.append(test.score(task, data.scores(classifier.predictor_, test.rows(task))))
                     bar.update()
             timing = {"fit_seconds": fitting.seconds, "seconds": whole.seconds}
             runs.append(

@@ -6,16 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.arrays import Floats, Integers, softmax
-from fieldguide.catalogue import Catalogue
-from fieldguide.data.datasets import Dataset
-from fieldguide.data.inputs import as_inputs
-from fieldguide.data.names import Label, class_rows
-from fieldguide.errors import FieldguideWarning, InputError
-from fieldguide.ledger import Ledger
-from fieldguide.metrics import Contests, ZeroShotScores, expected_calibration_error
-from fieldguide.predictor import Predictor
-from fieldguide.storage import open_model
+from fieldguide.base.arrays import Floats, Integers, softmax
+from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.data.dataset import as_dataset, label_positions_of
+from fieldguide.data.names import Label
+from fieldguide.metrics import SeenUnseenMargins, ZeroShotScores, expected_calibration_error
+from fieldguide.model.predictor import Predictor
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.persistence.model_file import open_classifier
 
 
 @dataclass(frozen=True)
@@ -27,22 +25,22 @@ class Evaluation(ZeroShotScores):
         calibration_error: Expected calibration error of the top probability.
         leaked: How many of the samples the model has learned from. Unless 0, the figures flatter it.
         predictor: The model.
-        catalogue: Its classes' descriptors.
+        registry: Its classes' descriptors.
         targets: Each sample's true column.
         predicted: Its most likely column.
         confidences: That column's probability.
-        contests: What the seen-unseen curve is drawn from.
+        margins: What the seen-unseen curve is drawn from.
     """
 
     accuracy: float
     calibration_error: float
     leaked: int
     predictor: Predictor
-    catalogue: Catalogue
+    registry: ClassRegistry
     targets: Integers
     predicted: Integers
     confidences: Floats
-    contests: Contests
+    margins: SeenUnseenMargins
 
     def __repr__(self) -> str:
         return (
@@ -50,12 +48,20 @@ class Evaluation(ZeroShotScores):
         )
 
     def figures(self) -> dict[str, float | None]:
-        """The headline figures by name."""
+        """Give the headline figures.
+
+        Returns:
+            Each by name, or ``None`` where it is undefined.
+        """
         names = ("zsl", "seen", "unseen", "harmonic", "ausuc", "accuracy", "calibration_error")
         return {name: getattr(self, name) for name in names}
 
     def per_class(self) -> list[dict[str, Any]]:
-        """For every class: ``label``, ``seen``, ``samples``, ``predicted``, ``recall`` and ``precision``."""
+        """Break the result down by class.
+
+        Returns:
+            For every class: ``label``, ``seen``, ``samples``, ``predicted``, ``recall`` and ``precision``.
+        """
         size = len(self.predictor.labels)
         hits = self.targets[self.predicted == self.targets]
         samples, predicted, right = (
@@ -74,7 +80,11 @@ class Evaluation(ZeroShotScores):
         ]
 
     def lookalikes(self) -> list[tuple[Label, Label, float, int]]:
-        """Pairs whose descriptors are too alike, with their relative distance and the mistakes between them."""
+        """Find the classes whose descriptors are too alike.
+
+        Returns:
+            For each pair: both labels, their distance relative to the typical one, and the mistakes between them.
+        """
         labels, targets, predicted = self.predictor.labels, self.targets, self.predicted
         return [
             (
@@ -83,43 +93,57 @@ class Evaluation(ZeroShotScores):
                 distance,
                 int((((targets == a) & (predicted == b)) | ((targets == b) & (predicted == a))).sum()),
             )
-            for a, b, distance in self.catalogue.lookalikes()
+            for a, b, distance in self.registry.lookalikes()
         ]
 
     def coverage(self, min_confidence: float) -> tuple[float, float | None]:
-        """The share of samples that reach this confidence, and the accuracy among them."""
+        """Say what leaving doubtful samples out would do.
+
+        Args:
+            min_confidence: The least probability that gets a label.
+
+        Returns:
+            The share of samples that reach it, and the accuracy among them, if there are any.
+        """
         answered = self.confidences >= min_confidence
-        return float(answered.mean()), float(
-            (self.predicted == self.targets)[answered].mean()
-        ) if answered.any() else None
+        if not answered.any():
+            return 0.0, None
+        return float(answered.mean()), float((self.predicted == self.targets)[answered].mean())
 
 
 def evaluate(
     model: Any, X: Any, y: Any = None, *, unseen_share: float | None = None, device: str = "auto"
 ) -> Evaluation:
-    """Score a classifier or a model file on samples of any of its classes, in bounded memory.
+    """Score a model on samples of any of its classes, in bounded memory. Warns if it has learned from any of them.
 
-    ``X`` may be a :class:`~fieldguide.data.Dataset`, which brings its own labels. Warns if the model has learned
-    from any of the samples.
+    Args:
+        model: A fitted classifier, a scikit-learn pipeline or search that ends in one, or the path of a model file.
+        X: The samples, in any form that ``predict`` takes. A :class:`~fieldguide.data.Dataset` brings its labels.
+        y: ``(samples,)`` true labels.
+        unseen_share: The share of inputs expected from unseen classes, if not a half.
+        device: Where an encoder runs.
+
+    Returns:
+        The figures, and each sample's outcome.
     """
-    predictor, catalogue, ledger = _parts(model)
-    predictor = predictor if unseen_share is None else predictor.with_unseen_share(unseen_share)
-    if isinstance(X, Dataset):
-        inputs, targets = X.inputs, class_rows(X.labels if y is None else y, len(X.inputs), predictor.names, X.place)
-    else:
-        inputs = as_inputs(X, predictor.inputs.kind)
-        targets = class_rows(y, len(inputs), predictor.names)
+    model, X = final_step(model, X)
+    with open_classifier(model) as parts:
+        predictor, registry, index = parts.predictor(), parts.registry(), parts.index()
+    if unseen_share is not None:
+        predictor = predictor.with_unseen_share(unseen_share)
+    data = as_dataset(X, y, strings_are=predictor.inputs.kind)
+    inputs, targets = data.inputs, label_positions_of(data, predictor.names)
     if len(inputs) == 0:
         raise InputError(f"{inputs.prefix}There are no samples to evaluate on. Give at least one.")
     inputs = predictor.inputs.encoded(inputs, device)
 
-    parts, predicted, confidences = [], np.empty(len(inputs), np.int64), np.empty(len(inputs))
+    blocks, predicted, confidences = [], np.empty(len(inputs), np.int64), np.empty(len(inputs))
     for rows, scores in predictor.score_blocks(inputs):
-        parts.append(Contests.from_scores(scores, targets[rows], predictor.seen))
+        blocks.append(SeenUnseenMargins.from_scores(scores, targets[rows], predictor.seen))
         predicted[rows], confidences[rows] = scores.argmax(1), softmax(scores).max(1)
-    contests, correct = Contests.join(parts), predicted == targets
+    margins, correct = SeenUnseenMargins.join(blocks), predicted == targets
 
-    leaked = int((ledger.find(inputs.fingerprints()) >= 0).sum())
+    leaked = int((index.find(inputs.fingerprints(index.row_hash)) >= 0).sum())
     if leaked:
         message = (
             f"{inputs.prefix}{leaked} of the {len(inputs)} samples were in the training data, "
@@ -127,21 +151,23 @@ def evaluate(
         )
         warnings.warn(message, FieldguideWarning, stacklevel=2)
     return Evaluation(
-        **asdict(contests.scores()),
+        **asdict(margins.scores()),
         accuracy=float(correct.mean()),
         calibration_error=expected_calibration_error(confidences, correct),
         leaked=leaked,
         predictor=predictor,
-        catalogue=catalogue,
+        registry=registry,
         targets=targets,
         predicted=predicted,
         confidences=confidences,
-        contests=contests,
+        margins=margins,
     )
 
 
-def _parts(model: Any) -> tuple[Predictor, Catalogue, Ledger]:
-    if hasattr(type(model), "predictor_"):
-        return model.predictor_, model.model_.catalogue, model.model_.history.ledger
-    with open_model(model) as file:
-        return file.read("predict", Predictor), file.read("describe", Catalogue), file.read("learn", Ledger, "ledger")
+def final_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The classifier inside scikit-learn's searches and pipelines, and ``X`` as it reaches it."""
+    if hasattr(model, "best_estimator_"):
+        return final_step(model.best_estimator_, X)
+    if hasattr(model, "steps"):
+        return final_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return model, X

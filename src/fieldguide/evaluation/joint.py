@@ -16,22 +16,22 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from fieldguide import limits
-from fieldguide.arrays import Array, Booleans, Floats, Integers
+from fieldguide.base import limits
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers
+from fieldguide.base.devices import has_fast_bfloat16, resolve_device, seeded
+from fieldguide.base.errors import InputError, naming
+from fieldguide.base.files import PathLike
+from fieldguide.base.progress import progress_bar
 from fieldguide.data import read_dataset, read_sheet
-from fieldguide.data.names import Names, class_rows
-from fieldguide.descriptors import DescriptorScaler
-from fieldguide.devices import has_fast_bfloat16, resolve_device, seeded
+from fieldguide.data.descriptors import DescriptorScaler
+from fieldguide.data.names import Names, label_positions
 from fieldguide.encoders import identify
 from fieldguide.encoders.image_networks import ImageNetwork
 from fieldguide.encoders.images import prepared
-from fieldguide.errors import InputError, naming
 from fieldguide.evaluation.continual import StreamTest, over_streams, split_into_tasks, summarize_stream
 from fieldguide.evaluation.runs import Stopwatch, seeds_of
-from fieldguide.files import PathLike
 from fieldguide.methods.networks.model import PrototypeNetwork
 from fieldguide.methods.networks.recipe import Recipe
-from fieldguide.progress import progress_bar
 
 # Table 3. Only the paper's own has the standardization layer.
 INITIALIZATIONS = ("classnorm", "xavier", "kaiming-in", "kaiming-out")
@@ -103,7 +103,7 @@ def read_image_benchmark(folder: PathLike, sheet: PathLike, study: Study) -> Ima
     if any(classes.descriptions):
         raise InputError(f"{sheet} describes classes in words. This benchmark takes attributes only.")
     parts = [read_dataset(Path(folder, name)) for name in ("train", "test")]
-    targets = [class_rows(part.labels, len(part.inputs), Names(classes.labels), part.place) for part in parts]
+    targets = [label_positions(part.labels, len(part.inputs), Names(classes.labels), part.place) for part in parts]
     paths = [path for part in parts for path in part.inputs.items]
     size = study.image_size
     limits.require_at_most(

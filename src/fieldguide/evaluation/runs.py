@@ -8,7 +8,7 @@ from importlib import import_module
 from statistics import fmean, stdev
 from typing import Any
 
-from fieldguide.errors import InputError
+from fieldguide.base.errors import InputError
 from fieldguide.methods import ClassNormalization, Method
 
 

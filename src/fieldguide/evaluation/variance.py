@@ -11,9 +11,9 @@ from scipy.stats import normaltest
 from torch import Tensor
 from torch.nn import functional as F
 
-from fieldguide.arrays import Floats
+from fieldguide.base.arrays import Floats
+from fieldguide.base.devices import seeded
 from fieldguide.data.xlsa17 import Benchmark
-from fieldguide.devices import seeded
 from fieldguide.nn import Embedder, cosine_similarities
 
 SYNTHETIC_SIZES = (32, 128, 512, 2048, 8192)

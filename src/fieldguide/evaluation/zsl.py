@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
+from fieldguide.base.progress import progress_bar
 from fieldguide.classifier import ZeroShotClassifier
 from fieldguide.data.xlsa17 import Benchmark
 from fieldguide.evaluation.evaluate import evaluate
 from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
 from fieldguide.methods import Method, make_method
 from fieldguide.metrics import percent
-from fieldguide.progress import progress_bar
+
+__all__ = ["bench_zsl"]
 
 FIGURES = (
     "zsl",
@@ -29,9 +31,17 @@ FIGURES = (
 def bench_zsl(
     data: Benchmark, method: str | Method = "gaussian", seeds: int | Sequence[int] = 1, device: str = "auto"
 ) -> dict[str, Any]:
-    """Means over seeds in percent, and each run under ``runs``.
+    """Train on a data set's official split, and score once on its test rows.
 
-    ``hindsight_harmonic`` is H at the best offset for the test rows: a check on calibration, never a result.
+    Args:
+        data: From :func:`~fieldguide.data.xlsa17.read_benchmark`.
+        method: A method's name or settings object.
+        seeds: A count, or the seeds.
+        device: Where networks and encoders run.
+
+    Returns:
+        Means over seeds in percent, and each run under ``runs``. ``hindsight_harmonic`` is H at the best offset for
+        the test rows: a check on calibration, never a result.
     """
     method, runs = make_method(method), []
     import_ahead(method)
@@ -43,7 +53,7 @@ def bench_zsl(
                 classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed).fit(*training)
             result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
             figures = result.figures() | {
-                "hindsight_harmonic": None if result.harmonic is None else result.contests.best_harmonic(),
+                "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),
                 "estimated_harmonic": estimate.harmonic if estimate else None,
             }
             run = {key: percent(value) for key, value in figures.items()} | {"fit_seconds": stopwatch.seconds}

@@ -1,37 +1,60 @@
-"""The base of the methods that learn from a summary of the samples."""
+"""The base of the methods that learn from sufficient statistics."""
 
 from functools import partial, reduce
 from operator import add
 from typing import ClassVar
 
-from fieldguide.methods.base import Learned, Lesson, Method
-from fieldguide.methods.summary import Summary
+from fieldguide.base.arrays import Array
+from fieldguide.methods.protocol import FitResult, Method, TrainingSet
+from fieldguide.methods.sufficient_statistics import SufficientStatistics
+from fieldguide.methods.transform import SURVEY_ROWS, FeatureTransform
 
 
 class ClosedFormMethod(Method):
-    """A method whose result, tuning and calibration are all functions of a :class:`Summary`.
+    """A method whose result, tuning and calibration are all functions of :class:`SufficientStatistics`.
 
     It can therefore learn in pieces, merge shards and take samples out again, all exactly.
     """
 
-    memory_type: ClassVar[type | None] = Summary
+    can_forget: ClassVar[bool] = True
+    can_merge: ClassVar[bool] = True
+    solves_anew: ClassVar[bool] = True
 
-    def retained(self, memory: Summary) -> dict[str, int]:
-        return {"calibration": len(memory.kept)}
+    def feature_transform(self, features: Array, shared_space: bool) -> FeatureTransform:
+        if shared_space:
+            return FeatureTransform(unit=True)
+        return super().feature_transform(features, shared_space)
 
-    def learn(self, lesson: Lesson) -> Learned:
-        return self.solve(self.summarize(lesson), lesson)
+    def is_warming_up(self, samples: int, can_start: bool) -> bool:
+        return samples < SURVEY_ROWS
 
-    def summarize(self, lesson: Lesson) -> Summary:
-        """The earlier summary, less the retracted samples and plus the new ones."""
-        summary: Summary = reduce(
-            add, lesson.samples.map_parts(partial(Summary.of, classes=len(lesson.descriptors), seed=lesson.seed))
-        )
-        if lesson.earlier is None:
-            return summary
-        earlier: Summary = lesson.earlier.memory
-        return (earlier.without(lesson.retracted) if lesson.retracted else earlier) + summary
+    def accumulate(self, training_set: TrainingSet) -> SufficientStatistics:
+        of_part = partial(SufficientStatistics.of, classes=len(training_set.descriptors), seed=training_set.seed)
+        added: SufficientStatistics = reduce(add, training_set.samples.map_parts(of_part))
+        previous: SufficientStatistics | None = training_set.previous_state
+        if previous is None:
+            return added
+        if training_set.retracted:
+            previous = previous.without(training_set.retracted)
+        return previous + added
 
-    def solve(self, summary: Summary, lesson: Lesson) -> Learned:
-        """Learn from the summary. The lesson's samples are already in it."""
+    def learn(self, training_set: TrainingSet) -> FitResult:
+        return self.solve(self.accumulate(training_set), training_set)
+
+    def solve(self, statistics: SufficientStatistics, training_set: TrainingSet) -> FitResult:
+        """Learn from statistics.
+
+        Args:
+            statistics: Of all the samples so far, those of the training set included.
+            training_set: For its descriptors and seed.
+
+        Returns:
+            The head, its generator and the held-out scores.
+        """
         raise NotImplementedError
+
+    def retained_samples(self, training_state: SufficientStatistics) -> dict[str, int]:
+        return {"calibration": len(training_state.reservoir)}
+
+    def retained_statistics(self) -> list[str]:
+        return ["class means and a covariance"]

@@ -6,15 +6,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from fieldguide.arrays import Floats, Integers, unit_rows
-from fieldguide.calibration import Trial
-from fieldguide.descriptors import Descriptors
+from fieldguide.base.arrays import Floats, Integers, unit_rows
+from fieldguide.data.descriptors import Descriptors
 from fieldguide.head import Head
-from fieldguide.methods.base import Learned, Lesson
+from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.closed_form import ClosedFormMethod
 from fieldguide.methods.linalg import add_to_diagonal, solve_positive
-from fieldguide.methods.summary import Summary
-from fieldguide.metrics import Contests
+from fieldguide.methods.protocol import FitResult, TrainingSet
+from fieldguide.methods.sufficient_statistics import SufficientStatistics
+from fieldguide.metrics import SeenUnseenMargins
 
 # The two ridge penalties tried, each relative to the mean of the diagonal that it is added to.
 FEATURE_RIDGES = (0.1, 1.0, 10.0)
@@ -36,26 +36,33 @@ class ESZSL(ClosedFormMethod):
     """``inverse(X'X + a I) X'Y S inverse(S'S + b I)`` with one-hot ``Y``; ``fit`` validates ``a`` and ``b``."""
 
     name: ClassVar[str] = "eszsl"
-    describer_type: ClassVar[type | None] = Bilinear
 
-    def solve(self, summary: Summary, lesson: Lesson) -> Learned:
-        descriptors = lesson.descriptors[summary.validation_classes()]
-        trials: dict[tuple[float, float], list[Trial]] = {key: [] for key in product(FEATURE_RIDGES, DESCRIPTOR_RIDGES)}
-        for split, training in summary.splits(lesson.class_keys, lesson.descriptors.described):
+    def solve(self, statistics: SufficientStatistics, training_set: TrainingSet) -> FitResult:
+        descriptors = training_set.descriptors[statistics.validation_classes()]
+        validation: dict[tuple[float, float], list[ValidationScores]] = {
+            key: [] for key in product(FEATURE_RIDGES, DESCRIPTOR_RIDGES)
+        }
+        for split, training in statistics.splits(training_set.class_keys, training_set.descriptors.described):
             for (counts, scored), feature_ridge in product(split.rounds(), FEATURE_RIDGES):
                 templates = _templates(training.scatter, split.means, counts, feature_ridge)
                 for descriptor_ridge in DESCRIPTOR_RIDGES:
                     head = _bilinear(templates, descriptors.vectors[counts > 0], descriptor_ridge).head(descriptors)
-                    trial = Trial(head(split.features[scored]), split.targets[scored], (counts > 0).astype(float))
-                    trials[feature_ridge, descriptor_ridge].append(trial)
+                    part = ValidationScores(
+                        head(split.features[scored]), split.targets[scored], (counts > 0).astype(float)
+                    )
+                    validation[feature_ridge, descriptor_ridge].append(part)
 
-        best = max(trials, key=lambda ridges: _merit(trials[ridges])) if trials[1.0, 1.0] else (1.0, 1.0)
-        total = summary.total()
+        best = max(validation, key=lambda ridges: _merit(validation[ridges])) if validation[1.0, 1.0] else (1.0, 1.0)
+        total = statistics.total()
         seen = total.counts > 0
-        describer = _bilinear(
-            _templates(total.scatter, total.means, total.counts, best[0]), lesson.descriptors.vectors[seen], best[1]
+        generator = _bilinear(
+            _templates(total.scatter, total.means, total.counts, best[0]),
+            training_set.descriptors.vectors[seen],
+            best[1],
         )
-        return Learned(describer.head(lesson.descriptors), seen.astype(float), describer, trials[best], summary)
+        return FitResult(
+            generator.head(training_set.descriptors), seen.astype(float), generator, validation[best], statistics
+        )
 
 
 def _templates(scatter: Floats, means: Floats, counts: Integers, ridge: float) -> Floats:
@@ -76,6 +83,6 @@ def _bilinear(templates: Floats, descriptors: Floats, ridge: float) -> Bilinear:
     return Bilinear(solved.astype(np.float32) @ templates)
 
 
-def _merit(trials: list[Trial]) -> float:
-    contests = Contests.join(trial.contests() for trial in trials)
-    return contests.best_harmonic() or float(contests.winnable.mean())
+def _merit(validation: list[ValidationScores]) -> float:
+    margins = SeenUnseenMargins.join(part.margins() for part in validation)
+    return margins.best_harmonic() or float(margins.best_of_side.mean())

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from threadpoolctl import ThreadpoolController
 
-from fieldguide.arrays import Floats
+from fieldguide.base.arrays import Floats
 
 # SciPy's and NumPy's wheels each bring a BLAS whose idle threads spin, so alternating between them on
 # all cores is several times slower than giving SciPy one. Above this size the work outweighs that.

@@ -6,9 +6,9 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fieldguide.arrays import Array, Booleans, Floats, Integers, row_blocks
-from fieldguide.fingerprints import Keys, shuffled
-from fieldguide.transform import FeatureTransform
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks
+from fieldguide.base.fingerprints import Keys, shuffled
+from fieldguide.methods.transform import FeatureTransform
 
 SAMPLE_FOLDS = 6
 CLASS_FOLDS = 5
@@ -24,7 +24,7 @@ class Samples:
         source: ``(any number, feature_size)`` features as given, perhaps memory-mapped.
         transform: Applied on reading.
         rows: The rows of ``source`` that these samples are, in rising order.
-        targets: Each sample's class, as an index into the lesson's descriptors.
+        targets: Each sample's class, as an index into the training set's descriptors.
         keys: Each sample's fingerprint.
         folds: Each sample's validation fold. A group is never divided.
         grouped: Which samples came with a group.
@@ -63,7 +63,11 @@ class Samples:
         return iter(spread(function, self) if spread and len(self) else [function(self)])
 
     def features(self) -> Floats:
-        """All the transformed features, as ``(samples, feature_size)`` float32."""
+        """Read all the samples into memory.
+
+        Returns:
+            ``(samples, feature_size)`` transformed features, in float32.
+        """
         features = np.empty((len(self), self.feature_size), np.float32)
         for part, block in self.blocks():
             features[part] = block
@@ -109,12 +113,12 @@ class StoredSamples:
 Preference: TypeAlias = Callable[[Samples | StoredSamples], Integers]
 
 
-def keep(preferred: Preference, new: Samples, old: StoredSamples | None = None) -> StoredSamples:
-    """The preferred samples among old and new ones, reading no more new features than can be kept."""
-    kept = StoredSamples.of(new, preferred(new))
+def select_preferred(preferred: Preference, new: Samples, old: StoredSamples | None = None) -> StoredSamples:
+    """The preferred samples among old and new ones, reading no more new features than can be stored."""
+    chosen = StoredSamples.of(new, preferred(new))
     if old is None:
-        return kept
-    both = old + kept
+        return chosen
+    both = old + chosen
     return both[preferred(both)]
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from fieldguide.arrays import Floats, Integers
+from fieldguide.base.arrays import Floats, Integers
 from fieldguide.methods.linalg import add_outer_products
 from fieldguide.methods.samples import Samples
 

@@ -8,7 +8,11 @@ from torch.nn import functional as F
 class CircleLoss(nn.Module):
     """Pull each sample's cosine with its own prototype above ``1 - margin``, and the others below ``margin``.
 
-    Takes plain ``(samples, classes)`` cosines and ``(samples,)`` class indices. The defaults are the paper's for AwA2.
+    The defaults are the paper's for AwA2.
+
+    Args:
+        margin: The paper's *m*.
+        gamma: Scales the weights of the cosines.
     """
 
     def __init__(self, margin: float = 0.4, gamma: float = 0.5) -> None:
@@ -16,6 +20,15 @@ class CircleLoss(nn.Module):
         self.margin, self.gamma = margin, gamma
 
     def forward(self, cosines: Tensor, targets: Tensor) -> Tensor:
+        """Compute the loss.
+
+        Args:
+            cosines: ``(samples, classes)`` plain cosines.
+            targets: ``(samples,)`` class indices.
+
+        Returns:
+            The mean over the samples, as a scalar.
+        """
         own_column = targets.unsqueeze(1)
         own = cosines.gather(1, own_column).squeeze(1)
         # The weights (alpha in the paper) carry no gradient.

@@ -31,6 +31,14 @@ class ClassNorm(nn.Module):
         self.register_buffer("running_var", torch.ones(size))
 
     def forward(self, hidden: Tensor) -> Tensor:
+        """Standardize the columns.
+
+        Args:
+            hidden: ``(classes, size)``.
+
+        Returns:
+            ``(classes, size)``.
+        """
         hidden = hidden.to(self.running_mean.dtype)  # bf16 is too coarse to subtract a mean in
         if self.training:
             mean = hidden.mean(0)

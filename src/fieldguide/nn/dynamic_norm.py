@@ -7,8 +7,11 @@ from torch import Tensor, nn
 class DynamicNorm(nn.Module):
     """Divide a ``(classes, size)`` matrix by the root of its rows' mean squared length.
 
-    The equation is printed without the root, which ``root=False`` follows; only the root preserves variance.
     Evaluation mode uses a running mean.
+
+    Args:
+        root: Take the root, which alone preserves variance. The equation is printed without it.
+        momentum: Weight of the newest step in the running mean.
     """
 
     running_square: Tensor
@@ -19,6 +22,14 @@ class DynamicNorm(nn.Module):
         self.register_buffer("running_square", torch.ones(1))
 
     def forward(self, hidden: Tensor) -> Tensor:
+        """Scale the matrix.
+
+        Args:
+            hidden: ``(classes, size)``.
+
+        Returns:
+            ``(classes, size)``.
+        """
         hidden, square = hidden.to(self.running_square.dtype), self.running_square
         if self.training:
             square = (hidden * hidden).sum(1).mean(0, keepdim=True)

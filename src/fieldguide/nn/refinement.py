@@ -22,6 +22,14 @@ class RefinementBlock(nn.Module):
         self.contract = nn.Linear(gate_size, descriptor_size)
 
     def forward(self, descriptors: Tensor) -> Tensor:
+        """Refine the descriptors.
+
+        Args:
+            descriptors: ``(classes, descriptor_size)``.
+
+        Returns:
+            ``(classes, descriptor_size)``.
+        """
         content, control = self.expand(descriptors).chunk(2, dim=-1)
         correction: Tensor = self.contract(content * self.gate(control))
         return descriptors + correction

@@ -18,6 +18,15 @@ class SoftmaxLoss(nn.Module):
         self.true_class_weight, self.entropy_weight = true_class_weight, entropy_weight
 
     def forward(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """Compute the loss.
+
+        Args:
+            logits: ``(samples, classes)``.
+            targets: ``(samples,)`` class indices.
+
+        Returns:
+            The mean over the samples, as a scalar.
+        """
         log_probabilities = logits.log_softmax(1)
         loss = F.nll_loss(log_probabilities, targets)
         if self.true_class_weight < 1:

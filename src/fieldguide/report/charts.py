@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fieldguide.errors import InputError
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike, check_writable, replacing
 from fieldguide.evaluation.evaluate import Evaluation
-from fieldguide.files import PathLike, check_writable, replacing
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a8f98"
 
@@ -51,7 +51,7 @@ def seen_unseen_curve(result: Evaluation) -> Figure:
     assert result.seen is not None
     assert result.unseen is not None
     figure, axes = _square("Accuracy on unseen classes (%)", "Accuracy on seen classes (%)")
-    _, seen, unseen = (part[_thinned(len(part))] for part in result.contests.curve())
+    _, seen, unseen = (part[_thinned(len(part))] for part in result.margins.curve())
     axes.fill_between(100 * unseen, 100 * seen, color=BLUE, alpha=0.1, linewidth=0)
     axes.plot(100 * unseen, 100 * seen, color=BLUE)
     axes.plot(100 * result.unseen, 100 * result.seen, "o", color=ORANGE, clip_on=False)

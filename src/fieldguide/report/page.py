@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
-from fieldguide.data.datasets import Dataset
-from fieldguide.data.inputs import Inputs, as_inputs
+from fieldguide.base.files import PathLike, replacing
+from fieldguide.data.dataset import as_dataset
+from fieldguide.data.inputs import Inputs
 from fieldguide.evaluation.evaluate import Evaluation
-from fieldguide.files import PathLike, replacing
 from fieldguide.report import charts
 
 CONFUSED_PAIRS = 8
@@ -30,13 +30,7 @@ def write_report(result: Evaluation, path: PathLike, examples: Any = None, title
         examples: The images or texts that were evaluated, to show the mistakes. Left out, the page holds none of them.
         title: What to call the model.
     """
-    inputs = (
-        None
-        if examples is None
-        else examples.inputs
-        if isinstance(examples, Dataset)
-        else as_inputs(examples, result.predictor.inputs.kind)
-    )
+    inputs = None if examples is None else as_dataset(examples, strings_are=result.predictor.inputs.kind).inputs
     drawings = {"reliability": charts.reliability_diagram, "coverage": charts.coverage_curve}
     if result.harmonic is not None:
         drawings["curve"] = charts.seen_unseen_curve

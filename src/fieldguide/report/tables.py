@@ -1,4 +1,4 @@
-"""Result tables as CSV, Markdown or LaTeX."""
+"""Result tables as text, CSV, Markdown or LaTeX."""
 
 import csv
 import io
@@ -9,7 +9,7 @@ COLUMNS = {"zsl": "ZSL", "seen": "S", "unseen": "U", "harmonic": "H", "ausuc": "
 
 
 def figure(value: float | None, deviation: float | None = None, digits: int = 1) -> str:
-    """A number with its spread, or a dash where it is undefined."""
+    """A number with its deviation, or a dash where it is undefined."""
     if value is None:
         return "-"
     return f"{value:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
@@ -32,16 +32,26 @@ def as_csv(rows: Sequence[dict[str, Any]]) -> str:
     return text.getvalue()
 
 
+def as_table(rows: Sequence[Sequence[str]], style: str, right: Sequence[int] = ()) -> str:
+    """Lay out cells in a style of tabulate's, with the columns in ``right`` aligned to the right.
+
+    In any style but ``"plain"``, the first row is set apart as the header.
+    """
+    from tabulate import tabulate  # it takes as long to import as all of `--help`
+
+    alignment = ["right" if column in right else "left" for column in range(len(rows[0]))]
+    headers = () if style == "plain" else "firstrow"
+    return str(tabulate(rows, headers, style, disable_numparse=True, colalign=alignment, preserve_whitespace=True))
+
+
 def as_markdown(rows: Sequence[dict[str, Any]]) -> str:
     """A pipe table."""
-    header, *body = ablation_cells(rows)
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * 2 + ["---:"] * len(COLUMNS), *body))
+    return as_table(ablation_cells(rows), "pipe", right=range(2, 2 + len(COLUMNS)))
 
 
 def as_latex(rows: Sequence[dict[str, Any]]) -> str:
     """A ``tabular`` that needs no package."""
-    header, *body = (" & ".join(cells).replace("±", r"$\pm$") + r" \\" for cells in ablation_cells(rows))
-    return "\n".join([rf"\begin{{tabular}}{{ll{'r' * len(COLUMNS)}}}", header, r"\hline", *body, r"\end{tabular}", ""])
+    return as_table(ablation_cells(rows), "latex", right=range(2, 2 + len(COLUMNS))).replace("±", r"$\pm$")
 
 
 FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}

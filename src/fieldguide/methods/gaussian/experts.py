@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from fieldguide.arrays import Booleans, Floats, Integers, row_blocks, row_dots
-from fieldguide.descriptors import Descriptors
+from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks, row_dots
+from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.gaussian.metric import Geometry, widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
 from fieldguide.methods.gaussian.shared_space import SharedSpace

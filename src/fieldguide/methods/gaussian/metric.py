@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.arrays import Floats, Integers, row_dots
+from fieldguide.base.arrays import Floats, Integers, row_dots
 from fieldguide.methods.linalg import add_to_diagonal, solve_positive
 from fieldguide.methods.statistics import ClassStatistics
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.arrays import Floats, Integers, unit_rows
+from fieldguide.base.arrays import Floats, Integers, unit_rows
 from fieldguide.methods.linalg import add_to_diagonal, invert_positive
 
 # A mean of one sample is this many times noisier than what the descriptors cannot explain.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.arrays import Floats
+from fieldguide.base.arrays import Floats
 from fieldguide.methods.gaussian.regression import Process
 
 

@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from fieldguide.arrays import Floats, Integers, softmax
+from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.head import Head
 from fieldguide.methods.gaussian.experts import Expert
 from fieldguide.metrics import balanced_weights

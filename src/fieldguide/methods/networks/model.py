@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fieldguide.arrays import Floats
-from fieldguide.errors import InputError
+from fieldguide.base.arrays import Floats
+from fieldguide.base.errors import InputError
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.nn import CircleLoss, Embedder, RefinementBlock, SoftmaxLoss, cosine_similarities, scale_for_variance
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args, get_type_hints
 
 import numpy as np
 
-from fieldguide.errors import InputError, listing, suggestion
+from fieldguide.base.errors import InputError, listing, suggestion
 
 POSITIVE = {
     "update_steps",

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fieldguide.arrays import Integers, rank_within
-from fieldguide.errors import InputError, listing, suggestion
-from fieldguide.fingerprints import shuffled
+from fieldguide.base.arrays import Integers, rank_within
+from fieldguide.base.errors import InputError, listing, suggestion
+from fieldguide.base.fingerprints import shuffled
 from fieldguide.methods.samples import Samples, StoredSamples
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+__all__ = ["AGEM", "MAS", "BalancedReplay", "Joint", "OnlineEWC", "Replay", "Sequential", "Strategy"]
 
 
 class Progress(Protocol):
@@ -25,8 +27,8 @@ class Progress(Protocol):
     def drift(self) -> "list[Tensor]":
         """How far the parameters have moved in this run."""
 
-    def memory_gradients(self) -> "list[Tensor] | None":
-        """The loss's gradients on a batch of kept samples, if there are any."""
+    def replay_gradients(self) -> "list[Tensor] | None":
+        """The loss's gradients on a batch of stored samples, if there are any."""
 
     def sample_gradients(self, of_outputs: bool) -> "Iterator[list[Tensor]]":
         """For single new samples, the gradients of the loss, or else of the squared length of the outputs."""
@@ -36,20 +38,43 @@ class Strategy(BaseEstimator):  # type: ignore[misc]
     """The base, whose every hook does nothing."""
 
     name: ClassVar[str]
-    # Whether kept samples join the batches, and whether each update starts from a new network.
+    # Whether stored samples join the batches, and whether each update starts from a new network.
     replays: ClassVar[bool] = False
     restarts: ClassVar[bool] = False
 
     def preferred(self, samples: Samples | StoredSamples, seed: int) -> Integers:
-        """Which samples to keep."""
+        """Choose which samples to store.
+
+        Args:
+            samples: Old and new ones.
+            seed: The model's seed.
+
+        Returns:
+            The positions of those to store.
+        """
         return np.zeros(0, np.int64)
 
     def adjusted(self, gradients: "list[Tensor]", progress: Progress) -> "list[Tensor]":
-        """The gradients to descend."""
+        """Change a step before it is taken.
+
+        Args:
+            gradients: Of the loss, one tensor for each parameter.
+            progress: The training run.
+
+        Returns:
+            The gradients to descend.
+        """
         return gradients
 
     def importance(self, progress: Progress) -> "list[Tensor]":
-        """What to remember about each parameter after a run."""
+        """Say what to remember of a finished run.
+
+        Args:
+            progress: The training run.
+
+        Returns:
+            One tensor for each parameter, or none.
+        """
         return []
 
 
@@ -65,6 +90,9 @@ class Replay(Strategy):
     """Experience replay from a reservoir of ``size`` samples.
 
     Keeping those with the lowest random keys has the distribution of reservoir sampling, in any order of arrival.
+
+    Args:
+        size: How many samples to store.
     """
 
     name: ClassVar[str] = "replay"
@@ -77,7 +105,11 @@ class Replay(Strategy):
 
 
 class BalancedReplay(Replay):
-    """Experience replay from a class-balanced reservoir: the largest classes give way first. The default."""
+    """Experience replay from a class-balanced reservoir: the largest classes give way first. The default.
+
+    Args:
+        size: How many samples to store.
+    """
 
     name: ClassVar[str] = "balanced-replay"
 
@@ -87,13 +119,17 @@ class BalancedReplay(Replay):
 
 
 class AGEM(BalancedReplay):
-    """A-GEM (Chaudhry et al., 2019): drop the part of each step that would raise the loss on kept samples."""
+    """A-GEM (Chaudhry et al., 2019): drop the part of each step that would raise the loss on stored samples.
+
+    Args:
+        size: How many samples to store.
+    """
 
     name: ClassVar[str] = "agem"
     replays: ClassVar[bool] = False
 
     def adjusted(self, gradients: "list[Tensor]", progress: Progress) -> "list[Tensor]":
-        if (reference := progress.memory_gradients()) is None:
+        if (reference := progress.replay_gradients()) is None:
             return gradients
         conflict = _dot(gradients, reference).clamp(max=0) / _dot(reference, reference).clamp(min=1e-30)
         return [gradient - conflict * other for gradient, other in zip(gradients, reference, strict=True)]
@@ -101,7 +137,12 @@ class AGEM(BalancedReplay):
 
 @dataclass(eq=False, repr=False)
 class OnlineEWC(Strategy):
-    """Online EWC (Schwarz et al., 2018): hold each parameter back by its Fisher information, which decays by update."""
+    """Online EWC (Schwarz et al., 2018): hold each parameter back by its Fisher information, which decays by update.
+
+    Args:
+        strength: The weight of the penalty for moving an important parameter.
+        decay: Multiplied into the earlier importance at each update.
+    """
 
     name: ClassVar[str] = "ewc"
     of_outputs: ClassVar[bool] = False
@@ -125,7 +166,12 @@ class OnlineEWC(Strategy):
 
 @dataclass(eq=False, repr=False)
 class MAS(OnlineEWC):
-    """Memory-aware synapses (Aljundi et al., 2018): as EWC, by how much each parameter moves the outputs."""
+    """Memory-aware synapses (Aljundi et al., 2018): as EWC, by how much each parameter moves the outputs.
+
+    Args:
+        strength: The weight of the penalty for moving an important parameter.
+        decay: Multiplied into the earlier importance at each update.
+    """
 
     name: ClassVar[str] = "mas"
     of_outputs: ClassVar[bool] = True
@@ -164,10 +210,8 @@ def make_strategy(strategy: str | Strategy) -> Strategy:
         if type(strategy) in STRATEGIES.values() and not (
             isinstance(value, Integral if key == "size" else Real) and float(value) >= 0
         ):
-            raise InputError(
-                f"The setting strategy__{key} must be a {'whole ' * (key == 'size')}number of at least 0, "
-                f"not {value!r}."
-            )
+            kind = "whole number" if key == "size" else "number"
+            raise InputError(f"The setting strategy__{key} must be a {kind} of at least 0, not {value!r}.")
     return strategy
 
 

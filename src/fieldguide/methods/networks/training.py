@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from fieldguide.devices import has_fast_bfloat16, resolve_device, seeded
-from fieldguide.errors import InputError
-from fieldguide.methods.base import Lesson
-from fieldguide.methods.networks.describer import NetworkDescriber
+from fieldguide.base.devices import has_fast_bfloat16, resolve_device, seeded
+from fieldguide.base.errors import InputError
+from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.model import OwnEmbedder, PrototypeNetwork
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.strategies import Strategy
+from fieldguide.methods.protocol import TrainingSet
 from fieldguide.methods.samples import Samples
 
 # A recipe counted in steps runs longer where it would otherwise draw fewer samples than this for each class.
@@ -27,37 +27,39 @@ IMPORTANCE_SAMPLES = 48
 def train(
     recipe: Recipe,
     strategy: Strategy,
-    lesson: Lesson,
+    training_set: TrainingSet,
     embedder: OwnEmbedder = None,
-    start: NetworkDescriber | None = None,
-    kept: Samples | None = None,
-) -> NetworkDescriber:
-    """Train on the lesson's samples, from ``start`` or a new network, with the samples ``kept`` from earlier ones."""
-    device = resolve_device(lesson.device)
-    sizes = lesson.descriptors.vectors.shape[1], lesson.samples.feature_size
-    descriptors = torch.tensor(lesson.descriptors.vectors, dtype=torch.float32, device=device)
-    with seeded(lesson.seed, device), torch.enable_grad():
+    start: NetworkGenerator | None = None,
+    stored: Samples | None = None,
+) -> NetworkGenerator:
+    """Train on new samples, from ``start`` or a new network, with the samples ``stored`` from earlier updates."""
+    device = resolve_device(training_set.device)
+    sizes = training_set.descriptors.vectors.shape[1], training_set.samples.feature_size
+    descriptors = torch.tensor(training_set.descriptors.vectors, dtype=torch.float32, device=device)
+    with seeded(training_set.seed, device), torch.enable_grad():
         if start is None:
             network = PrototypeNetwork(recipe, *sizes, embedder).to(device)
             network.adapt(descriptors)
         else:
             network = copy.deepcopy(start.network).to(device)
             recipe = replace(recipe, steps=recipe.update_steps)
-            if strategy.replays and kept and recipe.renewal and embedder is None:
+            if strategy.replays and stored and recipe.renewal and embedder is None:
                 network.renew(PrototypeNetwork(recipe, *sizes).to(device), recipe.renewal)
         importance = [torch.tensor(array, device=device) for array in start.importance] if start else []
-        run = Run(recipe, network.train(), descriptors, [lesson.samples, *([kept] if kept else [])], importance)
+        run = Run(
+            recipe, network.train(), descriptors, [training_set.samples, *([stored] if stored else [])], importance
+        )
         optimizer = FusedAdam(run.parameters, recipe)
         for rows, rate in run.schedule(strategy):
             optimizer.step(strategy.adjusted(run.gradients(rows), run), rate)
         importance = strategy.importance(run)
     if not all(parameter.isfinite().all() for parameter in run.parameters):
         raise InputError("Training diverged. Lower learning_rate, or use the default preset.")
-    return NetworkDescriber.of(network, *sizes, [tensor.cpu().numpy() for tensor in importance])
+    return NetworkGenerator.of(network, *sizes, [tensor.cpu().numpy() for tensor in importance])
 
 
 class Run:
-    """A network and its data on one device. The new samples come first, then the kept ones."""
+    """A network and its data on one device. The new samples come first, then the stored ones."""
 
     def __init__(
         self,
@@ -74,7 +76,7 @@ class Run:
         self.anchors = [parameter.detach().clone() for parameter in self.parameters] if importance else []
         self.half = recipe.precision == "auto" and has_fast_bfloat16(self.device)
         self.targets = torch.cat([torch.tensor(part.targets, dtype=torch.int64) for part in parts]).to(self.device)
-        self.new, self.kept = len(parts[0]), len(self.targets) - len(parts[0])
+        self.new, self.stored = len(parts[0]), len(self.targets) - len(parts[0])
         dtype = torch.bfloat16 if self.half else torch.float32
         self.features = torch.empty(len(self.targets), parts[0].feature_size, dtype=dtype, device=self.device)
         for part, features in zip(parts, self.features.split([len(part) for part in parts]), strict=True):
@@ -84,15 +86,15 @@ class Run:
     def schedule(self, strategy: Strategy) -> Iterator[tuple[Tensor, float]]:
         """Each step's rows and learning rate."""
         recipe = self.recipe
-        samples = self.new + self.kept * strategy.restarts
+        samples = self.new + self.stored if strategy.restarts else self.new
         batches = math.ceil(samples / recipe.batch_size)
         classes = len(self.targets[:samples].unique())
         steps = recipe.epochs * batches or max(recipe.steps, LEAST_DRAWS_A_CLASS * classes // recipe.batch_size)
         draws = self._shuffled_batches(samples, batches)
-        if strategy.replays and self.kept and not strategy.restarts:
+        if strategy.replays and self.stored and not strategy.restarts:
             ratio = recipe.replay_ratio
             draws = (
-                (torch.cat([rows, self._kept_rows(math.ceil(ratio * len(rows)))]) for rows in draws)
+                (torch.cat([rows, self._stored_rows(math.ceil(ratio * len(rows)))]) for rows in draws)
                 if ratio
                 else self._balanced_batches(steps)
             )
@@ -119,9 +121,9 @@ class Run:
         """How far the parameters have moved in this run."""
         return [parameter.detach() - anchor for parameter, anchor in zip(self.parameters, self.anchors, strict=True)]
 
-    def memory_gradients(self) -> list[Tensor] | None:
-        """The loss's gradients on a batch of kept samples, if there are any."""
-        return self.gradients(self._kept_rows(self.recipe.batch_size)) if self.kept else None
+    def replay_gradients(self) -> list[Tensor] | None:
+        """The loss's gradients on a batch of stored samples, if there are any."""
+        return self.gradients(self._stored_rows(self.recipe.batch_size)) if self.stored else None
 
     def sample_gradients(self, of_outputs: bool) -> Iterator[list[Tensor]]:
         """Gradients for single new samples."""
@@ -135,14 +137,14 @@ class Run:
             yield from torch.split(order, self.recipe.batch_size) if self.recipe.epochs else order.tensor_split(batches)
 
     def _balanced_batches(self, steps: int) -> Iterator[Tensor]:
-        """New and kept samples alike, so that every class is drawn equally often."""
+        """New and stored samples alike, so that every class is drawn equally often."""
         targets = self.targets.cpu()
         cumulative = (1 / targets.bincount().double())[targets].cumsum(0)
         draws = torch.rand(steps, self.recipe.batch_size, dtype=torch.float64) * cumulative[-1]
         return iter(torch.searchsorted(cumulative, draws).to(self.device).unbind())
 
-    def _kept_rows(self, count: int) -> Tensor:
-        return (self.new + torch.randperm(self.kept)[:count]).to(self.device)
+    def _stored_rows(self, count: int) -> Tensor:
+        return (self.new + torch.randperm(self.stored)[:count]).to(self.device)
 
 
 class FusedAdam:

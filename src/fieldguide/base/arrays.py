@@ -1,0 +1,65 @@
+"""Array types and the few row-wise operations that every layer needs."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Integers: TypeAlias = NDArray[np.integer[Any]]
+Booleans: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = NDArray[Any]
+
+# 16 MB of float32: long enough for a matrix product to run at full speed, short enough not to show in peak memory.
+BLOCK_VALUES = 2**22
+
+
+def row_blocks(rows: int, width: int) -> Iterator[slice]:
+    """Cut ``rows`` rows of ``width`` values into slices that bound the memory of temporaries."""
+    step = max(1, BLOCK_VALUES // max(1, width))
+    return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def row_dots(left: Floats, right: Floats) -> Floats:
+    """The dot product of each row with its counterpart."""
+    dots: Floats = np.einsum("...i,...i->...", left, right)
+    return dots
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Scale each row to length 1. Rows of zeros stay as they are."""
+    lengths = np.sqrt(row_dots(matrix, matrix))
+    lengths[lengths == 0] = 1
+    return matrix / lengths[:, None]
+
+
+def softmax(scores: Floats, out: Floats | None = None) -> Floats:
+    """Probabilities along the last axis."""
+    probabilities: Floats = np.subtract(scores, scores.max(-1, keepdims=True), out=out)
+    np.exp(probabilities, out=probabilities)
+    probabilities /= probabilities.sum(-1, keepdims=True)
+    return probabilities
+
+
+def rank_within(groups: Integers) -> Integers:
+    """For each item, how many earlier items have the same group."""
+    order = np.argsort(groups, kind="stable")
+    ranks = np.empty(len(groups), np.int64)
+    ranks[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return ranks
+
+
+def positions_in(known: Array, wanted: Array) -> Integers:
+    """Where each wanted value is among the distinct known ones, or -1."""
+    if len(known) == 0:
+        return np.full(len(wanted), -1)
+    order = np.argsort(known)
+    nearest = order[np.searchsorted(known[order], wanted).clip(max=len(known) - 1)]
+    return np.where(known[nearest] == wanted, nearest, -1)
+
+
+def effective_dimensions(sizes: Floats) -> float:
+    """How many equal columns would spread their variation as evenly as columns of these sizes do."""
+    variances = (sizes / sizes.max()) ** 2
+    return float(variances.sum() ** 2 / (variances**2).sum())

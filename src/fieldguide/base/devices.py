@@ -1,0 +1,58 @@
+"""Where PyTorch runs, and in what precision. It is imported only when a function needs it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from fieldguide.base.errors import InputError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def check_device_name(name: str) -> None:
+    """Refuse what cannot be a device."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(name)):
+        raise InputError(f"Unknown device {name!r}. Use 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'.")
+
+
+def resolve_device(name: str) -> "torch.device":
+    """``"auto"`` is CUDA or MPS where present, else the CPU."""
+    import torch
+
+    check_device_name(name)
+    counts = {
+        "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
+        "mps": 1 if torch.backends.mps.is_available() else 0,
+        "cpu": 1,
+    }
+    device = torch.device(next(kind for kind, count in counts.items() if count) if name == "auto" else name)
+    if (device.index or 0) >= counts[device.type]:
+        raise InputError(f"The device {name!r} is not available on this machine. Use 'auto' or 'cpu'.")
+    return device
+
+
+def has_fast_bfloat16(device: "torch.device") -> bool:
+    """Whether the hardware computes in bf16. Emulated, it is slower than float32."""
+    import torch
+
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    # The first check also honours ATEN_CPU_CAPABILITY, the usual way to switch wide instructions off.
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def seeded(seed: int, device: "torch.device") -> Iterator[None]:
+    """Seed PyTorch's global generators, which modules draw from, and restore them afterwards."""
+    import torch
+
+    gpus = [torch.cuda.current_device() if device.index is None else device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(devices=gpus):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            torch.cuda.default_generators[gpu].manual_seed(seed)
+        yield

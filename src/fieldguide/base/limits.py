@@ -1,0 +1,19 @@
+"""The stated size limits. Input beyond one is refused before it can exhaust memory."""
+
+from fieldguide.base.errors import InputError
+
+CLASSES = 100_000
+SEEN_CLASSES = 15_000
+FEATURE_SIZE = 8_192
+DESCRIPTOR_SIZE = 8_192
+IMAGE_PIXELS = 120_000_000
+TEXT_CHARACTERS = 100_000
+TABLE_CELLS = 100_000_000
+LOADED_BYTES = 8 * 2**30
+
+
+def require_at_most(limit: int, amount: int, what: str, fix: str) -> None:
+    """Refuse an ``amount`` above the ``limit``. ``what`` holds ``{}`` where the amount goes."""
+    if amount > limit:
+        before, _, after = what.rpartition("{}")
+        raise InputError(f"{before}{amount:,}{after}; the limit is {limit:,}. {fix}")

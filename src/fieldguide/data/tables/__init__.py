@@ -1,0 +1,1 @@
+"""Named columns, and the file formats that they are read from."""

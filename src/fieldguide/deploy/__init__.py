@@ -1,0 +1,1 @@
+"""Take a model out of Python."""

@@ -1,0 +1,158 @@
+"""Why a model prefers one class to another. It needs only the head and the generator, so it serves every method."""
+
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, row_blocks
+from fieldguide.base.errors import InputError
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import Label
+from fieldguide.head import Head
+from fieldguide.model.predictor import Predictor
+from fieldguide.model.state import Model
+
+# Descriptors decide only if they alone give the winner at least this share of its margin.
+DECIDING_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why one sample got its label rather than the runner-up.
+
+    Attributes:
+        label: The most likely class.
+        runner_up: The next.
+        margin: The difference of their scores: the log of the ratio of their probabilities.
+        descriptor_margin: What it would be if both were known by their descriptors alone.
+        decided_by: ``"examples"`` if either class has examples and the descriptors explain under half of the margin.
+        attributes: The attributes that most favour the winner, each with how much of ``descriptor_margin``
+            goes when it is set to the seen classes' average in both descriptors.
+        leans_on: For classes described in words: the seen classes that make up most of the winner's score.
+    """
+
+    label: Label
+    runner_up: Label
+    margin: float
+    descriptor_margin: float
+    decided_by: Literal["descriptor", "examples"]
+    attributes: list[tuple[str, float]]
+    leans_on: list[tuple[Label, float]]
+
+    def __str__(self) -> str:
+        parts = [f"over {self.runner_up} by {self.margin:.1f}"]
+        if self.decided_by == "examples":
+            parts.append("decided by examples, not the descriptor")
+        for words, items in (("favoured by", self.attributes), ("leans on", self.leans_on)):
+            if items:
+                parts.append(f"{words} {', '.join(f'{name} ({value:+.2f})' for name, value in items)}")
+        return "; ".join(parts)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Give the explanation for JSON.
+
+        Returns:
+            The attributes above, by name.
+        """
+        return asdict(self)
+
+
+def explain(model: Model, predictor: Predictor, inputs: Inputs, top: int) -> list[Explanation]:
+    """Explain the predictions of ``predictor``, which is the model's own or a narrowing of it, on encoded inputs."""
+    if len(predictor.labels) < 2:
+        raise InputError("An explanation compares two classes, and there is only one. Allow another.")
+    transform, _ = predictor.ready()
+    explainer = _Explainer(model, predictor, top)
+    explanations: dict[int, Explanation] = {}
+    for rows, scores in predictor.score_blocks(inputs):
+        features, samples = transform(inputs.items[rows]), np.arange(len(scores))
+        winners = scores.argmax(1)
+        best, scores[samples, winners] = scores[samples, winners], -np.inf
+        pairs, members = np.unique(np.column_stack([winners, scores.argmax(1)]), axis=0, return_inverse=True)
+        margins = best - scores.max(1)
+        for index, pair in enumerate(pairs):
+            alike = np.flatnonzero(members.ravel() == index)
+            explanations.update(
+                zip((rows.start + alike).tolist(), explainer(pair, features[alike], margins[alike]), strict=True)
+            )
+    return [explanations[row] for row in range(len(inputs))]
+
+
+class _Explainer:
+    """Keeps the columns of altered descriptors, which cost far more than applying them."""
+
+    MOST_CACHED_VALUES = 2**26
+
+    def __init__(self, model: Model, predictor: Predictor, top: int) -> None:
+        self.model, self.predictor, self.top = model, predictor, top
+        columns = [model.predictor.names.require(label, "the model's classes") for label in predictor.labels]
+        self.table_rows = model.registry.active_rows[columns]
+        self.neutralised: dict[int, Head] = {}
+
+    def __call__(self, pair: Integers, features: Floats, margins: Floats) -> list[Explanation]:
+        labels, classes = [self.predictor.labels[column] for column in pair], self.model.registry.table
+        described = classes.described(self.table_rows[pair]).all()
+        effects = np.zeros((len(features), 1))
+        if described:
+            effects = self._variants(pair[0])(features) - self._variants(pair[1])(features)
+        descriptor_margins, effects = effects[:, 0], effects[:, :1] - effects[:, 1:]
+        names = classes.attribute_names(*self.table_rows[pair])
+        leaning = (
+            self._leaning(pair[0], features)
+            if classes.descriptions[self.table_rows[pair[0]]]
+            else np.zeros((len(features), 0))
+        )
+        by_examples = self.predictor.seen[pair].any() & (descriptor_margins < DECIDING_SHARE * margins)
+        seen_labels = self.model.predictor.classes[self.model.predictor.seen].tolist()
+        return [
+            Explanation(
+                labels[0], labels[1], float(margins[at]), float(descriptor_margins[at]),
+                "examples" if by_examples[at] else "descriptor",
+                self._largest(names, effects[at]), self._largest(seen_labels, leaning[at]),
+            )
+            for at in range(len(features))
+        ]  # fmt: skip
+
+    def _largest(self, names: list[Any], values: Floats) -> list[tuple[Any, float]]:
+        return [(names[at], float(values[at])) for at in np.argsort(-values)[: self.top] if values[at] > 1e-4]
+
+    def _variants(self, column: int) -> Head:
+        """The class's column from its descriptor alone, then with each attribute in turn made unknown."""
+        if column not in self.neutralised:
+            raw = self.model.registry.table.raw(self.table_rows[[column]])
+            numbers, categories = raw.numbers.shape[1], raw.categories.shape[1]
+            heads = []
+            for part in row_blocks(1 + numbers + categories, numbers + raw.texts.shape[1]):
+                hidden = np.arange(part.start, part.stop)[:, None] - 1 == np.arange(numbers + categories)
+                copies = raw[np.zeros(len(hidden), int)]
+                copies = replace(
+                    copies,
+                    numbers=np.where(hidden[:, :numbers], np.nan, copies.numbers),
+                    categories=np.where(hidden[:, numbers:], "", copies.categories),
+                )
+                heads.append(self.model.generated_head(copies))
+            if sum(head.weight.size for head in self.neutralised.values()) > self.MOST_CACHED_VALUES:
+                self.neutralised.clear()
+            self.neutralised[column] = Head.join(*heads)
+        return self.neutralised[column]
+
+    @cached_property
+    def _basis(self) -> tuple[Floats, Floats, Floats]:
+        """The seen classes' weights about their mean, that mean, and the map to ridge coefficients."""
+        weights = self.model.predictor.ready()[1].weight.T[self.model.predictor.seen].astype(np.float64)
+        centre = weights.mean(0)
+        left, sizes, right = np.linalg.svd(weights - centre, full_matrices=False)
+        return weights - centre, centre, (right.T * (sizes / (sizes**2 + 0.1 * np.mean(sizes**2) + 1e-30))) @ left.T
+
+    def _leaning(self, column: int, features: Floats) -> Floats:
+        """Write the winner's weight as a mix of the seen classes'; each one's part is its share times its score."""
+        if self.model.predictor.seen.sum() < 2:
+            return np.zeros((len(features), 0))
+        weights, centre, to_coefficients = self._basis
+        own = self.model.predictor.names.require(self.predictor.labels[column], "the model's classes")
+        shares = (self.model.predictor.ready()[1].weight[:, own] - centre) @ to_coefficients
+        biases = self.model.predictor.ready()[1].bias[self.model.predictor.seen]
+        parts: Floats = np.maximum(shares, 0) * (features @ weights.T + biases - biases.mean())
+        return parts

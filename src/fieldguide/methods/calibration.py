@@ -1,0 +1,92 @@
+"""Choose the seen/unseen offset and the temperature from data held out of training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from fieldguide.base.arrays import Floats, Integers, row_dots, softmax
+from fieldguide.methods.estimate import Estimate, estimate_from
+from fieldguide.metrics import SeenUnseenMargins, balanced_weights, harmonic_mean
+
+# Offsets whose H is within about this of the best are averaged: the very top of a noisy curve is luck.
+HARMONIC_TOLERANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Calibrated scores are ``(scores - offset * seenness) / temperature``.
+
+    A class's seenness is 0 without examples and 1 with many. The head is divided by the temperature, and the offset
+    goes into the prior.
+    """
+
+    offset: float = 0.0
+    temperature: float = 1.0
+
+    def prior_offsets(self, seenness: Floats) -> Floats:
+        """What the offset adds to the calibrated scores of classes that are this far seen."""
+        return -self.offset * seenness / self.temperature
+
+
+@dataclass(frozen=True)
+class ValidationScores:
+    """Scores of held-out samples under a model from which some training classes were withheld.
+
+    Attributes:
+        scores: ``(samples, classes)``, uncalibrated. All the parts of one fit have the same columns.
+        targets: ``(samples,)`` column of the true class.
+        seenness: ``(classes,)``, 0 for the withheld classes.
+    """
+
+    scores: Floats
+    targets: Integers
+    seenness: Floats
+
+    def margins(self) -> SeenUnseenMargins:
+        """The margins, each measured as the offset that would cancel it."""
+        seen = self.seenness > 0
+        margins = SeenUnseenMargins.from_scores(self.scores, self.targets, seen)
+        return replace(margins, margin=margins.margin / self.seenness[seen][self.scores[:, seen].argmax(1)])
+
+
+def calibrate(validation: Sequence[ValidationScores]) -> tuple[Calibration, Estimate | None]:
+    """Maximise H, then fit the probabilities. Seen and unseen classes are taken to matter equally.
+
+    Without held-out samples of both kinds there is no estimate and no offset.
+    """
+    if not validation:
+        return Calibration(), None
+    margins = SeenUnseenMargins.join(part.margins() for part in validation)
+    two_sided = margins.from_seen.any() and not margins.from_seen.all()
+    offset = _best_offset(margins) if two_sided else 0.0
+    scores = np.concatenate([part.scores - (offset * part.seenness).astype(np.float32) for part in validation])
+    temperature = _best_temperature(scores, margins.targets, balanced_weights(margins.targets, margins.from_seen))
+    return Calibration(offset, temperature), estimate_from(margins, offset) if two_sided else None
+
+
+def _best_offset(margins: SeenUnseenMargins) -> float:
+    offsets, seen, unseen = margins.curve()
+    lowest, highest = np.quantile(margins.margin, [0.01, 0.99])
+    grid = np.linspace(lowest, highest, 512)
+    harmonic = harmonic_mean(seen, unseen)[np.searchsorted(offsets, grid)]
+    return float(softmax(harmonic / HARMONIC_TOLERANCE) @ grid)
+
+
+def _best_temperature(scores: Floats, targets: Integers, weights: Floats) -> float:
+    """Minimise the cross-entropy: at its minimum the expected score equals the true class's score."""
+    scores = scores - scores.max(1, keepdims=True)
+    spread = float(-scores.mean()) or 1.0
+    # One imagined mistake keeps a flawless validation from driving the temperature to zero.
+    doubt = 1 / (len(scores) + 2)
+    wanted = (1 - doubt) * scores[np.arange(len(scores)), targets] + doubt * scores.mean(1)
+
+    def slope(log_sharpness: float) -> float:
+        sharpened = np.maximum(scores * float(np.exp(log_sharpness) / spread), -60)  # denormals are slow
+        return float(weights @ (row_dots(softmax(sharpened), scores) - wanted))
+
+    flattest, sharpest = -3.0, 12.0
+    if slope(flattest) >= 0 or slope(sharpest) <= 0:  # the scores say nothing about the classes
+        return spread * float(np.exp(-flattest))
+    return spread * float(np.exp(-brentq(slope, flattest, sharpest, xtol=1e-4)))

@@ -1,0 +1,46 @@
+"""A trained network, held as plain arrays so that storing it needs no PyTorch."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from fieldguide.base.arrays import Floats
+from fieldguide.data.descriptors import Descriptors
+from fieldguide.head import Head
+from fieldguide.methods.networks.recipe import Recipe
+
+if TYPE_CHECKING:
+    from fieldguide.methods.networks.model import PrototypeNetwork
+
+
+@dataclass(frozen=True)
+class NetworkGenerator:
+    """Turns descriptors into prototypes with a trained network. ``importance`` is what EWC and MAS remember of it."""
+
+    recipe: Recipe
+    descriptor_size: int
+    feature_size: int
+    state: dict[str, Floats]
+    importance: list[Floats]
+
+    @cached_property
+    def network(self) -> "PrototypeNetwork":
+        """The network on the CPU, in evaluation mode."""
+        from fieldguide.methods.networks.model import PrototypeNetwork
+
+        return PrototypeNetwork.restored(self.recipe, self.descriptor_size, self.feature_size, self.state)
+
+    @classmethod
+    def of(
+        cls, network: "PrototypeNetwork", descriptor_size: int, feature_size: int, importance: list[Floats]
+    ) -> "NetworkGenerator":
+        """Wrap a network that has finished training."""
+        network = network.cpu().eval()
+        state = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+        generator = cls(network.recipe, descriptor_size, feature_size, state, importance)
+        vars(generator)["network"] = network  # a user's own embedder could not be rebuilt from the recipe
+        return generator
+
+    def head(self, descriptors: Descriptors) -> Head:
+        """One column for each descriptor."""
+        return Head.from_prototypes(self.network.prototypes(descriptors.vectors))

@@ -1,0 +1,183 @@
+"""The protocol that every method follows, including a researcher's own."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from fieldguide.base.arrays import Array, Floats
+from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
+from fieldguide.head import Head
+from fieldguide.methods.calibration import ValidationScores
+from fieldguide.methods.holdout import Holdout
+from fieldguide.methods.samples import select_preferred
+from fieldguide.methods.training_set import TrainingSet
+from fieldguide.methods.transform import FeatureTransform
+
+__all__ = ["FitResult", "HeadGenerator", "Method", "TrainingSet"]
+
+
+class HeadGenerator(Protocol):
+    """What turns descriptors into the columns of a head."""
+
+    def head(self, descriptors: Descriptors) -> Head:
+        """Make columns for classes that are known by their descriptors alone.
+
+        Args:
+            descriptors: Of any classes. ``descriptors.vectors`` is ``(classes, size)``.
+
+        Returns:
+            One uncalibrated column for each. A column must not depend on the other descriptors.
+        """
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """What a method makes of a training set.
+
+    Attributes:
+        head: An uncalibrated column for each target.
+        seenness: ``(targets,)``: how much of the seen/unseen offset applies to each, from 0 to 1.
+        generator: Makes the columns of all other classes.
+        validation: Held-out scores to calibrate on.
+        training_state: What further learning needs. Without it, the method cannot continue.
+    """
+
+    head: Head
+    seenness: Floats
+    generator: HeadGenerator
+    validation: list[ValidationScores]
+    training_state: Any = None
+
+
+class Method(BaseEstimator):  # type: ignore[misc]
+    """A way to turn descriptors and examples into a head. An instance holds settings and nothing learned.
+
+    To add one, subclass this and write :meth:`train`. Calibration, metrics and benchmarks then work as they are.
+
+    Attributes:
+        name: What results call it.
+        solver_version: Stamped on what a model file caches of its work. Raise it whenever the same stored values
+            would give other columns, or the same training state should give another head.
+        min_seen_classes: How many described classes must have examples before it can start.
+        accepts_blank: Whether a class with examples may be left without a descriptor.
+        uses_examples: Whether it learns from examples at all.
+        can_forget: Whether it can take samples out again exactly.
+        can_merge: Whether it can learn from shards of the samples on several machines.
+        solves_anew: Whether every update solves from the training state alone, so that descriptors may change.
+    """
+
+    name: ClassVar[str] = "custom"
+    solver_version: ClassVar[int] = 1
+    min_seen_classes: ClassVar[int] = 3  # one to hold out, and two to tell apart
+    accepts_blank: ClassVar[bool] = False
+    uses_examples: ClassVar[bool] = True
+    can_forget: ClassVar[bool] = False
+    can_merge: ClassVar[bool] = False
+    solves_anew: ClassVar[bool] = False
+
+    @property
+    def storable(self) -> bool:
+        """Whether a model file can hold more than the head. It never holds code, so a user's own cannot be rebuilt."""
+        return type(self).__module__.startswith("fieldguide.")
+
+    def settings(self) -> dict[str, Any]:
+        """Check the settings.
+
+        Returns:
+            Every setting in force, by name.
+        """
+        return dict(self.get_params(deep=False))
+
+    def feature_transform(self, features: Array, shared_space: bool) -> FeatureTransform:
+        """Choose the feature transform, when learning starts from scratch.
+
+        Args:
+            features: ``(samples, feature_size)`` as given, with at least one row.
+            shared_space: Whether the embedded descriptions live in the features' space.
+
+        Returns:
+            The transform through which the method reads all samples from now on.
+        """
+        return FeatureTransform.suited_to(features)
+
+    def descriptor_scaler(self, seen: RawDescriptors) -> DescriptorScaler:
+        """Choose how descriptors are prepared.
+
+        Args:
+            seen: The descriptors of the described seen classes.
+
+        Returns:
+            What turns any class's descriptor into a vector.
+        """
+        return DescriptorScaler.fit(seen)
+
+    def is_warming_up(self, samples: int, can_start: bool) -> bool:
+        """Say whether the model should buffer its samples as given, so that the next update starts from scratch.
+
+        Args:
+            samples: How many there are so far.
+            can_start: Whether enough classes have examples.
+
+        Returns:
+            True while the samples are too few to settle the transform.
+        """
+        return not can_start
+
+    def accumulate(self, training_set: TrainingSet) -> Any:
+        """Take samples in while too few classes have any to learn from.
+
+        Args:
+            training_set: The samples.
+
+        Returns:
+            The training state, or ``None`` if the samples wait in the warm-up buffer.
+        """
+        return None
+
+    def train(self, training_set: TrainingSet) -> HeadGenerator:
+        """Learn from all of a training set.
+
+        Args:
+            training_set: The samples, and their classes' descriptors.
+
+        Returns:
+            An object whose ``head(descriptors)`` gives a column for any descriptor.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define train(training_set).")
+
+    def learn(self, training_set: TrainingSet) -> FitResult:
+        """Train once without some classes and samples, for calibration, and once on everything.
+
+        Args:
+            training_set: The samples, and their classes' descriptors.
+
+        Returns:
+            The head, its generator and the held-out scores.
+        """
+        descriptors, holdout = training_set.descriptors, Holdout.choose(training_set)
+        calibration_model = self.train(holdout.reduced(training_set))
+        held_out = select_preferred(holdout.preference(training_set), training_set.samples)
+        validation = holdout.scores(calibration_model.head(descriptors), held_out)
+        generator = self.train(training_set)
+        return FitResult(generator.head(descriptors), np.ones(len(descriptors)), generator, validation)
+
+    def retained_samples(self, training_state: Any) -> dict[str, int]:
+        """Count the real samples whose features a training state holds.
+
+        Args:
+            training_state: From :meth:`learn`.
+
+        Returns:
+            The counts, by purpose.
+        """
+        return {}
+
+    def retained_statistics(self) -> list[str]:
+        """Say what else the training state holds of the data.
+
+        Returns:
+            A few words for each thing.
+        """
+        return []

@@ -1,0 +1,70 @@
+"""The samples of one update."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base import fingerprints
+from fieldguide.base.arrays import Array, Integers, positions_in
+from fieldguide.base.errors import FieldguideWarning, listing
+from fieldguide.data.inputs import Inputs
+from fieldguide.methods.samples import Samples, sample_folds
+from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.sample_index import UNGROUPED, SampleIndex
+from fieldguide.model.state import Model
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some ``rows`` of a feature matrix as given, with an index entry for each."""
+
+    source: Array
+    rows: Integers
+    entries: SampleIndex
+
+    @classmethod
+    def empty(cls, model: Model) -> "Batch":
+        """No samples."""
+        rows = np.zeros(0, np.int64)
+        return cls(np.zeros((0, model.predictor.inputs.feature_size), np.float32), rows, model.index[rows])
+
+    @classmethod
+    def of(cls, model: Model, inputs: Inputs, table_rows: Integers, groups: Any = None) -> "Batch":
+        """All the encoded inputs, of which each counts once, under its last label."""
+        keys = inputs.fingerprints(model.index.row_hash)
+        group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
+        if groups is not None:
+            names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
+            group_folds = sample_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
+        entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
+        latest = entries.latest()
+        if len(latest) < len(entries):
+            _warn_of_overruled_labels(entries, entries[latest], inputs.prefix)
+        return cls(inputs.items, latest, entries[latest])
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, chosen: Array) -> "Batch":
+        return Batch(self.source, self.rows[chosen], self.entries[chosen])
+
+    def samples(self, transform: FeatureTransform, target_rows: Integers, seed: int) -> Samples:
+        """As a method reads them."""
+        entries = self.entries
+        grouped = entries.group_folds != UNGROUPED
+        folds = np.where(grouped, entries.group_folds, sample_folds(entries.keys, seed))
+        targets = positions_in(target_rows, entries.table_rows)
+        return Samples(self.source, transform, self.rows, targets, entries.keys, folds, grouped)
+
+
+def _warn_of_overruled_labels(entries: SampleIndex, latest: SampleIndex, prefix: str) -> None:
+    overruled = np.flatnonzero(latest.table_rows[latest.find(entries.keys)] != entries.table_rows)
+    if len(overruled):
+        warnings.warn(
+            f"{prefix}{len(overruled)} of the samples appear again later under another label, which is the one used: "
+            f"samples {listing(overruled.tolist())} (counting from 0).",
+            FieldguideWarning,
+            stacklevel=3,
+        )

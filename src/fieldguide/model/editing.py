@@ -1,0 +1,128 @@
+"""Add or remove classes without retraining."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldguide.base.arrays import Integers
+from fieldguide.base.errors import FieldguideWarning, InputError, listing
+from fieldguide.data.classes import ClassTable
+from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.names import Label, Names, as_label
+from fieldguide.encoders import embed_descriptions
+from fieldguide.head import Head
+from fieldguide.model.fitting import solved, updated
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.state import Model
+
+
+@dataclass(frozen=True)
+class ClassChanges:
+    """What an edit did to the classes.
+
+    Attributes:
+        added: The labels that are predicted now and were not before.
+        replaced: Those whose descriptor changed.
+        removed: Those that are no longer predicted.
+    """
+
+    added: tuple[Label, ...] = ()
+    replaced: tuple[Label, ...] = ()
+    removed: tuple[Label, ...] = ()
+
+
+def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str) -> tuple[Model, ClassChanges]:
+    """The model with these classes. Those that it already has, with the same descriptor, change nothing."""
+    registry, known = model.registry, model.registry.table
+    if known.by_name:
+        given = given.also_by_name()
+    table_rows = _table_rows_for(given.labels, known.labels)
+    is_added = ~np.isin(table_rows, registry.active_rows)
+    is_replaced = np.array([not (is_added[at] or known.same(row, given, at)) for at, row in enumerate(table_rows)])
+    if is_replaced.any() and not may_replace:
+        raise InputError(
+            f"The model already has {listing(registry.labels(table_rows[is_replaced]))}, with another descriptor. "
+            "To change it, pass replace=True or --replace."
+        )
+    edited = np.flatnonzero(is_added | is_replaced)
+    if len(edited) == 0:
+        return model, ClassChanges()
+
+    described = embedded(given[edited], registry.text_encoder, device, known.texts.shape[1])
+    registry = replace(registry, table=known.updated(table_rows[edited], described))
+    registry = registry.with_active(np.concatenate([registry.active_rows, table_rows[is_added]]))
+    warn_of_twins(registry.table, table_rows[edited], registry.active_rows)
+    model = _with_columns_for(solved(model, device), registry, table_rows[edited])
+    if np.isin(table_rows[edited], model.target_rows).any() and model.own_method().solves_anew:
+        model = updated(model, device)  # a seen class's descriptor bears on the other classes too
+    added, replaced = registry.labels(table_rows[is_added]), registry.labels(table_rows[is_replaced])
+    return model, ClassChanges(added=tuple(added), replaced=tuple(replaced))
+
+
+def _with_columns_for(model: Model, registry: ClassRegistry, edited_rows: Integers) -> Model:
+    """The model with a new registry, in which only these classes are new or described anew."""
+    predictor, old_rows, active_rows = model.predictor, model.registry.active_rows, registry.active_rows
+    model = replace(model, registry=registry)
+    seen, offsets, head = np.zeros(len(registry.table), bool), np.zeros(len(registry.table)), None
+    seen[old_rows], offsets[old_rows] = predictor.seen, predictor.prior.offsets
+    if np.isin(edited_rows, model.target_rows).any():  # a removed class may have examples
+        seen = model.is_seen()
+    if predictor.head is not None and model.solution is not None:
+        generated = model.generated_head(registry.table.raw(edited_rows))
+        head = Head.gather(active_rows, (old_rows, predictor.head), (edited_rows, generated))
+        offsets[edited_rows] = model.solution.calibration.prior_offsets(seen[edited_rows].astype(float))
+    labels, prior = registry.labels(active_rows), replace(predictor.prior, offsets=offsets[active_rows])
+    return replace(model, predictor=replace(predictor, labels=labels, seen=seen[active_rows], head=head, prior=prior))
+
+
+def remove_classes(model: Model, labels: Iterable[Label]) -> tuple[Model, ClassChanges]:
+    """The model without these classes among its predictions."""
+    predictor, registry = model.predictor, model.registry
+    is_removed = np.zeros(len(predictor.labels), bool)
+    is_removed[[predictor.names.require(as_label(label), "the model's classes") for label in labels]] = True
+    if is_removed.all():
+        raise InputError("That would remove every class. Keep at least one.")
+    columns = np.flatnonzero(~is_removed)
+    model = replace(
+        model, predictor=predictor[columns], registry=replace(registry, active_rows=registry.active_rows[columns])
+    )
+    return model, ClassChanges(removed=tuple(predictor.classes[is_removed].tolist()))
+
+
+def _table_rows_for(labels: list[Label], known: list[Label]) -> Integers:
+    """Each label's row among the known ones, or the next free row."""
+    names = Names(known)
+    found = [names.find(label) for label in labels]
+    # Where two labels fit one known class, as `a` and `A` might, only the exact one is that class.
+    exact = {row for row, label in zip(found, labels, strict=True) if row is not None and str(known[row]) == str(label)}
+    rows, free, taken = [], len(known), set()
+    for label, row in zip(labels, found, strict=True):
+        if row is None or row in taken or (row in exact and str(known[row]) != str(label)):
+            row, free = free, free + 1
+        rows.append(row)
+        taken.add(row)
+    return np.array(rows)
+
+
+def embedded(classes: ClassTable, encoder: EncoderSpec | None, device: str, size: int | None = None) -> ClassTable:
+    """The table with its descriptions embedded. ``size`` is their width, for a table that has none."""
+    if encoder is None:
+        return replace(classes, texts=np.empty((len(classes), 0), np.float32))
+    if not any(classes.descriptions):
+        return replace(classes, texts=np.full((len(classes), size or 0), np.nan, np.float32))
+    return replace(classes, texts=embed_descriptions(encoder, classes.descriptions, classes.by_name, device))
+
+
+def warn_of_twins(table: ClassTable, table_rows: Integers, among: Integers) -> None:
+    """Name the groups of classes ``among`` these that share a descriptor with one of ``table_rows``."""
+    if twins := table.twins(table_rows, among):
+        groups = [listing(group) for group in twins[:10]]
+        if len(twins) > 10:
+            groups.append(f"and {len(twins) - 10} more groups")
+        warnings.warn(
+            f"These classes have identical descriptors, so descriptors cannot tell them apart: {'; '.join(groups)}.",
+            FieldguideWarning,
+            stacklevel=2,
+        )

@@ -1,0 +1,167 @@
+"""The steps of an update: buffer, preprocess, build the training set, fit. A first fit takes the same steps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldguide.base import fingerprints, limits
+from fieldguide.base.errors import InputError, listing
+from fieldguide.head import Head
+from fieldguide.methods.calibration import calibrate
+from fieldguide.methods.protocol import FitResult, Method, TrainingSet
+from fieldguide.methods.similarity import Similarity
+from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.batch import Batch
+from fieldguide.model.prior import Prior
+from fieldguide.model.state import Model, Solution
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a method is to take in and take out. From scratch, ``added`` is every sample that the model has."""
+
+    added: Batch
+    retracted: Batch
+    from_scratch: bool
+
+
+def updated(model: Model, device: str, added: Batch | None = None, retracted: Batch | None = None) -> Model:
+    """The model with these samples and without those. With neither, it is only solved again."""
+    _check_can_continue(model)
+    model, update = _buffer(model, added or Batch.empty(model), retracted or Batch.empty(model))
+    model = _preprocess(model, update)
+    model = _fit(model, _training_set(model, update, device))
+    return _described_anew(model)
+
+
+def solved(model: Model, device: str) -> Model:
+    """The model, solved again if its head came from another version of the solver."""
+    if model.solution is None and model.predictor.head is not None:
+        return updated(model, device)
+    return model
+
+
+def can_start(model: Model) -> bool:
+    """Whether enough classes have examples for the model's own method."""
+    return len(model.described_seen_rows()) >= model.own_method().min_seen_classes
+
+
+def _check_can_continue(model: Model) -> None:
+    method = model.own_method()
+    if method.uses_examples and model.warm_up is None and model.training_state is None:
+        raise InputError(
+            f"{type(method).__name__} keeps no training state, so it cannot learn in pieces. Call fit on all the data."
+        )
+
+
+def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:
+    """Record the samples. Those in the warm-up buffer join the new ones, and learning starts from scratch."""
+    remaining = ~np.isin(model.index.keys, retracted.entries.keys)
+    index, target_rows = model.index[remaining] + added.entries, model.target_rows
+    update = Update(added, retracted, from_scratch=False)
+    if model.warm_up is not None:
+        if remaining.any():
+            features = np.concatenate([model.warm_up[remaining], added.source[added.rows]])
+            added = Batch(features, np.arange(len(index)), index)
+        update, target_rows = Update(added, Batch.empty(model), from_scratch=True), target_rows[:0]
+
+    target_rows = np.concatenate([target_rows, np.setdiff1d(added.entries.table_rows, target_rows)])
+    limits.require_at_most(
+        limits.SEEN_CLASSES, len(target_rows), "There are examples of {} classes", "Split them among several models."
+    )
+    model = replace(model, index=index, target_rows=target_rows, warm_up=None)
+    _check_method_can_use(model)
+    if update.from_scratch and model.own_method().is_warming_up(len(index), can_start(model)):
+        model = replace(model, warm_up=np.array(added.source[added.rows]))
+    return model, update
+
+
+def _check_method_can_use(model: Model) -> None:
+    method, seen_rows = model.own_method(), np.flatnonzero(model.is_seen())
+    if len(seen_rows) and not method.uses_examples:
+        raise InputError(f"The method {method.name} cannot learn from examples. Leave them out, or use gaussian.")
+    blank_rows = np.setdiff1d(seen_rows, model.described_seen_rows())
+    if len(blank_rows) and not method.accepts_blank:
+        raise InputError(
+            f"The method {method.name} needs a descriptor for {listing(model.registry.labels(blank_rows))}. "
+            "Fill it in, or use the method gaussian."
+        )
+
+
+def _preprocess(model: Model, update: Update) -> Model:
+    """Choose the feature transform and the descriptor scaler, where they may still change."""
+    method, added = model.own_method(), update.added
+    if update.from_scratch:
+        transform = FeatureTransform(unit=True)
+        if len(added):
+            transform = method.feature_transform(added.source, model.registry.shared_space)
+        if model.warm_up is not None:
+            transform(model.warm_up, added.rows)  # reports a value that cannot be used
+        model = replace(model, predictor=replace(model.predictor, transform=transform))
+    if update.from_scratch or method.solves_anew:  # a network's input must keep its meaning
+        scaler = method.descriptor_scaler(model.registry.table.raw(model.described_seen_rows()))
+        model = replace(model, scaler=scaler)
+    return model
+
+
+def _training_set(model: Model, update: Update, device: str) -> TrainingSet:
+    transform, seed, target_rows = model.predictor.transform, model.predictor.about.seed, model.target_rows
+    assert transform is not None
+    return TrainingSet(
+        samples=update.added.samples(transform, target_rows, seed),
+        descriptors=model.prepared(model.registry.table.raw(target_rows)),
+        class_keys=fingerprints.of_names(model.registry.labels(target_rows)),
+        seed=seed,
+        device=device,
+        previous_state=None if update.from_scratch else model.training_state,
+        retracted=update.retracted.samples(transform, target_rows, seed),
+        similarity_scale=model.registry.similarity_scale,
+    )
+
+
+def _fit(model: Model, training_set: TrainingSet) -> Model:
+    """Fit the model's own method if it can start. Until then, plain similarity predicts where there is any."""
+    method = model.own_method()
+    has_started = training_set.previous_state is not None and not method.solves_anew
+    if has_started or can_start(model):
+        result = method.learn(training_set)
+        return _with_head(replace(model, training_state=result.training_state), method, result)
+
+    model = replace(model, training_state=method.accumulate(training_set))
+    if model.registry.shared_space:
+        model = replace(model, predictor=replace(model.predictor, transform=FeatureTransform(unit=True)))
+        return _with_head(model, Similarity(), Similarity().learn(training_set))
+    prior = Prior(np.zeros(len(model.registry.active_rows)))
+    about = replace(model.predictor.about, estimate=None)
+    return replace(model, solution=None, predictor=replace(model.predictor, head=None, prior=prior, about=about))
+
+
+def _with_head(model: Model, solver: Method, result: FitResult) -> Model:
+    """Calibrate, and give the predictor a column for every active class."""
+    calibration, estimate = calibrate(result.validation)
+    model = replace(model, solution=Solution(solver, result.generator, calibration))
+    table, active_rows = model.registry.table, model.registry.active_rows
+    unseen_rows = active_rows[~model.is_seen()[active_rows]]
+    head = Head.gather(
+        active_rows,
+        (model.target_rows, result.head / calibration.temperature),
+        (unseen_rows, model.generated_head(table.raw(unseen_rows))),
+    )
+    offsets = np.zeros(len(table))
+    offsets[model.target_rows] = calibration.prior_offsets(result.seenness)
+    offsets[unseen_rows] = 0
+    prior = Prior(offsets[active_rows], balances=estimate is not None)
+    about = replace(model.predictor.about, estimate=estimate)
+    return replace(model, predictor=replace(model.predictor, head=head, prior=prior, about=about))
+
+
+def _described_anew(model: Model) -> Model:
+    """Bring up to date what the predictor says of the model's data."""
+    method, retained, statistics = model.own_method(), {}, []
+    if model.training_state is not None:
+        retained, statistics = method.retained_samples(model.training_state), method.retained_statistics()
+    if model.warm_up is not None:
+        retained["first samples"] = len(model.warm_up)
+    about = replace(model.predictor.about, samples=len(model.index), retained=retained, retained_statistics=statistics)
+    seen = model.is_seen()[model.registry.active_rows]
+    return replace(model, predictor=replace(model.predictor, seen=seen, about=about))

@@ -1,0 +1,252 @@
+"""Apply a stored head. On features this needs NumPy alone, so it starts in a tenth of a second."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
+from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.base.files import PathLike
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import Label, Names, label_array
+from fieldguide.head import Head
+from fieldguide.methods.estimate import Estimate
+from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.input_format import InputFormat
+from fieldguide.model.predictions import Predictions, check_min_confidence
+from fieldguide.model.prior import Prior
+
+
+@dataclass(frozen=True)
+class About:
+    """How a model came to be.
+
+    Attributes:
+        method: The method's name.
+        settings: Its settings in force.
+        seed: The seed.
+        samples: Distinct samples learned.
+        updates: Changes since it was trained.
+        retained: How many real samples' features the file holds, by purpose.
+        retained_statistics: What else it holds of the data, in words.
+        estimate: Its expected accuracy, where that could be estimated.
+    """
+
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    samples: int = 0
+    updates: int = 0
+    retained: dict[str, int] = field(default_factory=dict)
+    retained_statistics: list[str] = field(default_factory=list)
+    estimate: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The part of a model that predicts.
+
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, a list of image paths,
+    PIL images or texts, or a :class:`~fieldguide.data.Dataset`.
+
+    Attributes:
+        labels: The classes, sorted. Score columns follow this order.
+        seen: ``(columns,)``: which of them have examples.
+        inputs: What it takes.
+        transform: Applied to the features. ``None`` until a sample has arrived.
+        head: At its calibrated temperature, without the prior. ``None`` until enough classes have examples.
+        prior: Added to the head's scores. The softmax of the sum is the probabilities.
+        about: How it came to be.
+    """
+
+    labels: list[Label]
+    seen: Booleans
+    inputs: InputFormat
+    transform: FeatureTransform | None
+    head: Head | None
+    prior: Prior
+    about: About
+
+    def __post_init__(self) -> None:
+        columns = (len(self.labels),)
+        if self.seen.shape != columns or self.prior.offsets.shape != columns:
+            raise ValueError("The prior does not fit the classes.")
+        if self.head is not None and self.head.weight.shape != (self.inputs.feature_size, *columns):
+            raise ValueError("The head does not fit the classes and the feature size.")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Predictor":
+        """Read only what predicts from a model file.
+
+        Args:
+            path: A file written by ``fieldguide train`` or ``save``.
+
+        Returns:
+            The predictor.
+        """
+        from fieldguide.persistence.model_file import open_model  # it builds predictors, so it imports this module
+
+        with open_model(path) as file:
+            return file.predictor()
+
+    @cached_property
+    def classes(self) -> Array:
+        """The labels as an array."""
+        return label_array(self.labels)
+
+    @cached_property
+    def names(self) -> Names:
+        """Finds a class's column."""
+        return Names(self.labels)
+
+    def ready(self) -> tuple[FeatureTransform, Head]:
+        """Check that the model has learned enough to predict.
+
+        Returns:
+            The transform, and the head with the prior in its bias.
+        """
+        if self.transform is None or self.head is None:
+            raise InputError(
+                "The model has examples of too few classes to predict "
+                f"({listing(self.classes[self.seen].tolist()) or 'none'}). "
+                "It has kept them; let it learn from at least 3 described classes."
+            )
+        return self.transform, self._head_with_prior
+
+    @cached_property
+    def _head_with_prior(self) -> Head:
+        assert self.head is not None
+        return Head(self.head.weight, self.head.bias + self.prior.logits(self.seen))
+
+    def only(self, labels: Sequence[Label]) -> "Predictor":
+        """Choose among some classes alone.
+
+        Args:
+            labels: The classes to allow.
+
+        Returns:
+            A predictor with only their columns, whose scores differ from one another as they did.
+        """
+        columns = np.unique([self.names.require(label, "the model's classes") for label in labels])
+        return replace(self, prior=self.prior.with_fixed_bonus(self.seen))[columns]
+
+    def __getitem__(self, columns: Integers) -> "Predictor":
+        labels = [self.labels[column] for column in columns.tolist()]
+        head = None if self.head is None else self.head[columns]
+        return replace(self, labels=labels, seen=self.seen[columns], head=head, prior=self.prior[columns])
+
+    def with_unseen_share(self, share: float) -> "Predictor":
+        """Say how many of the inputs belong to unseen classes. It replaces any share given before.
+
+        Args:
+            share: From 0 to 1. Calibration assumes a half.
+
+        Returns:
+            A predictor whose probabilities are reweighted by Bayes' rule.
+        """
+        if not 0 <= share <= 1:
+            raise InputError(f"The unseen share must lie between 0 and 1, not {share}. Write 5% as 0.05.")
+        return replace(self, prior=replace(self.prior, unseen_share=share))
+
+    def score_blocks(self, inputs: Inputs, out: Floats | None = None) -> Iterator[tuple[slice, Floats]]:
+        """Score a bounded number of rows at a time.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded(X)``.
+            out: A ``(samples, classes)`` float32 array to write the scores into.
+
+        Returns:
+            Each range of rows with its ``(rows, classes)`` scores.
+        """
+        transform, head = self.ready()
+        for rows in row_blocks(len(inputs), max(head.weight.shape)):
+            with naming(inputs.source):
+                transformed = transform(inputs.items[rows], range(rows.start, rows.stop))
+            yield rows, head(transformed, None if out is None else out[rows])
+
+    def decision_function(self, X: Any, device: str = "auto") -> Floats:
+        """Score every class.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, classes)`` calibrated scores, whose softmax is the probabilities.
+        """
+        inputs = self.inputs.encoded(X, device)
+        scores = np.empty((len(inputs), len(self.labels)), np.float32)
+        for _ in self.score_blocks(inputs, out=scores):
+            pass
+        return scores
+
+    def predict_proba(self, X: Any, device: str = "auto") -> Floats:
+        """Give every class's probability.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, classes)`` probabilities, whose columns follow ``labels``.
+        """
+        scores = self.decision_function(X, device)
+        for rows in row_blocks(*scores.shape):
+            softmax(scores[rows], out=scores[rows])
+        return scores
+
+    def predict(self, X: Any, device: str = "auto") -> Array:
+        """Name the most likely class.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples,)`` labels.
+        """
+        inputs = self.inputs.encoded(X, device)
+        columns = np.empty(len(inputs), np.intp)
+        for rows, block in self.score_blocks(inputs):
+            block.argmax(1, out=columns[rows])
+        return self.classes[columns]
+
+    def top_k(self, X: Any, k: int = 1, device: str = "auto") -> tuple[Array, Floats]:
+        """Name the most likely classes.
+
+        Args:
+            X: The inputs.
+            k: How many for each, at most all.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, k)`` labels, best first, and their ``(samples, k)`` probabilities.
+        """
+        if k < 1:
+            raise InputError(f"The number of labels to give must be at least 1, not {k}.")
+        inputs = self.inputs.encoded(X, device)
+        k = min(k, len(self.labels))
+        columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
+        for rows, block in self.score_blocks(inputs):
+            best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
+            columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
+            probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
+        return self.classes[columns], probabilities
+
+    def classify(self, X: Any, *, min_confidence: float = 0.0, top_k: int = 1, device: str = "auto") -> Predictions:
+        """Label the inputs that the model is sure enough of.
+
+        Args:
+            X: The inputs.
+            min_confidence: Below this probability an input is ``"unsure"`` and gets no label.
+            top_k: How many of the most likely classes to keep for each input.
+            device: Where an encoder runs.
+
+        Returns:
+            A label, confidence, status and guess for every input.
+        """
+        check_min_confidence(min_confidence)
+        return Predictions(*self.top_k(X, top_k, device), min_confidence)

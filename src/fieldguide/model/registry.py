@@ -1,0 +1,70 @@
+"""A model's classes.
+
+A class is numbered in three ways. Its *table row* is its place among all the classes that the model has known, and
+never changes. Its *column* is its place in the scores, which are sorted by label. Its *target* is how the method
+numbers it, once it has had examples.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fieldguide.base.arrays import Integers, row_blocks, row_dots
+from fieldguide.data.classes import ClassTable
+from fieldguide.data.descriptors import DescriptorScaler
+from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.names import Label, sort_order
+
+# Two descriptors are too alike when their distance is under this share of the typical one.
+TOO_ALIKE = 0.4
+
+
+@dataclass(frozen=True)
+class ClassRegistry:
+    """The classes with their descriptors.
+
+    Attributes:
+        table: Every class the model has known. Removed ones stay, since their examples still count.
+        active_rows: ``(columns,)``: the table row of each class that is predicted.
+        text_encoder: What embeds descriptions, if there are any.
+        shared_space: Whether it is also what makes the features.
+    """
+
+    table: ClassTable
+    active_rows: Integers
+    text_encoder: EncoderSpec | None
+    shared_space: bool
+
+    def labels(self, table_rows: Integers) -> list[Label]:
+        """The labels of these classes."""
+        labels = self.table.labels
+        return [labels[row] for row in table_rows.tolist()]
+
+    def with_active(self, table_rows: Integers) -> "ClassRegistry":
+        """The registry that predicts these classes, in sorted order."""
+        return replace(self, active_rows=table_rows[sort_order(self.labels(table_rows))])
+
+    @property
+    def similarity_scale(self) -> float | None:
+        """In a shared space, about the inverse of the temperature that such encoders are trained with."""
+        if self.text_encoder is None or not self.shared_space:
+            return None
+        return 20.0 if self.text_encoder.family == "sentence" else 100.0
+
+    def lookalikes(self, most: int = 10) -> list[tuple[int, int, float]]:
+        """The closest pairs of active classes, as two columns and their distance relative to the typical one."""
+        columns = np.flatnonzero(self.table.described(self.active_rows))
+        if len(columns) < 2:
+            return []
+        raw = self.table.raw(self.active_rows[columns])
+        vectors = DescriptorScaler.fit(raw)(raw).vectors
+        vectors = (vectors - vectors.mean(0)).astype(np.float32)
+        lengths = row_dots(vectors, vectors)
+        pairs = {}
+        for rows in row_blocks(len(vectors), len(vectors)):
+            squares = lengths[rows, None] + lengths - 2 * (vectors[rows] @ vectors.T)
+            np.fill_diagonal(squares[:, rows], np.inf)
+            distances = np.sqrt(squares.min(1).clip(min=0) / (2 * lengths.mean() or 1))
+            for own, nearest, distance in zip(columns[rows], columns[squares.argmin(1)], distances, strict=True):
+                pairs[int(min(own, nearest)), int(max(own, nearest))] = float(distance)
+        return [(*pair, pairs[pair]) for pair in sorted(pairs, key=pairs.__getitem__)[:most] if pairs[pair] < TOO_ALIKE]

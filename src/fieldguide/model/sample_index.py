@@ -1,0 +1,55 @@
+"""The record of which inputs a model has learned, and under which class: 13 bytes a sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.base.arrays import Array, Integers, positions_in
+from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys
+
+UNGROUPED = -1
+
+
+@dataclass(frozen=True)
+class SampleIndex:
+    """One entry a sample.
+
+    Attributes:
+        keys: The fingerprints of the inputs themselves, not of their encoded features, which vary with the hardware.
+        table_rows: Each one's class, as a row of the class table.
+        group_folds: The validation fold of its group, or ``UNGROUPED``.
+        row_hash: The hash behind the fingerprints of inputs that came as features.
+    """
+
+    keys: Keys
+    table_rows: Integers
+    group_folds: Integers
+    row_hash: str
+
+    @classmethod
+    def empty(cls) -> "SampleIndex":
+        """An index without entries."""
+        return cls(np.zeros(0, np.uint64), np.zeros(0, np.int32), np.zeros(0, np.int8), DEFAULT_ROW_HASH)
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, chosen: Array) -> "SampleIndex":
+        return SampleIndex(self.keys[chosen], self.table_rows[chosen], self.group_folds[chosen], self.row_hash)
+
+    def __add__(self, other: "SampleIndex") -> "SampleIndex":
+        return SampleIndex(
+            np.concatenate([self.keys, other.keys]),
+            np.concatenate([self.table_rows, other.table_rows]),
+            np.concatenate([self.group_folds, other.group_folds]),
+            self.row_hash,
+        )
+
+    def latest(self) -> Integers:
+        """The position of each input's last entry, in rising order."""
+        _, from_end = np.unique(self.keys[::-1], return_index=True)
+        return np.sort(len(self) - 1 - from_end)
+
+    def find(self, keys: Keys) -> Integers:
+        """The position of each key's entry, or -1. No input may have two entries."""
+        return positions_in(self.keys, keys)

@@ -1,0 +1,95 @@
+"""Everything a trained model consists of. Changes make a new one, so a failure alters nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks
+from fieldguide.base.errors import InputError
+from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
+from fieldguide.head import NEVER, Head
+from fieldguide.methods.calibration import Calibration
+from fieldguide.methods.protocol import HeadGenerator, Method
+from fieldguide.model.predictor import Predictor
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.sample_index import SampleIndex
+
+
+@dataclass(frozen=True)
+class Solution:
+    """What a solver derived from the training state, beside the head. It can always be derived again.
+
+    Attributes:
+        solver: The method that made it: the model's own, or plain similarity until that can start.
+        generator: Makes a column from a descriptor.
+        calibration: Applies to every column.
+    """
+
+    solver: Method
+    generator: HeadGenerator
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Model:
+    """A predictor with what it needs to change.
+
+    Attributes:
+        predictor: What predicts.
+        registry: The classes.
+        index: The samples learned.
+        method: ``None`` in a stored model of a user's own method.
+        target_rows: ``(targets,)``: the table row of each class that has had examples.
+        warm_up: The features of all the index's samples as given, for as long as they are too few to settle anything.
+        scaler: Prepares descriptors for the method.
+        training_state: What the method keeps of the samples.
+        solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
+    """
+
+    predictor: Predictor
+    registry: ClassRegistry
+    index: SampleIndex
+    method: Method | None
+    target_rows: Integers
+    warm_up: Floats | None
+    scaler: DescriptorScaler | None = None
+    training_state: Any = None
+    solution: Solution | None = None
+
+    def is_seen(self) -> Booleans:
+        """For each table row, whether the class has examples."""
+        seen = np.zeros(len(self.registry.table), bool)
+        seen[self.index.table_rows] = True
+        return seen
+
+    def described_seen_rows(self) -> Integers:
+        """The table rows of the classes with both examples and a descriptor."""
+        rows = np.flatnonzero(self.is_seen())
+        return rows[self.registry.table.described(rows)]
+
+    def own_method(self) -> Method:
+        """The method, for work that cannot be done without it."""
+        if self.method is None:
+            raise InputError(
+                "This model was trained with custom code, which a model file never holds, so it can only predict. "
+                "Train it again from Python."
+            )
+        return self.method
+
+    def prepared(self, raw: RawDescriptors) -> Descriptors:
+        """Descriptors as the method receives them."""
+        assert self.scaler is not None
+        return self.scaler(raw, self.registry.shared_space)
+
+    def generated_head(self, raw: RawDescriptors) -> Head:
+        """Calibrated columns for classes known by these descriptors alone. A blank one is never predicted."""
+        assert self.solution is not None
+        descriptors, size = self.prepared(raw), self.predictor.inputs.feature_size
+        classes = np.arange(len(descriptors))
+        blocks = row_blocks(len(classes), max(8 * size, len(self.target_rows)))
+        empty = Head.from_prototypes(np.zeros((0, size), np.float32))
+        head = Head.join(empty, *(self.solution.generator.head(descriptors[classes[block]]) for block in blocks))
+        head /= self.solution.calibration.temperature
+        head.bias[~raw.described] = NEVER
+        return head

@@ -1,0 +1,79 @@
+"""Learn samples or forget them, after sorting out which the model already has."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base.arrays import Integers
+from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.data.inputs import Inputs
+from fieldguide.model.batch import Batch
+from fieldguide.model.fitting import updated
+from fieldguide.model.state import Model
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What an update made of the rows it was given. They add up to the number of rows.
+
+    Attributes:
+        new: Learned for the first time.
+        known: Learned before under the same label, or repeated.
+        relabelled: Moved to another class.
+        forgotten: Taken out.
+    """
+
+    new: int = 0
+    known: int = 0
+    relabelled: int = 0
+    forgotten: int = 0
+
+
+def learn(model: Model, inputs: Inputs, table_rows: Integers, groups: Any, device: str) -> tuple[Model, Changes]:
+    """Learn the samples that are new or have a new label."""
+    batch, index = Batch.of(model, inputs, table_rows, groups), model.index
+    positions = index.find(batch.entries.keys)
+    new = positions < 0
+    moved = ~new
+    moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
+    added = batch[new | moved]
+    changes = Changes(new=int(new.sum()), known=len(inputs) - len(added), relabelled=int(moved.sum()))
+    if len(index) and not added:
+        return model, changes
+    if len(removed := np.setdiff1d(added.entries.table_rows, model.registry.active_rows)):
+        raise InputError(
+            f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
+            "Add it again or drop them."
+        )
+    with naming(inputs.source):
+        return updated(model, device, added, replace(batch[moved], entries=index[positions[moved]])), changes
+
+
+def check_can_forget(model: Model) -> None:
+    """Refuse a model whose method cannot take samples out."""
+    if not (method := model.own_method()).can_forget:
+        raise InputError(
+            f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."
+        )
+
+
+def forget(model: Model, inputs: Inputs, table_rows: Integers, place: Callable[[int], str]) -> tuple[Model, Changes]:
+    """Take samples out, if every one of them was learned under the label given."""
+    batch = Batch.of(model, inputs, table_rows)
+    positions = model.index.find(batch.entries.keys)
+    if (positions < 0).any():
+        raise InputError(
+            f"{place(batch.rows[positions.argmin()])} was never learned ({(positions < 0).sum()} such rows), "
+            "so nothing was forgotten. Give only samples that the model has learned."
+        )
+    learned = model.index[positions]
+    if (differs := learned.table_rows != batch.entries.table_rows).any():
+        label = model.registry.table.labels[learned.table_rows[differs.argmax()]]
+        raise InputError(
+            f"{place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
+            "Give that label."
+        )
+    changes = Changes(known=len(inputs) - len(batch), forgotten=len(batch))
+    return updated(model, "cpu", retracted=replace(batch, entries=learned)), changes

@@ -1,0 +1,155 @@
+"""From each released format to the next, over plain dictionaries.
+
+A migration gives one section of the newer format from the sections of the older, so that a section is still read
+only when it is needed. It describes files that exist, and never changes with the classes in memory.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fieldguide.data.names import sort_order
+from fieldguide.persistence.container import FORMAT_VERSION, Record
+
+# Gives a section by name, or None where the file has none.
+Sections: TypeAlias = Callable[[str], Any]
+
+
+def migrated(sections: Sections, version: int) -> Sections:
+    """The sections of a file of this version, as the current format has them."""
+    for older in range(version, FORMAT_VERSION):
+        sections = partial(MIGRATIONS[older], sections)
+    return sections
+
+
+def _from_format_1(old: Sections, name: str) -> Record | None:
+    migrations = {
+        "predictor": _predictor,
+        "classes": _classes,
+        "sample_index": _sample_index,
+        "training": _training,
+        "cache": _cache,
+    }
+    return migrations[name](old)
+
+
+MIGRATIONS = {1: _from_format_1}
+
+
+def _predictor(old: Sections) -> Record:
+    """Format 1 has its columns in the order given, and the seen/unseen offset already in the bias."""
+    record = old("predict")
+    order, head, about = sort_order(record["labels"]), record["head"], record["about"]
+    if head is not None:
+        head = {"weight": head["weight"].T[order].T, "bias": head["bias"][order]}
+    estimate = about["estimate"]
+    if estimate is not None:
+        estimate = {key.replace("_spread", "_standard_error"): value for key, value in estimate.items()}
+    has_statistics = about["method"] in ("gaussian", "eszsl")
+    return {
+        "labels": [record["labels"][column] for column in order.tolist()],
+        "seen": record["seen"][order],
+        "inputs": record["inputs"],
+        "transform": record["transform"],
+        "head": head,
+        "prior": {"offsets": np.zeros(len(order)), "balances": record["balances"]},
+        "about": {
+            **{key: about[key] for key in ("method", "settings", "seed", "samples", "updates")},
+            "retained_samples": about["retained"],
+            "retained_statistics": ["class means and a covariance"] if has_statistics else [],
+            "estimate": estimate,
+        },
+    }
+
+
+def _classes(old: Sections) -> Record:
+    record = old("describe")
+    table, active_rows = record["classes"], record["listed"]
+    return {
+        **{key: table[key] for key in ("labels", "numbers", "categories", "descriptions", "by_name")},
+        "sheet_columns": table["columns"],
+        "embedded_descriptions": table["texts"],
+        "active_rows": active_rows[sort_order([table["labels"][row] for row in active_rows.tolist()])],
+        "text_encoder": record["text_encoder"],
+        "shared_space": record["shared_space"],
+    }
+
+
+def _sample_index(old: Sections) -> Record:
+    """Most rows are known only by their fingerprints, so a model that has any keeps the hash that made them."""
+    ledger = old("learn")["ledger"]
+    return {
+        "row_hash": "linear" if len(ledger["keys"]) else "xxh3-64",
+        "fingerprints": ledger["keys"],
+        "table_rows": ledger["classes"],
+        "group_folds": ledger["group_folds"],
+    }
+
+
+def _training(old: Sections) -> Record:
+    history, memory, about = old("learn"), old("learn.method"), old("predict")["about"]
+    state = None
+    if memory is not None:
+        state = _statistics(memory) if "ungrouped" in memory else _network_state(old("describe.method"), memory)
+    # A user's own method left no state. The built-in ones always did, unless their samples were still waiting.
+    is_built_in = about["method"] in ("gaussian", "eszsl", "classnorm", "carnet")
+    return {
+        "can_continue": is_built_in and (state is not None or history["opening"] is not None),
+        "target_rows": history["taught"],
+        "warm_up": history["opening"],
+        "descriptor_scaler": old("describe")["scaler"],
+        "state": state,
+    }
+
+
+def _statistics(memory: Record) -> Record:
+    return {
+        "kind": "statistics",
+        **{key: memory[key] for key in ("ungrouped", "grouped", "seed")},
+        "reservoir": _samples(memory["kept"]),
+    }
+
+
+def _network_state(network: Record, memory: Record) -> Record:
+    calibration_model = None
+    if (rehearsal := memory["rehearsal"]) is not None:
+        calibration_model = {
+            "withheld_targets": rehearsal["holdout"]["withheld"],
+            "held_out_fold": rehearsal["holdout"]["fold"],
+            "network": _network(rehearsal["describer"]),
+            "held_out": _samples(rehearsal["held_out"]),
+        }
+    return {
+        "kind": "network",
+        "network": _network(network),
+        "reservoir": _samples(memory["kept"]),
+        "calibration_model": calibration_model,
+    }
+
+
+def _network(record: Record) -> Record:
+    return {key: record[key] for key in ("recipe", "descriptor_size", "feature_size", "importance")} | {
+        "weights": record["state"]
+    }
+
+
+def _samples(record: Record) -> Record:
+    return {key: record[key] for key in ("features", "targets", "folds", "grouped")} | {"fingerprints": record["keys"]}
+
+
+def _cache(old: Sections) -> Record | None:
+    """Format 1 was written by version 1 of every solver. That of ``gaussian`` is gone, so its cache is left out."""
+    describer = old("describe.method")
+    if describer is None or "panel" in describer:
+        return None
+    generator = {"kind": "bilinear", "matrix": describer["matrix"]} if "matrix" in describer else {"kind": "network"}
+    calibration = old("describe")["calibration"]
+    return {
+        "solver": old("predict")["about"]["method"],
+        "solver_version": 1,
+        "offset": calibration["offset"],
+        "temperature": calibration["temperature"],
+        "generator": generator,
+    }

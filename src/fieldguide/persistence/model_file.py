@@ -1,0 +1,71 @@
+"""Read the parts of a model file that need NumPy alone, whatever its format version."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from typing import Any, cast
+
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
+from fieldguide.model.predictor import Predictor
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.sample_index import SampleIndex
+from fieldguide.persistence import schema
+from fieldguide.persistence.container import open_container
+from fieldguide.persistence.migrations import Sections, migrated
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """An open model file: the version that it has on disk, and its sections in the current one."""
+
+    version: int
+    section: Sections
+
+    def predictor(self) -> Predictor:
+        """What predicts."""
+        return schema.read_predictor(self.section("predictor"))
+
+    def registry(self) -> ClassRegistry:
+        """The classes."""
+        return schema.read_classes(self.section("classes"))
+
+    def index(self) -> SampleIndex:
+        """The samples learned."""
+        return schema.read_sample_index(self.section("sample_index"))
+
+
+@contextmanager
+def open_model(path: PathLike) -> Iterator[ModelFile]:
+    """Open a model file. Whatever is wrong with it is reported as an :class:`InputError`."""
+    with open_container(path) as container:
+        yield ModelFile(container.version, migrated(container.section, container.version))
+
+
+@dataclass(frozen=True)
+class ModelInMemory:
+    """A fitted classifier's model, with the same parts as a file."""
+
+    model: Any
+
+    def predictor(self) -> Predictor:
+        """What predicts."""
+        return cast(Predictor, self.model.predictor)
+
+    def registry(self) -> ClassRegistry:
+        """The classes."""
+        return cast(ClassRegistry, self.model.registry)
+
+    def index(self) -> SampleIndex:
+        """The samples learned."""
+        return cast(SampleIndex, self.model.index)
+
+
+def open_classifier(model: Any) -> AbstractContextManager[ModelFile | ModelInMemory]:
+    """Open what may be a fitted classifier or the path of a model file."""
+    if isinstance(model, str | os.PathLike):
+        return open_model(model)
+    if not hasattr(model, "model_"):
+        raise InputError(f"Give a fitted ZeroShotClassifier or a model file's path, not this {type(model).__name__}.")
+    return nullcontext(ModelInMemory(model.model_))

@@ -1,0 +1,205 @@
+"""The sections that need NumPy alone, key by key: the predictor, the classes and the sample index.
+
+Every key here is part of the format, which docs/model-file.md describes. The names in memory are not.
+"""
+
+from fieldguide.base.fingerprints import ROW_HASHES
+from fieldguide.data.classes import ClassTable, Column
+from fieldguide.data.inputs import EncoderSpec
+from fieldguide.head import Head
+from fieldguide.methods.estimate import Estimate
+from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.input_format import InputFormat
+from fieldguide.model.predictor import About, Predictor
+from fieldguide.model.prior import Prior
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.sample_index import SampleIndex
+from fieldguide.persistence.container import Record
+
+
+def write_predictor(predictor: Predictor) -> Record:
+    """The section ``predictor``."""
+    inputs, head, prior = predictor.inputs, predictor.head, predictor.prior
+    return {
+        "labels": predictor.labels,
+        "seen": predictor.seen,
+        "inputs": {
+            "kind": inputs.kind,
+            "feature_size": inputs.feature_size,
+            "feature_names": inputs.feature_names,
+            "encoder": _write_encoder(inputs.encoder),
+        },
+        "transform": _write_transform(predictor.transform),
+        "head": None if head is None else {"weight": head.weight, "bias": head.bias},
+        "prior": {"offsets": prior.offsets, "balances": prior.balances},
+        "about": _write_about(predictor.about),
+    }
+
+
+def read_predictor(record: Record) -> Predictor:
+    """From the section ``predictor``."""
+    inputs, head, prior = record["inputs"], record["head"], record["prior"]
+    return Predictor(
+        labels=record["labels"],
+        seen=record["seen"],
+        inputs=InputFormat(
+            kind=inputs["kind"],
+            feature_size=inputs["feature_size"],
+            feature_names=inputs["feature_names"],
+            encoder=_read_encoder(inputs["encoder"]),
+        ),
+        transform=_read_transform(record["transform"]),
+        head=None if head is None else Head(weight=head["weight"], bias=head["bias"]),
+        prior=Prior(offsets=prior["offsets"], balances=prior["balances"]),
+        about=_read_about(record["about"]),
+    )
+
+
+def write_classes(registry: ClassRegistry) -> Record:
+    """The section ``classes``."""
+    table = registry.table
+    return {
+        "labels": table.labels,
+        "sheet_columns": [{"header": c.header, "kind": c.kind, "reason": c.reason} for c in table.columns],
+        "numbers": table.numbers,
+        "categories": table.categories,
+        "descriptions": table.descriptions,
+        "by_name": table.by_name,
+        "embedded_descriptions": table.texts,
+        "active_rows": registry.active_rows,
+        "text_encoder": _write_encoder(registry.text_encoder),
+        "shared_space": registry.shared_space,
+    }
+
+
+def read_classes(record: Record) -> ClassRegistry:
+    """From the section ``classes``."""
+    table = ClassTable(
+        labels=record["labels"],
+        columns=[Column(header=c["header"], kind=c["kind"], reason=c["reason"]) for c in record["sheet_columns"]],
+        numbers=record["numbers"],
+        categories=record["categories"],
+        descriptions=record["descriptions"],
+        by_name=record["by_name"],
+        texts=record["embedded_descriptions"],
+    )
+    return ClassRegistry(
+        table=table,
+        active_rows=record["active_rows"],
+        text_encoder=_read_encoder(record["text_encoder"]),
+        shared_space=record["shared_space"],
+    )
+
+
+def write_sample_index(index: SampleIndex) -> Record:
+    """The section ``sample_index``."""
+    return {
+        "row_hash": index.row_hash,
+        "fingerprints": index.keys,
+        "table_rows": index.table_rows,
+        "group_folds": index.group_folds,
+    }
+
+
+def read_sample_index(record: Record) -> SampleIndex:
+    """From the section ``sample_index``."""
+    if record["row_hash"] not in ROW_HASHES:
+        raise ValueError(f"unknown hash {record['row_hash']!r}")
+    return SampleIndex(
+        row_hash=record["row_hash"],
+        keys=record["fingerprints"],
+        table_rows=record["table_rows"],
+        group_folds=record["group_folds"],
+    )
+
+
+def _write_encoder(spec: EncoderSpec | None) -> Record | None:
+    if spec is None:
+        return None
+    return {"id": spec.id, "revision": spec.revision, "family": spec.family, "preprocessing": spec.preprocessing}
+
+
+def _read_encoder(record: Record | None) -> EncoderSpec | None:
+    if record is None:
+        return None
+    return EncoderSpec(
+        id=record["id"], revision=record["revision"], family=record["family"], preprocessing=record["preprocessing"]
+    )
+
+
+def _write_transform(transform: FeatureTransform | None) -> Record | None:
+    if transform is None:
+        return None
+    return {
+        "shift": transform.shift,
+        "scale": transform.scale,
+        "root": transform.root,
+        "unit": transform.unit,
+        "centre": transform.centre,
+    }
+
+
+def _read_transform(record: Record | None) -> FeatureTransform | None:
+    if record is None:
+        return None
+    return FeatureTransform(
+        shift=record["shift"],
+        scale=record["scale"],
+        root=record["root"],
+        unit=record["unit"],
+        centre=record["centre"],
+    )
+
+
+def _write_about(about: About) -> Record:
+    return {
+        "method": about.method,
+        "settings": about.settings,
+        "seed": about.seed,
+        "samples": about.samples,
+        "updates": about.updates,
+        "retained_samples": about.retained,
+        "retained_statistics": about.retained_statistics,
+        "estimate": _write_estimate(about.estimate),
+    }
+
+
+def _read_about(record: Record) -> About:
+    return About(
+        method=record["method"],
+        settings=record["settings"],
+        seed=record["seed"],
+        samples=record["samples"],
+        updates=record["updates"],
+        retained=record["retained_samples"],
+        retained_statistics=record["retained_statistics"],
+        estimate=_read_estimate(record["estimate"]),
+    )
+
+
+def _write_estimate(estimate: Estimate | None) -> Record | None:
+    if estimate is None:
+        return None
+    return {
+        "seen": estimate.seen,
+        "unseen": estimate.unseen,
+        "harmonic": estimate.harmonic,
+        "seen_standard_error": estimate.seen_standard_error,
+        "unseen_standard_error": estimate.unseen_standard_error,
+        "harmonic_standard_error": estimate.harmonic_standard_error,
+        "held_out_classes": estimate.held_out_classes,
+    }
+
+
+def _read_estimate(record: Record | None) -> Estimate | None:
+    if record is None:
+        return None
+    return Estimate(
+        seen=record["seen"],
+        unseen=record["unseen"],
+        harmonic=record["harmonic"],
+        seen_standard_error=record["seen_standard_error"],
+        unseen_standard_error=record["unseen_standard_error"],
+        harmonic_standard_error=record["harmonic_standard_error"],
+        held_out_classes=record["held_out_classes"],
+    )

@@ -1,0 +1,46 @@
+"""Save and load a model with all that it needs to change."""
+
+from fieldguide.base.files import PathLike
+from fieldguide.methods.factory import make_method
+from fieldguide.model.state import Model
+from fieldguide.persistence import cache_schema, schema, training_schema
+from fieldguide.persistence.container import write_container
+from fieldguide.persistence.model_file import open_model
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Write the model file, atomically. Of a user's own method it holds no state, which only its code could read."""
+    can_continue = model.method is not None and model.method.storable
+    sections = {
+        "predictor": schema.write_predictor(model.predictor),
+        "classes": schema.write_classes(model.registry),
+        "sample_index": schema.write_sample_index(model.index),
+        "training": {
+            "can_continue": can_continue,
+            "target_rows": model.target_rows,
+            "warm_up": model.warm_up,
+            "descriptor_scaler": training_schema.write_scaler(model.scaler),
+            "state": training_schema.write_state(model.training_state) if can_continue else None,
+        },
+    }
+    if can_continue and model.solution is not None:
+        sections["cache"] = cache_schema.write_solution(model.solution)
+    write_container(path, sections)
+
+
+def load_model(path: PathLike) -> Model:
+    """Read all of a model file."""
+    with open_model(path) as file:
+        predictor, training = file.predictor(), file.section("training")
+        state = training_schema.read_state(training["state"])
+        return Model(
+            predictor=predictor,
+            registry=file.registry(),
+            index=file.index(),
+            method=make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None,
+            target_rows=training["target_rows"],
+            warm_up=training["warm_up"],
+            scaler=training_schema.read_scaler(training["descriptor_scaler"]),
+            training_state=state,
+            solution=cache_schema.read_solution(file.section("cache"), state),
+        )

@@ -1,0 +1,82 @@
+"""Predictions as rows: for JSON, and as a CSV file beside the columns that the inputs came with."""
+
+import csv
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from fieldguide.base.files import PathLike, replacing
+from fieldguide.data.dataset import Dataset
+from fieldguide.model.predictions import Predictions
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+
+
+def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:
+    """What to call the inputs of one path. Rows of features have only their numbers, after the path if asked."""
+    if not isinstance(parts[0].names, range):
+        return [str(name) for part in parts for name in part.names]
+    numbers = range(sum(len(part.names) for part in parts))
+    return [f"{parts[0].inputs.source}:{number}" for number in numbers] if with_source else numbers
+
+
+def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[dict[str, Any]]:
+    """For each input its ``input``, ``label`` and ``confidence``, and ``top`` if several classes were asked for."""
+    probabilities = predictions.top_probabilities.astype(float).round(6)
+    rows: list[dict[str, Any]] = [
+        {"input": name, "label": label, "confidence": confidence}
+        for name, label, confidence in zip(names, predictions.label.tolist(), probabilities[:, 0].tolist(), strict=True)
+    ]
+    if probabilities.shape[1] > 1:
+        for row, labels, confidences in zip(rows, predictions.top_labels.tolist(), probabilities.tolist(), strict=True):
+            row["top"] = [{"label": label, "confidence": p} for label, p in zip(labels, confidences, strict=True)]
+    return rows
+
+
+def write_predictions(path: PathLike, rows: Sequence[dict[str, Any]], datasets: Sequence[Dataset]) -> None:
+    """Write the rows as CSV, atomically, followed by the other columns of the tables that they came from."""
+    columns = _own_columns(rows)
+    columns |= _source_columns(datasets, set(columns), len(rows))
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(spreadsheet_safe, columns))
+        safe = (
+            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells] for cells in columns.values()
+        )
+        writer.writerows(zip(*safe, strict=True))
+
+
+def spreadsheet_safe(text: str) -> str:
+    """With an apostrophe before anything that a spreadsheet would run.
+
+    >>> spreadsheet_safe("=1+1"), spreadsheet_safe("-1.5")
+    ("'=1+1", '-1.5')
+    """
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def _own_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
+    columns = {key: [row[key] for row in rows] for key in ("input", "label", "confidence")}
+    first = rows[0] if rows else {}
+    for rank in range(1, len(first.get("top", []))):
+        for key in ("label", "confidence"):
+            columns[f"{key}_{rank + 1}"] = [row["top"][rank][key] for row in rows]
+    if "explanation" in first:
+        columns["explanation"] = [row["explanation"] for row in rows]
+    return columns
+
+
+def _source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:
+    """The tables' columns other than the inputs, renamed where they would clash with ours."""
+    columns: dict[str, list[Any]] = {}
+    start = 0
+    for data in datasets:
+        for at in sorted(set(range(len(data.header))) - set(data.used_columns)):
+            assert data.table is not None
+            name = data.header[at]
+            while name.casefold() in taken or (name != data.header[at] and name in data.header):
+                name = f"source_{name}"
+            columns.setdefault(name, [None] * rows)[start : start + len(data.names)] = data.table.text(at)
+        start += len(data.names)
+    return columns
