@@ -9,6 +9,10 @@ from fieldguide.methods.calibration import Calibration, ValidationScores, calibr
 SEENNESS = np.repeat([1.0, 0.0], 5)
 
 
+def held_out(scores, targets, seenness):
+    return ValidationScores(scores, targets, seenness, features=None, classes=None, generator=None)
+
+
 def true_log_odds(seed=0, samples=20_000):
     """Scores that are calibrated by construction: each target is drawn from their softmax."""
     rng = np.random.default_rng(seed)
@@ -20,14 +24,14 @@ def true_log_odds(seed=0, samples=20_000):
 @pytest.mark.parametrize(("offset", "temperature"), [(0, 1), (4, 1), (-30, 20), (0.05, 0.02)])
 def test_a_planted_offset_and_temperature_are_found(offset, temperature):
     scores, targets = true_log_odds()
-    calibration = calibrate([ValidationScores(scores * temperature + offset * SEENNESS, targets, SEENNESS)])[0]
+    calibration = calibrate([held_out(scores * temperature + offset * SEENNESS, targets, SEENNESS)])
     assert calibration.temperature == pytest.approx(temperature, rel=0.05)
     assert calibration.offset == pytest.approx(offset, abs=0.15 * temperature)
 
 
 def test_the_offset_applies_in_proportion_to_seenness():
     scores, targets = true_log_odds()
-    calibration = calibrate([ValidationScores(scores + 6 * SEENNESS / 2, targets, SEENNESS / 2)])[0]
+    calibration = calibrate([held_out(scores + 6 * SEENNESS / 2, targets, SEENNESS / 2)])
     assert calibration.offset == pytest.approx(6, abs=0.3)
     assert calibration.prior_offsets(np.array([0, 0.5])) == pytest.approx([0, -3], abs=0.3)
 
@@ -35,12 +39,12 @@ def test_the_offset_applies_in_proportion_to_seenness():
 def test_a_flawless_validation_does_not_give_certainty():
     targets = np.arange(20) % 10
     scores = np.eye(10, dtype=np.float32)[targets]
-    calibration = calibrate([ValidationScores(scores, targets, SEENNESS)])[0]
+    calibration = calibrate([held_out(scores, targets, SEENNESS)])
     assert 0.9 < softmax(scores / calibration.temperature).max() < 0.99
 
 
 def test_without_held_out_scores_nothing_changes():
-    assert calibrate([])[0] == Calibration(offset=0, temperature=1)
+    assert calibrate([]) == Calibration(offset=0, temperature=1)
 
 
 def test_the_unseen_share_follows_bayes_rule_and_replaces_an_earlier_one(world):

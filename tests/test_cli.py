@@ -27,7 +27,7 @@ def test_the_commands_give_what_the_library_does(trained, world):
     assert [row["top"][1]["confidence"] for row in predictions] == pytest.approx(expected, abs=1e-4)
     info = trained.json("info", "model.fg")
     assert (info["retained"], info["estimate"]["harmonic"]) == (
-        {"calibration": 480},
+        {"warm-up": 480},
         pytest.approx(100 * classifier.estimate_.harmonic),
     )
     assert "not a test result" in trained("info", "model.fg")

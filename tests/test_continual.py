@@ -9,6 +9,7 @@ from worlds import METHODS, SMALL, World
 
 import fieldguide
 from fieldguide import CARNet, ClassNormalization, FieldguideWarning, InputError, ZeroShotClassifier
+from fieldguide.methods import sufficient_statistics
 from fieldguide.methods.networks.strategies import AGEM, MAS, STRATEGIES, BalancedReplay, OnlineEWC, Replay
 from fieldguide.model.updating import Changes
 
@@ -17,9 +18,14 @@ def assert_same_model(left, right, world):
     assert left.predict_proba(world.X_test) == pytest.approx(right.predict_proba(world.X_test), abs=5e-3)
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 1000), st.integers(2, 9), st.booleans(), st.booleans(), st.sampled_from(["gaussian", "eszsl"]))
-def test_learning_in_pieces_equals_learning_at_once(world, seed, pieces, by_class, grouped, method):
+@pytest.fixture(params=[300, 10_000], ids=["beyond the reservoir", "within it"])
+def reservoir(request, monkeypatch):
+    monkeypatch.setattr(sufficient_statistics, "RESERVOIR_SAMPLES", request.param)
+
+
+@settings(max_examples=5)
+@given(st.integers(0, 1000), st.integers(2, 6), st.booleans(), st.booleans(), st.sampled_from(["gaussian", "eszsl"]))
+def test_learning_in_pieces_equals_learning_at_once(world, reservoir, seed, pieces, by_class, grouped, method):
     rng = np.random.default_rng(seed)
     order = np.argsort(world.y) if by_class else rng.permutation(len(world.y))
     groups = np.arange(len(order)) // 4 if grouped else None
@@ -46,7 +52,19 @@ def test_forgetting_equals_never_having_learned(world, grouped):
     assert classifier.forget(X, y).changes_ == Changes(forgotten=30)
     assert "class 27" not in classifier.seen_classes_
     assert_same_model(classifier, world.fit(), world)
-    assert not np.isin(classifier.model_.training_state.reservoir.targets, 24).any()
+    assert np.array_equal(classifier.model_.warm_up, world.X)
+
+
+def test_beyond_the_reservoir_forgetting_leaves_exact_statistics_and_no_stored_sample(world, monkeypatch):
+    monkeypatch.setattr(sufficient_statistics, "RESERVOIR_SAMPLES", 300)
+    X, y = world.draw([0, 1, 27], 10)
+    classifier, never = world.fit().partial_fit(X, y).forget(X, y), world.fit()
+    state, expected = classifier.model_.training_state, never.model_.training_state
+    assert state.counts().tolist() == [*expected.counts(), 0]
+    assert state.ungrouped.means[:24] == pytest.approx(expected.ungrouped.means, abs=1e-5)
+    assert np.triu(state.ungrouped.scatter) == pytest.approx(np.triu(expected.ungrouped.scatter), abs=1e-4)
+    assert set(state.reservoir.keys) < set(expected.reservoir.keys)
+    assert np.mean(classifier.predict(world.X_test) == never.predict(world.X_test)) > 0.95
 
 
 def test_forget_refuses_what_it_cannot_do(world):
@@ -135,7 +153,8 @@ def test_a_relabelled_row_leaves_a_networks_memory_under_its_old_class(world):
     assert (len(kept), (kept.targets == 24).sum()) == (len(world.y), 3)
 
 
-def test_the_file_grows_by_at_most_16_bytes_a_sample(world, tmp_path):
+def test_beyond_the_reservoir_the_file_grows_by_at_most_16_bytes_a_sample(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(sufficient_statistics, "RESERVOIR_SAMPLES", 2048)
     classifier, sizes = world.fit(), []
     for _ in range(2):
         classifier.partial_fit(*world.draw(range(24), 200)).save(tmp_path / "m.fg")

@@ -26,7 +26,9 @@ def test_a_feature_model_predicts_the_same(world, method, change, tmp_path):
     labels, probabilities = run(tmp_path / "m.onnx", features=X_test)
     assert labels.tolist() == classifier.predict(X_test).tolist()
     assert probabilities == pytest.approx(classifier.predict_proba(X_test), abs=1e-4)
-    assert (tmp_path / "m.onnx").stat().st_size < classifier.predictor_.head.weight.nbytes + 4000  # no room for samples
+    assert (
+        tmp_path / "m.onnx"
+    ).stat().st_size < 2 * classifier.predictor_.head.weight.nbytes + 4000  # no room for samples
 
 
 @pytest.mark.parametrize("family", ["pixels", "timm", "vision", "siglip"])

@@ -6,8 +6,8 @@ from worlds import World
 
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
 from fieldguide.base import arrays
-from fieldguide.methods import sufficient_statistics
-from fieldguide.methods.gaussian.metric import widened
+from fieldguide.methods import splits, sufficient_statistics
+from fieldguide.methods.gaussian.covariances import widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process
 from fieldguide.methods.samples import Samples, sample_folds
 from fieldguide.methods.statistics import ClassStatistics
@@ -44,7 +44,7 @@ def test_merged_shards_keep_the_same_validation_samples_as_the_whole(seed):
     rng = np.random.default_rng(seed)
     samples, shard = samples_of(rng.normal(size=(200, 2)), rng.integers(5, size=200)), rng.integers(3, size=200)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sufficient_statistics, "RESERVOIR_SIZE", 25)
+        patch.setattr(sufficient_statistics, "RESERVOIR_SAMPLES", 25)
         a, b, c = (sufficient_statistics.SufficientStatistics.of(samples[shard == index], 5, 0) for index in range(3))
         assert (c + a + b).reservoir.keys.tolist() == sufficient_statistics.SufficientStatistics.of(
             samples, 5, 0
@@ -54,7 +54,7 @@ def test_merged_shards_keep_the_same_validation_samples_as_the_whole(seed):
 def test_residuals_are_those_of_really_leaving_each_class_out():
     rng = np.random.default_rng(0)
     descriptors, means, counts = rng.normal(size=(8, 3)), rng.normal(size=(1, 8, 2)), rng.integers(1, 9, 8)
-    distances = DescriptorSpace.around(descriptors).distances(descriptors)
+    distances = DescriptorSpace.around(descriptors, np.ones(3)).distances(descriptors)
     _, residuals = Process.of(1, 0.1, distances, counts).regress(means)
     for left_out in range(8):
         rest = np.arange(8) != left_out
@@ -94,7 +94,7 @@ def test_it_stays_sound_at_the_edges(shape, least):
 
 
 def test_many_classes_are_validated_on_a_capped_subset(monkeypatch):
-    monkeypatch.setattr(sufficient_statistics, "MOST_CLASSES", 30)
+    monkeypatch.setattr(splits, "MOST_CLASSES", 30)
     world = World(seen=150, unseen=20, samples=6, noise=0.5, attributes=12)
     classifier = world.fit()
     assert classifier.estimate_.held_out_classes == 30
@@ -112,7 +112,7 @@ def test_the_units_of_raw_columns_do_not_matter():
 
 def test_rare_classes_survive_a_hundredfold_imbalance():
     world = World()
-    classifier = ZeroShotClassifier(world.classes).fit(*world.draw(range(24), [300, 3] * 12))
+    classifier = ZeroShotClassifier(world.classes, class_prior="equal").fit(*world.draw(range(24), [300, 3] * 12))
     result = world.score(classifier)
     assert np.mean([row["recall"] for row in result.per_class() if row["label"] in world.names[1:24:2]]) > 0.7
     assert result.harmonic > 0.8
@@ -146,7 +146,7 @@ def test_a_blank_class_is_learned_from_its_examples_alone(world):
     assert result.harmonic > 0.8
     with pytest.raises(InputError, match="needs a descriptor for 'class 0'"):
         ZeroShotClassifier(blanked, "eszsl").fit(world.X, world.y)
-    with pytest.warns(FieldguideWarning, match="never predicted: 'empty'"):
+    with pytest.warns(FieldguideWarning, match="Never predicted: 'empty'"):
         classifier = ZeroShotClassifier(world.classes | {"empty": None}).fit(world.X, world.y)
     assert classifier.predict_proba(world.X_test)[:, -1].max() == 0
 
@@ -155,6 +155,7 @@ def test_a_memory_mapped_file_is_read_in_bounded_memory(tmp_path, monkeypatch):
     import tracemalloc
 
     monkeypatch.setattr(arrays, "BLOCK_VALUES", 2**16)
+    monkeypatch.setattr(sufficient_statistics, "RESERVOIR_SAMPLES", 2048)
     world = World(samples=2500, size=400, noise=3)
     np.save(tmp_path / "features.npy", world.X)
     X = np.load(tmp_path / "features.npy", mmap_mode="r")

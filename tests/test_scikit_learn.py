@@ -8,11 +8,18 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 from worlds import World
 
 from fieldguide import InputError, ZeroShotClassifier, evaluate
 
 NAMES = np.array(["zebra", "horse", "tiger", "panda", "cow", "ant", "yak", "owl"])
+CANNOT_APPLY = {
+    "check_n_features_in_after_fitting": "The error is raised, but in words that the command line can show too.",
+    "check_estimators_empty_data_messages": "The same; and with an encoder that reads names, no samples is no error.",
+    "check_dtype_object": "It asks for a TypeError, and every mistake in the input is an InputError.",
+    "check_supervised_y_2d": "A column of labels is taken without a warning, as MAT files and DataFrames give them.",
+}
 
 
 @pytest.fixture
@@ -83,3 +90,8 @@ def test_classify_abstains_and_keeps_the_guess(world):
     assert 0 < (probabilities < 0.9).sum() < len(frame)
     assert frame.guess.tolist() == classifier.predict(world.X_test).tolist()
     assert frame.label.isna().tolist() == (frame.status == "unsure").tolist() == (probabilities < 0.9).tolist()
+
+
+@parametrize_with_checks([ZeroShotClassifier()], expected_failed_checks=lambda _: CANNOT_APPLY)
+def test_estimator_checks(estimator, check):
+    check(estimator)

@@ -8,6 +8,9 @@ from PIL import Image, ImageDraw
 from scipy.io import savemat
 
 from fieldguide import CARNet, ClassNormalization, ZeroShotClassifier, evaluate
+from fieldguide.base.arrays import unit_rows
+from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.encoders.descriptions import PROBES
 
 SMALL = {"hidden_size": 64, "steps": 60, "update_steps": 30, "learning_rate": 5e-3}
 METHODS = {
@@ -73,6 +76,43 @@ class World:
         for name, variables in zip(("res101.mat", "att_splits.mat"), self.mat_files(), strict=True):
             savemat(Path(folder, name), variables)
         return folder
+
+
+class SharedWorld:
+    """A simulated sentence encoder, whose features lie near a class's embedded name without being centred on it.
+
+    Every tenth class is a lookalike. ``common`` adds a direction to everything, as some encoders do.
+    """
+
+    def __init__(self, monkeypatch, common=0):
+        self.rng, self.common = np.random.default_rng(0), common
+        self.names = np.array([f"{first}{second}ish" for first in "bcd" for second in "aeiouyrlwh"])
+        meanings = unit_rows(np.tile(self._directions(10), (3, 1)) + 0.7 * self._directions(30))
+        self.texts = dict(zip(self.names.tolist(), meanings, strict=True))
+        self.means = 0.5 * meanings + 0.35 * self._directions(30)
+        self.probes = dict(zip(PROBES, self._directions(len(PROBES)), strict=True))
+        self.probes |= {topic: self.probes[text] + 2.5 * self._directions(1)[0] for text, topic in PROBES.items()}
+        spec = EncoderSpec("simulated", "1", "sentence", {})
+        monkeypatch.setattr("fieldguide.encoders.identify", lambda name: spec)
+        monkeypatch.setattr("fieldguide.encoders.descriptions.encode", self._encode)
+
+    def _directions(self, count):
+        return unit_rows(self.rng.normal(size=(count, 64)))
+
+    def _as_features(self, vectors):
+        return unit_rows(np.column_stack([unit_rows(vectors), np.full(len(vectors), self.common)])).astype(np.float32)
+
+    def _encode(self, spec, inputs, device, exact):
+        known = self.texts | self.probes
+        vectors = [known[text] if text in known else self._directions(1)[0] for text in inputs.items]
+        return Inputs("features", self._as_features(np.array(vectors)))
+
+    def draw(self, classes, count):
+        targets = np.repeat(list(classes), count).astype(int)
+        return self._as_features(self.means[targets] + 1.1 * self._directions(len(targets))), self.names[targets]
+
+    def classifier(self, classes=None, **options):
+        return ZeroShotClassifier(self.names if classes is None else classes, encoder="simulated", **options)
 
 
 def write_rows(path, rows):

@@ -21,12 +21,13 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_codes import are_label_codes
-from fieldguide.data.names import Label, Names, as_label
+from fieldguide.data.names import Label, Names, as_label, label_list
 from fieldguide.inspection.explanation import Explanation, explain
 from fieldguide.methods import Method, make_method
 from fieldguide.methods.estimate import Estimate
 from fieldguide.model import editing, fitting, starting
 from fieldguide.model import updating as updates
+from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictions import Predictions
 from fieldguide.model.predictor import Predictor
@@ -44,7 +45,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     Args:
         classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
-            a DataFrame indexed by label; a list of names; or the path of a class sheet.
+            a DataFrame indexed by label; a list of names; or the path of a class sheet. Left out, the classes are the
+            labels of the first ``y``, and are learned from their examples alone.
         method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, ``"similarity"``, or a settings object
             such as ``CARNet(margin=0.4)``.
         encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through
@@ -52,6 +54,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         text_encoder: Embeds descriptions. By default ``encoder`` if that reads text, else the default text encoder.
         device: Where networks and encoders run: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
         random_state: The seed. The same seed gives the same model on one machine.
+        class_prior: How common the classes are in use. ``"auto"`` follows the label counts if they are plainly uneven,
+            and is otherwise ``"equal"``. Or a mapping from label to share, or the path of a table of them.
 
     Attributes:
         changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
@@ -75,12 +79,13 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(
         self,
-        classes: Any,
+        classes: Any = None,
         method: str | Method = "gaussian",
         encoder: PathLike | None = None,
         text_encoder: PathLike | None = None,
         device: str = "auto",
         random_state: int | None = 0,
+        class_prior: Any = "auto",
     ) -> None:
         self.classes = classes
         self.method = method
@@ -88,6 +93,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.text_encoder = text_encoder
         self.device = device
         self.random_state = random_state
+        self.class_prior = class_prior
 
     def set_params(self, **params: Any) -> Self:
         """Change constructor arguments, as in scikit-learn.
@@ -114,7 +120,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns:
             This classifier.
         """
-        model, changes = self._first_model(as_dataset(X, y, groups), must_predict=True)
+        model, changes = self._first_model(as_dataset(X, y, groups), must_predict=True, more_labels=None)
         starting.warn_of_unpredictable_classes(model.predictor)
         self.model_, self.changes_ = model, changes
         return self
@@ -132,7 +138,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             This classifier.
         """
         if not hasattr(self, "model_"):
-            model, changes = self._first_model(as_dataset(X, y, groups), must_predict=False)
+            model, changes = self._first_model(as_dataset(X, y, groups), must_predict=False, more_labels=classes)
             _require_known(classes, model)
             self.model_, self.changes_ = model, changes
             return self
@@ -288,7 +294,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     @property
     def estimate_(self) -> Estimate | None:
-        """S, U and H on held-out training data, or ``None`` where nothing could be held out."""
+        """S, U and H on held-out training data, or ``None`` where the labels are too few."""
         return self.predictor_.about.estimate
 
     @property
@@ -321,10 +327,13 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table_rows = label_positions_of(data, Names(self.model_.registry.table.labels))
         return data, table_rows, self.predictor_.inputs.encoded(data, self.device)
 
-    def _first_model(self, data: Dataset, must_predict: bool) -> tuple[Model, updates.Changes]:
+    def _first_model(self, data: Dataset, must_predict: bool, more_labels: Any) -> tuple[Model, updates.Changes]:
         method, seed = clone(make_method(self.method)), _seed(self.random_state)
         check_device_name(self.device)
-        table = self._class_table(data.labels)
+        table = self._class_table(data, more_labels)
+        class_prior = ClassPrior.of(self.class_prior, table.labels)
+        if are_label_codes(data.labels, table.labels):
+            table = table.with_label_codes()
         table_rows = label_positions_of(data, Names(table.labels))
         encoder, kind = encoders.for_inputs(data.inputs, self.encoder, any(table.descriptions))
         registry = starting.register(table, encoder, self.text_encoder, self.device)
@@ -335,16 +344,17 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if encoder is not None and inputs.kind != "features":
             inputs = encoders.encode(encoder, inputs, self.device)
         input_format = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
-        model = starting.start(method, registry, input_format, seed)
+        model = starting.start(method, registry, input_format, class_prior, seed)
         return updates.learn(model, model.predictor.inputs.encoded(inputs), table_rows, data.groups, self.device)
 
-    def _class_table(self, y: Any) -> ClassTable:
-        """The classes, labelled in the way that ``y`` is."""
-        table = as_class_table(self.classes)
+    def _class_table(self, data: Dataset, more_labels: Any) -> ClassTable:
+        """The classes, labelled in the way that the samples are."""
+        if self.classes is None:
+            labels = label_list(data.labels, len(data.inputs)) + list([] if more_labels is None else more_labels)
+            return as_class_table(dict.fromkeys(map(as_label, dict.fromkeys(labels))))
+        table, y = as_class_table(self.classes), data.labels
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
-            table = table.with_integer_labels()
-        if are_label_codes(y, table.labels):
-            table = table.with_label_codes()
+            return table.with_integer_labels()
         return table
 
 
@@ -367,6 +377,7 @@ def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
         registry.text_encoder.id if registry.text_encoder else None,
         device,
         model.predictor.about.seed,
+        model.class_prior.setting(registry.table.labels, registry.active_rows),
     )
     classifier.model_ = replace(model, method=model.method and clone(model.method))  # safe from set_params
     return classifier

@@ -65,7 +65,7 @@ class ZeroShotSplit:
             raise InputError("class_share and sample_share must lie between 0 and 1.")
         classes, targets = np.unique(np.asarray(y).astype(str), return_inverse=True)
         withheld_count = max(1, round(self.class_share * len(classes)))
-        if len(classes) - withheld_count < Method.min_seen_classes:
+        if len(classes) - withheld_count < Method().min_seen_classes():
             raise InputError(f"{len(classes)} classes are too few to hold out {withheld_count}. Give examples of more.")
         units = (
             np.arange(len(targets))

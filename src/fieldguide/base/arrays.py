@@ -50,6 +50,12 @@ def rank_within(groups: Integers) -> Integers:
     return ranks
 
 
+def column_medians(matrix: Floats) -> Floats:
+    """The lower median of each column. On many small matrices ``np.median`` takes several times as long."""
+    medians: Floats = np.sort(matrix, axis=0)[(len(matrix) - 1) // 2]
+    return medians
+
+
 def positions_in(known: Array, wanted: Array) -> Integers:
     """Where each wanted value is among the distinct known ones, or -1."""
     if len(known) == 0:

@@ -65,6 +65,12 @@ def _add_training(commands: Any) -> None:
     train.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
     train.add_argument("--force", action="store_true", help="overwrite an updated model, or a file that is not a model")
     train.add_argument("--seed", type=int, default=0, metavar="N")
+    train.add_argument(
+        "--class-prior",
+        default="auto",
+        metavar="auto|equal|FILE",
+        help="how common the classes are: as the labels if plainly uneven (the default), equal, or a table class,share",
+    )
     _encoder(train)
     train.add_argument("--text-encoder", metavar="E", help="what embeds descriptions: a hub id or a folder")
     _method(train)

@@ -35,10 +35,11 @@ def classes_line(predictor: Predictor) -> str:
 def estimate_line(predictor: Predictor) -> str:
     """The estimate, labelled as one."""
     if (estimate := predictor.about.estimate) is None:
-        return "No estimate of accuracy: nothing suitable was held out."
+        return "Too few labels to estimate the accuracy."
     figures = asdict(estimate)
-    names = {"seen": "seen", "unseen": "unseen", "harmonic": "H"}
     parts = ", ".join(
-        f"{name} {figure(100 * figures[key], 100 * figures[f'{key}_standard_error'])}" for key, name in names.items()
+        f"{name} {figure(100 * figures[key], 100 * figures[f'{key}_standard_error'])}"
+        for key, name in {"seen": "seen", "unseen": "unseen", "harmonic": "H"}.items()
+        if figures[key] is not None
     )
-    return f"Estimate from held-out training classes, not a test result: {parts} (%)"
+    return f"Estimate from held-out training data, not a test result: {parts} (%)"

@@ -21,7 +21,13 @@ def train(arguments: Namespace) -> None:
         raise InputError("Give DATA to learn from, or an --encoder that reads both the inputs and the descriptions.")
     method, headers = method_of(arguments), [column.header for column in classes.columns]
     classifier = fieldguide.ZeroShotClassifier(
-        classes, method, arguments.encoder, arguments.text_encoder, arguments.device, arguments.seed
+        classes,
+        method,
+        arguments.encoder,
+        arguments.text_encoder,
+        arguments.device,
+        arguments.seed,
+        arguments.class_prior,
     )
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:

@@ -70,9 +70,9 @@ def _from_mapping(items: list[tuple[Any, Any]], like: ClassTable | None) -> Clas
     columns = [] if like is None else like.columns
     categories = [[""] * sum(column.kind == "category" for column in columns) for _ in labels]
     no_texts = np.empty((len(labels), 0), np.float32)
-    return ClassTable(labels, columns, numbers, categories, [t or [] for t in descriptions], False, no_texts).checked(
-        SOURCE
-    )
+    return ClassTable(
+        labels, columns, numbers, categories, [t or [] for t in descriptions], False, no_texts, no_texts
+    ).checked(SOURCE)
 
 
 def _texts(value: Any) -> list[str] | None:

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Booleans, Floats, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers, unit_rows
 from fieldguide.base.errors import InputError, listing
 from fieldguide.data.descriptors import RawDescriptors
 from fieldguide.data.names import Label, as_words, folded, sort_order
@@ -35,6 +35,8 @@ class ClassTable:
         descriptions: Each class's descriptions, if any.
         by_name: Whether the descriptions are just the names.
         texts: ``(classes, text_size)`` embedded descriptions; no columns until they are embedded.
+        name_texts: The embedded names likewise, where they are used beside descriptions.
+        description_share: There, the weight of the descriptions against the name; otherwise ``None``.
     """
 
     labels: list[Label]
@@ -44,6 +46,8 @@ class ClassTable:
     descriptions: list[list[str]]
     by_name: bool
     texts: Floats
+    name_texts: Floats
+    description_share: float | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,13 +60,23 @@ class ClassTable:
             categories=[self.categories[row] for row in rows.tolist()],
             descriptions=[self.descriptions[row] for row in rows.tolist()],
             texts=self.texts[rows],
+            name_texts=self.name_texts[rows],
         )
 
     def raw(self, rows: Integers) -> RawDescriptors:
         """The descriptors of some rows."""
         width = sum(column.kind == "category" for column in self.columns)
         categories = np.array([self.categories[row] for row in rows], str).reshape(len(rows), width)
-        return RawDescriptors(self.numbers[rows], categories, self.texts[rows], self.described(rows))
+        return RawDescriptors(self.numbers[rows], categories, self._mixed_texts(rows), self.described(rows))
+
+    def _mixed_texts(self, rows: Integers) -> Floats:
+        if self.description_share is None:
+            return self.texts[rows]
+        names, descriptions = self.name_texts[rows], self.texts[rows]
+        # Where a class has only one of the two, that one stands for both.
+        names = np.where(np.isnan(names), descriptions, names)
+        descriptions = np.where(np.isnan(descriptions), names, descriptions)
+        return unit_rows((1 - self.description_share) * names + self.description_share * descriptions)
 
     def described(self, rows: Integers) -> Booleans:
         """Which of these classes are not left blank."""
@@ -118,6 +132,7 @@ class ClassTable:
             categories=self.categories + other.categories,
             descriptions=self.descriptions + other.descriptions,
             texts=np.concatenate([self.texts, other.texts]),
+            name_texts=np.concatenate([self.name_texts, other.name_texts]),
         )
         if rows.min() >= len(self):
             return both

@@ -36,14 +36,21 @@ class Descriptors:
         described: ``(classes,)``, false where the descriptor was left blank.
         shared: ``(classes, feature_size)`` embedded descriptions, if they live in the features' own space.
             A class without one has a row of NaN.
+        text_columns: How many of the vectors' last columns are embedded text, rather than attributes.
     """
 
     vectors: Floats
     described: Booleans
     shared: Floats | None = None
+    text_columns: int = 0
 
     def __getitem__(self, rows: Array) -> "Descriptors":
-        return Descriptors(self.vectors[rows], self.described[rows], None if self.shared is None else self.shared[rows])
+        return Descriptors(
+            self.vectors[rows],
+            self.described[rows],
+            None if self.shared is None else self.shared[rows],
+            self.text_columns,
+        )
 
     def __len__(self) -> int:
         return len(self.vectors)
@@ -98,7 +105,7 @@ class DescriptorScaler:
         attributes = _scaled(_attributes(raw, self.vocabularies), self.shift, self.scale, self.root)
         vectors = np.hstack([attributes, raw.texts * self.text_weight])
         vectors = np.where(np.isnan(vectors), self.fill, vectors)
-        return Descriptors(vectors, raw.described, raw.texts if shared_space else None)
+        return Descriptors(vectors, raw.described, raw.texts if shared_space else None, raw.texts.shape[1])
 
 
 def _attributes(raw: RawDescriptors, vocabularies: list[list[str]]) -> Floats:

@@ -93,6 +93,8 @@ def as_inputs(given: Any, strings_are: Kind | None = None) -> Inputs:
     """
     if isinstance(given, Inputs):
         return given
+    if hasattr(given, "__array__") and not hasattr(given, "shape"):
+        given = np.asarray(given)
     if isinstance(given, str | os.PathLike) or (not hasattr(given, "shape") and not isinstance(given, Sequence)):
         raise InputError(f"X must be a matrix or a list, not a {type(given).__name__}. Put a single input in a list.")
     names = [str(name) for name in given.columns] if hasattr(given, "columns") else None
@@ -132,12 +134,14 @@ def as_matrix(given: Any, source: str = "X") -> Array:
         matrix = matrix.astype(np.float64) if matrix.dtype == object else matrix
     except (TypeError, ValueError) as error:
         raise InputError(f"{source} must hold numbers only, as many in every row ({error}).") from None
+    if matrix.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {source} must hold real numbers. Pass both parts as columns.")
     if matrix.shape == (0,):
         return matrix.reshape(0, 0)
     if matrix.ndim != 2 or matrix.dtype.kind not in "fiub" or matrix.shape[1] == 0:
         raise InputError(
             f"{source} must be numbers of shape (samples, features), not {matrix.dtype} of shape {matrix.shape}. "
-            "For one sample, pass X[None]."
+            "Reshape your data: for one sample, pass X[None]."
         )
     limits.require_at_most(
         limits.FEATURE_SIZE, matrix.shape[1], f"{source} has {{}} features", "Reduce them first, as by PCA."

@@ -1,5 +1,6 @@
 """Labels, and how a name as typed in one place is matched to the same name in another."""
 
+import math
 import re
 import unicodedata
 from collections import defaultdict
@@ -18,6 +19,8 @@ _NUMBER_PREFIX = re.compile(r"^\d+\.\s*(?=[^\d\s])")
 # AwA writes `grizzly+bear`. Elsewhere a sign may matter: `C++`, `-1`.
 _WORD_BREAK = re.compile(r"[\s_]+|(?<=[^\W\d])[+-](?=[^\W\d])")
 
+_GENERIC_WORDS = frozenset({"class", "label", "category", "intent", "topic", "type", "group", "cluster", "code", "id"})
+
 
 def as_label(value: Any) -> Label:
     """A plain ``str`` or ``int``. Whole floats count as integers, as MATLAB and pandas often store them."""
@@ -26,6 +29,8 @@ def as_label(value: Any) -> Label:
         value = value.decode(errors="replace")
     if isinstance(value, float) and value.is_integer():
         return int(value)
+    if isinstance(value, float) and not math.isnan(value):
+        raise InputError(f"{value!r} is a continuous value, not a class label. Use a non-empty string or an integer.")
     if not isinstance(value, str | int) or (isinstance(value, str) and not value.strip()):
         raise InputError(f"{value!r} cannot be a class label. Use a non-empty string or an integer.")
     return value
@@ -60,6 +65,16 @@ def as_words(name: Label) -> str:
 def has_words(name: Label) -> bool:
     """Whether it holds two letters running, or a character of a script without spaces."""
     return re.search(r"[^\W\d_]{2}|[^\x00-\u2e7f]", str(name)) is not None
+
+
+def is_meaningful(name: Label) -> bool:
+    """Whether a name has a word that could tell an encoder something, rather than only a code.
+
+    >>> [is_meaningful(name) for name in ("001.Black_footed_Albatross", "ox", "Q17", "class_3", "Intent B", 4)]
+    [True, True, False, False, False, False]
+    """
+    words = re.split(r"[\W_]+", folded(name))
+    return any(has_words(word) and not re.search(r"\d", word) and word not in _GENERIC_WORDS for word in words)
 
 
 def folded(name: Label) -> str:
@@ -107,20 +122,25 @@ class Names:
         return index
 
 
-def label_positions(
-    labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format
-) -> Integers:
-    """Each label's position among the names. ``place`` says where a sample came from, for the error."""
+def label_list(labels: Any, samples: int) -> list[Any]:
+    """One label for each sample, from a list, array, tensor or column."""
     labels = labels.detach().cpu().numpy() if hasattr(labels, "detach") else labels
     if labels is None or isinstance(labels, str):
-        raise InputError("The labels are missing. Give a list with one label for each sample.")
+        raise InputError("The labels are missing: y should be a 1d array or a list, with one label for each sample.")
     labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
     if labels.shape != (samples,):
         raise InputError(
             f"There are {samples} samples but labels of shape {labels.shape}. Give one label for each sample."
         )
-    labels, found = labels.tolist(), {}
+    return list(labels.tolist())
+
+
+def label_positions(
+    labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format
+) -> Integers:
+    """Each label's position among the names. ``place`` says where a sample came from, for the error."""
+    labels, found = label_list(labels, samples), {}
     for label in dict.fromkeys(labels):
         try:
             found[label] = names.require(as_label(label), "the classes")

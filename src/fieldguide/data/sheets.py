@@ -88,7 +88,9 @@ def classes_of(
     matrix = np.array([numbers[at] for at in of_kind("number", "yes/no")], float).reshape(-1, len(labels)).T
     categories = [["" if cell.casefold() in UNKNOWN else folded(cell) for cell in row] for row in cells("category")]
     no_texts = np.empty((len(labels), 0), np.float32)
-    return ClassTable(labels, columns, matrix + 0.0, categories, descriptions, by_name, no_texts).checked(table.source)
+    return ClassTable(labels, columns, matrix + 0.0, categories, descriptions, by_name, no_texts, no_texts).checked(
+        table.source
+    )
 
 
 def _below_true_header(table: Table) -> Table:

@@ -17,6 +17,8 @@ from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, require_extra
 from fieldguide.base.files import PathLike, check_writable, replacing
 from fieldguide.data.inputs import EncoderSpec
+from fieldguide.head import NEVER
+from fieldguide.methods.gate import Gate
 from fieldguide.model.predictor import Predictor
 from fieldguide.persistence.model_file import open_classifier
 
@@ -135,6 +137,12 @@ def _add_head(graph: _Graph, predictor: Predictor) -> None:
         rows = graph.node("Cast", rows, to=TensorProto.DOUBLE)
         rows = graph.node("Mul", graph.node("Sub", rows, transform.shift), transform.scale)
     rows = graph.node("Cast", rows, to=TensorProto.FLOAT)
+    if transform.limit is not None:
+        rows = graph.node("Clip", rows, *(np.array(sign * transform.limit, np.float32) for sign in (-1, 1)))
+    if transform.arcsinh:
+        rows = graph.node("Asinh", rows)
+    if transform.squares:
+        rows = graph.node("Concat", rows, graph.node("Mul", rows, rows), axis=1)
     if transform.root:
         rows = graph.node("Mul", graph.node("Sign", rows), graph.node("Sqrt", graph.node("Abs", rows)))
     if transform.unit:
@@ -142,9 +150,26 @@ def _add_head(graph: _Graph, predictor: Predictor) -> None:
     if transform.centre is not None:
         rows = graph.unit(graph.node("Sub", rows, transform.centre))
     scores = graph.node("Gemm", rows, head.weight, head.bias)
+    if predictor.active_gate is not None:
+        scores = _gated(graph, predictor.active_gate, scores, rows)
+    scores = graph.node("Add", scores, predictor.prior_logits)
     graph.node("Softmax", scores, output="probabilities", axis=1)
     labels = predictor.classes if predictor.classes.dtype.kind == "i" else predictor.classes.astype(str).astype(object)
     graph.node("Gather", labels, graph.node("ArgMax", scores, axis=1, keepdims=0), output="label")
+
+
+def _gated(graph: _Graph, gate: Gate, scores: str, rows: str) -> str:
+    """The scores after :meth:`~fieldguide.methods.gate.Gate.apply`."""
+
+    def best(of: str) -> str:
+        return graph.node("ReduceMax", of, np.array([1]))
+
+    well_known = [best(graph.node("Add", scores, np.where(gate.gated, NEVER, 0).astype(np.float32)))]
+    if len(gate.dropped.bias):
+        well_known.append(best(graph.node("Gemm", rows, gate.dropped.weight, gate.dropped.bias)))
+    reference = best(graph.node("Gemm", rows, gate.reference.weight, gate.reference.bias))
+    shift = graph.node("Sub", graph.node("Max", *well_known), reference)
+    return graph.node("Add", scores, graph.node("Mul", shift, gate.gated.astype(np.float32)))
 
 
 def _pixels(spec: EncoderSpec) -> Any:

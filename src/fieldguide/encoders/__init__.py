@@ -2,20 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-
-from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import as_dataset
-from fieldguide.data.inputs import EncoderSpec, Inputs, Kind, checked_texts
+from fieldguide.data.inputs import EncoderSpec, Inputs, Kind
 from fieldguide.encoders.identity import identify
 from fieldguide.encoders.pipeline import encode
 
 __all__ = [
     "DEFAULT_ENCODERS",
     "embed",
-    "embed_descriptions",
     "encode",
     "for_descriptions",
     "for_inputs",
@@ -87,17 +83,3 @@ def for_descriptions(encoder: EncoderSpec | None, name: PathLike | None) -> Enco
             f"The text encoder {spec.id} cannot read texts. Use one that can, such as {DEFAULT_ENCODERS['texts']}."
         )
     return spec
-
-
-def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], by_name: bool, device: str) -> Floats:
-    """One unit vector for each class, the mean of its descriptions'; NaN for a class without any."""
-    template = spec.preprocessing.get("name_template", "{}") if by_name else "{}"
-    texts = checked_texts(
-        [template.replace("{}", text) for texts in descriptions for text in texts], "The descriptions"
-    )
-    # In float32, where a text's features do not depend on the others in its batch: unseen classes must have no effect.
-    vectors = unit_rows(np.asarray(encode(spec, Inputs("texts", texts), device, exact=True).items))
-    sums = np.zeros((len(descriptions), vectors.shape[1]), np.float32)
-    np.add.at(sums, [row for row, texts in enumerate(descriptions) for _ in texts], vectors)
-    sums[[not texts for texts in descriptions]] = np.nan
-    return unit_rows(sums)

@@ -115,20 +115,21 @@ def bench_continual(
         Means over seeds in percent, each task under ``tasks`` and each run under ``runs``.
     """
     method, runs = make_method(method), []
+    least = max(method.min_seen_classes(), 1)
     import_ahead(method)
     with progress_bar(tasks * len(seeds_of(seeds)), "Learning", "tasks") as bar:
         for seed in seeds_of(seeds):
             task_of = split_into_tasks(len(data.names), tasks, order, seed)
-            if (task_of == 0).sum() < method.min_seen_classes:
-                most = len(task_of) // method.min_seen_classes
-                raise InputError(f"The first task needs {method.min_seen_classes} classes. Use at most {most} tasks.")
+            if (task_of == 0).sum() < least:
+                most = len(task_of) // least
+                raise InputError(f"The first task needs {least} classes. Use at most {most} tasks.")
             held_out = np.random.default_rng(seed).permutation(len(data.targets)) < HELD_OUT_SHARE * len(data.targets)
             test = StreamTest(data.targets, held_out, task_of)
-            classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed)
+            classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
             fitting, whole, scored = Stopwatch(), Stopwatch(), []
             with whole.running():
                 for task in range(tasks):
-                    continues = task == 0 or classifier.model_.training_state is not None
+                    continues = task == 0 or classifier.model_.can_continue()
                     wanted = task_of == task if continues else task_of <= task
                     samples = data.samples(np.flatnonzero(wanted[data.targets] & ~held_out))
                     with fitting.running():

@@ -48,9 +48,10 @@ def bench_zsl(
     training = data.samples(data.train)
     with progress_bar(len(seeds_of(seeds)), "Training", "runs") as bar:
         for seed in seeds_of(seeds):
+            classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
             stopwatch = Stopwatch()
             with stopwatch.running():
-                classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed).fit(*training)
+                classifier.fit(*training)
             result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
             figures = result.figures() | {
                 "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),

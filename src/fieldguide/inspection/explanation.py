@@ -89,6 +89,7 @@ class _Explainer:
         self.model, self.predictor, self.top = model, predictor, top
         columns = [model.predictor.names.require(label, "the model's classes") for label in predictor.labels]
         self.table_rows = model.registry.active_rows[columns]
+        self.basis_rows = np.intersect1d(model.described_seen_rows(), model.registry.active_rows)
         self.neutralised: dict[int, Head] = {}
 
     def __call__(self, pair: Integers, features: Floats, margins: Floats) -> list[Explanation]:
@@ -105,7 +106,7 @@ class _Explainer:
             else np.zeros((len(features), 0))
         )
         by_examples = self.predictor.seen[pair].any() & (descriptor_margins < DECIDING_SHARE * margins)
-        seen_labels = self.model.predictor.classes[self.model.predictor.seen].tolist()
+        seen_labels = self.model.registry.labels(self.basis_rows)
         return [
             Explanation(
                 labels[0], labels[1], float(margins[at]), float(descriptor_margins[at]),
@@ -139,20 +140,20 @@ class _Explainer:
         return self.neutralised[column]
 
     @cached_property
-    def _basis(self) -> tuple[Floats, Floats, Floats]:
-        """The seen classes' weights about their mean, that mean, and the map to ridge coefficients."""
-        weights = self.model.predictor.ready()[1].weight.T[self.model.predictor.seen].astype(np.float64)
-        centre = weights.mean(0)
-        left, sizes, right = np.linalg.svd(weights - centre, full_matrices=False)
-        return weights - centre, centre, (right.T * (sizes / (sizes**2 + 0.1 * np.mean(sizes**2) + 1e-30))) @ left.T
+    def _basis(self) -> tuple[Head, Floats, Floats]:
+        """The described seen classes' columns less their mean, the mean weight, and the map to ridge coefficients."""
+        head = self.model.generated_head(self.model.registry.table.raw(self.basis_rows))
+        centre = head.weight.mean(1, dtype=np.float64)
+        weights = head.weight.T - centre
+        left, sizes, right = np.linalg.svd(weights, full_matrices=False)
+        to_coefficients = (right.T * (sizes / (sizes**2 + 0.1 * np.mean(sizes**2) + 1e-30))) @ left.T
+        return Head(weights.T, head.bias - head.bias.mean()), centre, to_coefficients
 
     def _leaning(self, column: int, features: Floats) -> Floats:
         """Write the winner's weight as a mix of the seen classes'; each one's part is its share times its score."""
-        if self.model.predictor.seen.sum() < 2:
+        if len(self.basis_rows) < 2:
             return np.zeros((len(features), 0))
-        weights, centre, to_coefficients = self._basis
-        own = self.model.predictor.names.require(self.predictor.labels[column], "the model's classes")
-        shares = (self.model.predictor.ready()[1].weight[:, own] - centre) @ to_coefficients
-        biases = self.model.predictor.ready()[1].bias[self.model.predictor.seen]
-        parts: Floats = np.maximum(shares, 0) * (features @ weights.T + biases - biases.mean())
+        basis, centre, to_coefficients = self._basis
+        shares = (self._variants(column).weight[:, 0] - centre) @ to_coefficients
+        parts: Floats = np.maximum(shares, 0) * basis(features)
         return parts

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import brentq
 
-from fieldguide.base.arrays import Floats, Integers, row_dots, softmax
-from fieldguide.methods.estimate import Estimate, estimate_from
+from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots, softmax
+from fieldguide.methods.generator import HeadGenerator
 from fieldguide.metrics import SeenUnseenMargins, balanced_weights, harmonic_mean
 
 # Offsets whose H is within about this of the best are averaged: the very top of a noisy curve is luck.
@@ -19,11 +19,13 @@ class Calibration:
     """Calibrated scores are ``(scores - offset * seenness) / temperature``.
 
     A class's seenness is 0 without examples and 1 with many. The head is divided by the temperature, and the offset
-    goes into the prior.
+    goes into the prior. ``balance``, from 0 to 1, says how far they give the seen and the unseen side
+    half of the prior each.
     """
 
     offset: float = 0.0
     temperature: float = 1.0
+    balance: float = 0.0
 
     def prior_offsets(self, seenness: Floats) -> Floats:
         """What the offset adds to the calibrated scores of classes that are this far seen."""
@@ -38,11 +40,22 @@ class ValidationScores:
         scores: ``(samples, classes)``, uncalibrated. All the parts of one fit have the same columns.
         targets: ``(samples,)`` column of the true class.
         seenness: ``(classes,)``, 0 for the withheld classes.
+        features: ``(samples, feature_size)``: the samples themselves.
+        classes: ``(classes,)``: each column's target.
+        generator: That model's, so that the real unseen classes can compete in the estimate.
     """
 
     scores: Floats
     targets: Integers
     seenness: Floats
+    features: Floats
+    classes: Integers
+    generator: HeadGenerator
+
+    def __getitem__(self, samples: Booleans) -> "ValidationScores":
+        return replace(
+            self, scores=self.scores[samples], targets=self.targets[samples], features=self.features[samples]
+        )
 
     def margins(self) -> SeenUnseenMargins:
         """The margins, each measured as the offset that would cancel it."""
@@ -51,19 +64,19 @@ class ValidationScores:
         return replace(margins, margin=margins.margin / self.seenness[seen][self.scores[:, seen].argmax(1)])
 
 
-def calibrate(validation: Sequence[ValidationScores]) -> tuple[Calibration, Estimate | None]:
+def calibrate(validation: Sequence[ValidationScores]) -> Calibration:
     """Maximise H, then fit the probabilities. Seen and unseen classes are taken to matter equally.
 
-    Without held-out samples of both kinds there is no estimate and no offset.
+    Without held-out samples of both kinds there is no offset.
     """
     if not validation:
-        return Calibration(), None
+        return Calibration()
     margins = SeenUnseenMargins.join(part.margins() for part in validation)
-    two_sided = margins.from_seen.any() and not margins.from_seen.all()
+    two_sided = bool(margins.from_seen.any() and not margins.from_seen.all())
     offset = _best_offset(margins) if two_sided else 0.0
     scores = np.concatenate([part.scores - (offset * part.seenness).astype(np.float32) for part in validation])
     temperature = _best_temperature(scores, margins.targets, balanced_weights(margins.targets, margins.from_seen))
-    return Calibration(offset, temperature), estimate_from(margins, offset) if two_sided else None
+    return Calibration(offset, temperature, balance=1.0 if two_sided else 0.0)
 
 
 def _best_offset(margins: SeenUnseenMargins) -> float:

@@ -1,13 +1,15 @@
 """The base of the methods that learn from sufficient statistics."""
 
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from typing import ClassVar
 
-from fieldguide.base.arrays import Array
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
-from fieldguide.methods.sufficient_statistics import SufficientStatistics
-from fieldguide.methods.transform import SURVEY_ROWS, FeatureTransform
+from fieldguide.methods.samples import Samples
+from fieldguide.methods.screening import screened
+from fieldguide.methods.sufficient_statistics import SufficientStatistics, reservoir_size
+from fieldguide.methods.transform import FeatureTransform
 
 
 class ClosedFormMethod(Method):
@@ -20,13 +22,13 @@ class ClosedFormMethod(Method):
     can_merge: ClassVar[bool] = True
     solves_anew: ClassVar[bool] = True
 
-    def feature_transform(self, features: Array, shared_space: bool) -> FeatureTransform:
+    def feature_transform(self, samples: Samples, shared_space: bool) -> FeatureTransform:
         if shared_space:
             return FeatureTransform(unit=True)
-        return super().feature_transform(features, shared_space)
+        return super().feature_transform(samples, shared_space)
 
-    def is_warming_up(self, samples: int, can_start: bool) -> bool:
-        return samples < SURVEY_ROWS
+    def is_warming_up(self, samples: int, feature_size: int, can_start: bool) -> bool:
+        return samples <= reservoir_size(feature_size)
 
     def accumulate(self, training_set: TrainingSet) -> SufficientStatistics:
         of_part = partial(SufficientStatistics.of, classes=len(training_set.descriptors), seed=training_set.seed)
@@ -39,13 +41,14 @@ class ClosedFormMethod(Method):
         return previous + added
 
     def learn(self, training_set: TrainingSet) -> FitResult:
-        return self.solve(self.accumulate(training_set), training_set)
+        statistics = self.accumulate(training_set)
+        return replace(self.solve(screened(statistics), training_set), training_state=statistics)
 
     def solve(self, statistics: SufficientStatistics, training_set: TrainingSet) -> FitResult:
         """Learn from statistics.
 
         Args:
-            statistics: Of all the samples so far, those of the training set included.
+            statistics: Of all the samples so far, those of the training set included, but for near copies and outliers.
             training_set: For its descriptors and seed.
 
         Returns:
@@ -54,7 +57,7 @@ class ClosedFormMethod(Method):
         raise NotImplementedError
 
     def retained_samples(self, training_state: SufficientStatistics) -> dict[str, int]:
-        return {"calibration": len(training_state.reservoir)}
+        return {"reservoir": len(training_state.reservoir)}
 
     def retained_statistics(self) -> list[str]:
         return ["class means and a covariance"]

@@ -1,7 +1,7 @@
 """ESZSL (Romera-Paredes and Torr, 2015): the field's usual closed-form baseline."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import product
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.closed_form import ClosedFormMethod
 from fieldguide.methods.linalg import add_to_diagonal, solve_positive
 from fieldguide.methods.protocol import FitResult, TrainingSet
+from fieldguide.methods.splits import splits
 from fieldguide.methods.sufficient_statistics import SufficientStatistics
 from fieldguide.metrics import SeenUnseenMargins
 
@@ -38,31 +39,32 @@ class ESZSL(ClosedFormMethod):
     name: ClassVar[str] = "eszsl"
 
     def solve(self, statistics: SufficientStatistics, training_set: TrainingSet) -> FitResult:
-        descriptors = training_set.descriptors[statistics.validation_classes()]
-        validation: dict[tuple[float, float], list[ValidationScores]] = {
-            key: [] for key in product(FEATURE_RIDGES, DESCRIPTOR_RIDGES)
-        }
-        for split, training in statistics.splits(training_set.class_keys, training_set.descriptors.described):
-            for (counts, scored), feature_ridge in product(split.rounds(), FEATURE_RIDGES):
-                templates = _templates(training.scatter, split.means, counts, feature_ridge)
-                for descriptor_ridge in DESCRIPTOR_RIDGES:
-                    head = _bilinear(templates, descriptors.vectors[counts > 0], descriptor_ridge).head(descriptors)
-                    part = ValidationScores(
-                        head(split.features[scored]), split.targets[scored], (counts > 0).astype(float)
-                    )
-                    validation[feature_ridge, descriptor_ridge].append(part)
-
-        best = max(validation, key=lambda ridges: _merit(validation[ridges])) if validation[1.0, 1.0] else (1.0, 1.0)
-        total = statistics.total()
+        validation = _validate(statistics, training_set)
+        ridges = max(validation, key=lambda key: _merit(validation[key])) if validation else (1.0, 1.0)
+        total, descriptors = statistics.total(), training_set.descriptors
         seen = total.counts > 0
-        generator = _bilinear(
-            _templates(total.scatter, total.means, total.counts, best[0]),
-            training_set.descriptors.vectors[seen],
-            best[1],
-        )
-        return FitResult(
-            generator.head(training_set.descriptors), seen.astype(float), generator, validation[best], statistics
-        )
+        templates = _templates(total.scatter, total.means, total.counts, ridges[0])
+        generator = _bilinear(templates, descriptors.vectors[seen], ridges[1])
+        return FitResult(generator.head(descriptors), seen.astype(float), generator, validation.get(ridges, []))
+
+
+def _validate(
+    statistics: SufficientStatistics, training_set: TrainingSet
+) -> dict[tuple[float, float], list[ValidationScores]]:
+    """Held-out scores under each pair of ridges."""
+    validation = defaultdict(list)
+    for split in splits(statistics, training_set):
+        descriptors, means = training_set.descriptors[split.classes], split.training.means[split.classes]
+        for counts, scored in split.rounds():
+            features, targets, seenness = split.features[scored], split.targets[scored], (counts > 0).astype(float)
+            for feature_ridge in FEATURE_RIDGES:
+                templates = _templates(split.training.scatter, means, counts, feature_ridge)
+                for descriptor_ridge in DESCRIPTOR_RIDGES:
+                    generator = _bilinear(templates, descriptors.vectors[counts > 0], descriptor_ridge)
+                    scores = generator.head(descriptors)(features)
+                    part = ValidationScores(scores, targets, seenness, features, split.classes, generator)
+                    validation[feature_ridge, descriptor_ridge].append(part)
+    return validation
 
 
 def _templates(scatter: Floats, means: Floats, counts: Integers, ridge: float) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 
 from fieldguide.base.arrays import Booleans, Integers, rank_within
 from fieldguide.base.fingerprints import shuffled
-from fieldguide.head import Head
+from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.calibration import ValidationScores
-from fieldguide.methods.samples import CLASS_FOLDS, Preference, Samples, StoredSamples
+from fieldguide.methods.generator import HeadGenerator
+from fieldguide.methods.samples import CLASS_FOLDS, Preference, Samples, StoredSamples, in_turns
 from fieldguide.methods.training_set import TrainingSet
 
 VALIDATION_SAMPLES_A_SIDE = 1024
@@ -60,14 +61,18 @@ class Holdout:
 
         def preferred(samples: Samples | StoredSamples) -> Integers:
             held = np.flatnonzero(self.covers(samples))
-            held = held[np.argsort(shuffled(samples.keys[held], training_set.seed + 1))]
-            held = held[np.argsort(rank_within(samples.targets[held]), kind="stable")]
+            held = held[in_turns(samples[held], training_set.seed + 1)]
             return held[rank_within(self.withheld[samples.targets[held]].astype(int)) < VALIDATION_SAMPLES_A_SIDE]
 
         return preferred
 
-    def scores(self, head: Head, held_out: StoredSamples) -> list[ValidationScores]:
-        """Score held-out samples with the calibration model's head, which has a column for every target."""
+    def scores(
+        self, generator: HeadGenerator, descriptors: Descriptors, held_out: StoredSamples
+    ) -> list[ValidationScores]:
+        """Score held-out samples with the calibration model, among the classes of these descriptors."""
         if len(held_out) == 0:
             return []
-        return [ValidationScores(head(held_out.features), held_out.targets, (~self.withheld).astype(float))]
+        scores, seenness = generator.head(descriptors)(held_out.features), (~self.withheld).astype(float)
+        return [
+            ValidationScores(scores, held_out.targets, seenness, held_out.features, np.arange(len(seenness)), generator)
+        ]

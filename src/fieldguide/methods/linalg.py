@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import linalg
@@ -50,6 +50,18 @@ def add_to_diagonal(matrix: Floats, amount: Floats | float) -> Floats:
     """Add in place, and return the matrix."""
     matrix[np.diag_indices_from(matrix)] += amount
     return matrix
+
+
+def randomly_projected(rows: Floats, dimensions: int) -> Floats:
+    """The rows in at most this many dimensions, with about the same distances. The projection is always the same."""
+    if rows.shape[1] <= dimensions:
+        return rows
+    return np.asarray(rows @ _projection(rows.shape[1], dimensions))
+
+
+@lru_cache(maxsize=4)
+def _projection(size: int, dimensions: int) -> Floats:
+    return np.asarray(np.random.default_rng(0).standard_normal((size, dimensions), np.float32) / dimensions**0.5)
 
 
 @contextmanager

@@ -1,35 +1,23 @@
 """The protocol that every method follows, including a researcher's own."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fieldguide.base.arrays import Array, Floats
-from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
+from fieldguide.base.arrays import Booleans, Floats
+from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
-from fieldguide.methods.calibration import ValidationScores
+from fieldguide.methods.calibration import Calibration, ValidationScores
+from fieldguide.methods.generator import HeadGenerator
 from fieldguide.methods.holdout import Holdout
-from fieldguide.methods.samples import select_preferred
+from fieldguide.methods.samples import Samples, select_preferred
 from fieldguide.methods.training_set import TrainingSet
 from fieldguide.methods.transform import FeatureTransform
+from fieldguide.methods.transform_selection import Survey, select_transform
 
 __all__ = ["FitResult", "HeadGenerator", "Method", "TrainingSet"]
-
-
-class HeadGenerator(Protocol):
-    """What turns descriptors into the columns of a head."""
-
-    def head(self, descriptors: Descriptors) -> Head:
-        """Make columns for classes that are known by their descriptors alone.
-
-        Args:
-            descriptors: Of any classes. ``descriptors.vectors`` is ``(classes, size)``.
-
-        Returns:
-            One uncalibrated column for each. A column must not depend on the other descriptors.
-        """
 
 
 @dataclass(frozen=True)
@@ -40,8 +28,11 @@ class FitResult:
         head: An uncalibrated column for each target.
         seenness: ``(targets,)``: how much of the seen/unseen offset applies to each, from 0 to 1.
         generator: Makes the columns of all other classes.
-        validation: Held-out scores to calibrate on.
+        validation: Held-out scores to calibrate and estimate on.
         training_state: What further learning needs. Without it, the method cannot continue.
+        calibration: Given by a method that calibrates itself.
+        well_known: ``(targets,)``: given with ``reference`` by a method whose other columns are gated by these.
+        reference: The well-known classes' columns on the scale of the others and of the generator's.
     """
 
     head: Head
@@ -49,6 +40,9 @@ class FitResult:
     generator: HeadGenerator
     validation: list[ValidationScores]
     training_state: Any = None
+    calibration: Calibration | None = None
+    well_known: Booleans | None = None
+    reference: Head | None = None
 
 
 class Method(BaseEstimator):  # type: ignore[misc]
@@ -60,7 +54,6 @@ class Method(BaseEstimator):  # type: ignore[misc]
         name: What results call it.
         solver_version: Stamped on what a model file caches of its work. Raise it whenever the same stored values
             would give other columns, or the same training state should give another head.
-        min_seen_classes: How many described classes must have examples before it can start.
         accepts_blank: Whether a class with examples may be left without a descriptor.
         uses_examples: Whether it learns from examples at all.
         can_forget: Whether it can take samples out again exactly.
@@ -70,7 +63,6 @@ class Method(BaseEstimator):  # type: ignore[misc]
 
     name: ClassVar[str] = "custom"
     solver_version: ClassVar[int] = 1
-    min_seen_classes: ClassVar[int] = 3  # one to hold out, and two to tell apart
     accepts_blank: ClassVar[bool] = False
     uses_examples: ClassVar[bool] = True
     can_forget: ClassVar[bool] = False
@@ -90,17 +82,28 @@ class Method(BaseEstimator):  # type: ignore[misc]
         """
         return dict(self.get_params(deep=False))
 
-    def feature_transform(self, features: Array, shared_space: bool) -> FeatureTransform:
+    def min_seen_classes(self, shared_space: bool = False) -> int:
+        """Say how many classes must have examples before the method can start.
+
+        Args:
+            shared_space: Whether the embedded descriptions live in the features' space.
+
+        Returns:
+            By default 3: one to hold out, and two to tell apart.
+        """
+        return 3
+
+    def feature_transform(self, samples: Samples, shared_space: bool) -> FeatureTransform:
         """Choose the feature transform, when learning starts from scratch.
 
         Args:
-            features: ``(samples, feature_size)`` as given, with at least one row.
+            samples: At least one. Their ``source`` holds the features as given.
             shared_space: Whether the embedded descriptions live in the features' space.
 
         Returns:
             The transform through which the method reads all samples from now on.
         """
-        return FeatureTransform.suited_to(features)
+        return select_transform(Survey.of(samples))
 
     def descriptor_scaler(self, seen: RawDescriptors) -> DescriptorScaler:
         """Choose how descriptors are prepared.
@@ -113,26 +116,27 @@ class Method(BaseEstimator):  # type: ignore[misc]
         """
         return DescriptorScaler.fit(seen)
 
-    def is_warming_up(self, samples: int, can_start: bool) -> bool:
+    def is_warming_up(self, samples: int, feature_size: int, can_start: bool) -> bool:
         """Say whether the model should buffer its samples as given, so that the next update starts from scratch.
 
         Args:
             samples: How many there are so far.
+            feature_size: Their columns.
             can_start: Whether enough classes have examples.
 
         Returns:
-            True while the samples are too few to settle the transform.
+            Whether to buffer them.
         """
         return not can_start
 
     def accumulate(self, training_set: TrainingSet) -> Any:
-        """Take samples in while too few classes have any to learn from.
+        """Take samples in after the warm-up, while too few classes have any to learn from.
 
         Args:
             training_set: The samples.
 
         Returns:
-            The training state, or ``None`` if the samples wait in the warm-up buffer.
+            The training state, or ``None`` from a method whose warm-up lasts until it can start.
         """
         return None
 
@@ -159,7 +163,7 @@ class Method(BaseEstimator):  # type: ignore[misc]
         descriptors, holdout = training_set.descriptors, Holdout.choose(training_set)
         calibration_model = self.train(holdout.reduced(training_set))
         held_out = select_preferred(holdout.preference(training_set), training_set.samples)
-        validation = holdout.scores(calibration_model.head(descriptors), held_out)
+        validation = holdout.scores(calibration_model, descriptors, held_out)
         generator = self.train(training_set)
         return FitResult(generator.head(descriptors), np.ones(len(descriptors)), generator, validation)
 

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, rank_within, row_blocks
 from fieldguide.base.fingerprints import Keys, shuffled
 from fieldguide.methods.transform import FeatureTransform
 
@@ -47,8 +47,8 @@ class Samples:
 
     @property
     def feature_size(self) -> int:
-        """Columns of a sample."""
-        return int(self.source.shape[1])
+        """Columns of a transformed sample."""
+        return self.transform.output_size(int(self.source.shape[1]))
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
         """Consecutive ranges of these samples with their transformed features, which the caller may overwrite."""
@@ -87,9 +87,12 @@ class StoredSamples:
     @classmethod
     def of(cls, samples: Samples, chosen: Integers) -> "StoredSamples":
         """Copy the chosen samples, transformed, in the order given."""
-        in_order = samples[np.sort(chosen)]
-        stored = cls(in_order.features(), in_order.targets, in_order.keys, in_order.folds, in_order.grouped)
-        return stored[np.argsort(np.argsort(chosen))]
+        order = np.argsort(chosen)
+        features = np.empty((len(chosen), samples.feature_size), np.float32)
+        for part, block in samples[chosen[order]].blocks():
+            features[order[part]] = block
+        samples = samples[chosen]
+        return cls(features, samples.targets, samples.keys, samples.folds, samples.grouped)
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -120,6 +123,12 @@ def select_preferred(preferred: Preference, new: Samples, old: StoredSamples | N
         return chosen
     both = old + chosen
     return both[preferred(both)]
+
+
+def in_turns(samples: Samples | StoredSamples, seed: int) -> Integers:
+    """The samples' positions at random, but taking the classes in turn. Their order of arrival plays no part."""
+    at_random = np.argsort(shuffled(samples.keys, seed))
+    return at_random[np.argsort(rank_within(samples.targets[at_random]), kind="stable")]
 
 
 def sample_folds(keys: Keys, seed: int) -> Integers:

@@ -30,8 +30,10 @@ class Similarity(Method):
     """
 
     name: ClassVar[str] = "similarity"
-    min_seen_classes: ClassVar[int] = 0
     uses_examples: ClassVar[bool] = False
+
+    def min_seen_classes(self, shared_space: bool = False) -> int:
+        return 0
 
     def learn(self, training_set: TrainingSet) -> FitResult:
         if training_set.similarity_scale is None:

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers
+from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.errors import FieldguideWarning, InputError, listing
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.inputs import EncoderSpec
 from fieldguide.data.names import Label, Names, as_label
-from fieldguide.encoders import embed_descriptions
 from fieldguide.head import Head
+from fieldguide.model.assembling import with_estimate
+from fieldguide.model.describing import embedded
 from fieldguide.model.fitting import solved, updated
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
@@ -50,31 +50,50 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     if len(edited) == 0:
         return model, ClassChanges()
 
-    described = embedded(given[edited], registry.text_encoder, device, known.texts.shape[1])
+    described = embedded(
+        replace(given[edited], description_share=known.description_share),
+        registry.text_encoder,
+        device,
+        known.texts.shape[1],
+    )
     registry = replace(registry, table=known.updated(table_rows[edited], described))
     registry = registry.with_active(np.concatenate([registry.active_rows, table_rows[is_added]]))
     warn_of_twins(registry.table, table_rows[edited], registry.active_rows)
-    model = _with_columns_for(solved(model, device), registry, table_rows[edited])
     if np.isin(table_rows[edited], model.target_rows).any() and model.own_method().solves_anew:
-        model = updated(model, device)  # a seen class's descriptor bears on the other classes too
+        # A seen class's descriptor bears on the other classes too.
+        model = updated(_with_registry(replace(model, solution=None), registry, table_rows[edited]), device)
+    else:
+        model = _with_registry(solved(model, device), registry, table_rows[edited])
+        is_new_unseen = np.isin(registry.active_rows, table_rows[edited]) & ~model.predictor.seen
+        if model.predictor.head is not None:
+            model = with_estimate(model, model.predictor.head[is_new_unseen])
     added, replaced = registry.labels(table_rows[is_added]), registry.labels(table_rows[is_replaced])
     return model, ClassChanges(added=tuple(added), replaced=tuple(replaced))
 
 
-def _with_columns_for(model: Model, registry: ClassRegistry, edited_rows: Integers) -> Model:
+def _with_registry(model: Model, registry: ClassRegistry, edited_rows: Integers) -> Model:
     """The model with a new registry, in which only these classes are new or described anew."""
     predictor, old_rows, active_rows = model.predictor, model.registry.active_rows, registry.active_rows
     model = replace(model, registry=registry)
-    seen, offsets, head = np.zeros(len(registry.table), bool), np.zeros(len(registry.table)), None
-    seen[old_rows], offsets[old_rows] = predictor.seen, predictor.prior.offsets
+
+    def rearranged(by_old_column: Array, for_new_class: float) -> Array:
+        by_table_row = np.full(len(registry.table), for_new_class, by_old_column.dtype)
+        by_table_row[old_rows] = by_old_column
+        return by_table_row[active_rows]
+
+    seen, prior, head, gate = rearranged(predictor.seen, False), predictor.prior, None, None
+    prior = replace(prior, offsets=rearranged(prior.offsets, 0), class_logits=rearranged(prior.class_logits, 0))
     if np.isin(edited_rows, model.target_rows).any():  # a removed class may have examples
-        seen = model.is_seen()
+        seen = model.is_seen()[active_rows]
     if predictor.head is not None and model.solution is not None:
         generated = model.generated_head(registry.table.raw(edited_rows))
         head = Head.gather(active_rows, (old_rows, predictor.head), (edited_rows, generated))
-        offsets[edited_rows] = model.solution.calibration.prior_offsets(seen[edited_rows].astype(float))
-    labels, prior = registry.labels(active_rows), replace(predictor.prior, offsets=offsets[active_rows])
-    return replace(model, predictor=replace(predictor, labels=labels, seen=seen[active_rows], head=head, prior=prior))
+        edited = np.isin(active_rows, edited_rows)
+        prior.offsets[edited] = model.solution.calibration.prior_offsets(seen[edited].astype(float))
+        if predictor.gate is not None:
+            gate = replace(predictor.gate, gated=rearranged(predictor.gate.gated, True))
+    labels = registry.labels(active_rows)
+    return replace(model, predictor=replace(predictor, labels=labels, seen=seen, head=head, prior=prior, gate=gate))
 
 
 def remove_classes(model: Model, labels: Iterable[Label]) -> tuple[Model, ClassChanges]:
@@ -88,7 +107,7 @@ def remove_classes(model: Model, labels: Iterable[Label]) -> tuple[Model, ClassC
     model = replace(
         model, predictor=predictor[columns], registry=replace(registry, active_rows=registry.active_rows[columns])
     )
-    return model, ClassChanges(removed=tuple(predictor.classes[is_removed].tolist()))
+    return with_estimate(model), ClassChanges(removed=tuple(predictor.classes[is_removed].tolist()))
 
 
 def _table_rows_for(labels: list[Label], known: list[Label]) -> Integers:
@@ -104,15 +123,6 @@ def _table_rows_for(labels: list[Label], known: list[Label]) -> Integers:
         rows.append(row)
         taken.add(row)
     return np.array(rows)
-
-
-def embedded(classes: ClassTable, encoder: EncoderSpec | None, device: str, size: int | None = None) -> ClassTable:
-    """The table with its descriptions embedded. ``size`` is their width, for a table that has none."""
-    if encoder is None:
-        return replace(classes, texts=np.empty((len(classes), 0), np.float32))
-    if not any(classes.descriptions):
-        return replace(classes, texts=np.full((len(classes), size or 0), np.nan, np.float32))
-    return replace(classes, texts=embed_descriptions(encoder, classes.descriptions, classes.by_name, device))
 
 
 def warn_of_twins(table: ClassTable, table_rows: Integers, among: Integers) -> None:

@@ -6,14 +6,17 @@ import numpy as np
 
 from fieldguide.base import fingerprints, limits
 from fieldguide.base.errors import InputError, listing
-from fieldguide.head import Head
-from fieldguide.methods.calibration import calibrate
-from fieldguide.methods.protocol import FitResult, Method, TrainingSet
+from fieldguide.data.names import folded
+from fieldguide.methods.protocol import TrainingSet
+from fieldguide.methods.samples import Samples, StoredSamples
 from fieldguide.methods.similarity import Similarity
 from fieldguide.methods.transform import FeatureTransform
+from fieldguide.methods.transform_selection import survey_positions
+from fieldguide.model.assembling import assembled
 from fieldguide.model.batch import Batch
+from fieldguide.model.describing import with_description_share
 from fieldguide.model.prior import Prior
-from fieldguide.model.state import Model, Solution
+from fieldguide.model.state import Model
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Update:
 def updated(model: Model, device: str, added: Batch | None = None, retracted: Batch | None = None) -> Model:
     """The model with these samples and without those. With neither, it is only solved again."""
     _check_can_continue(model)
-    model, update = _buffer(model, added or Batch.empty(model), retracted or Batch.empty(model))
+    model, update = _buffer(_unsolved(model), added or Batch.empty(model), retracted or Batch.empty(model))
     model = _preprocess(model, update)
     model = _fit(model, _training_set(model, update, device))
     return _described_anew(model)
@@ -43,15 +46,23 @@ def solved(model: Model, device: str) -> Model:
 
 def can_start(model: Model) -> bool:
     """Whether enough classes have examples for the model's own method."""
-    return len(model.described_seen_rows()) >= model.own_method().min_seen_classes
+    return int(model.is_seen().sum()) >= model.own_method().min_seen_classes(model.registry.shared_space)
 
 
 def _check_can_continue(model: Model) -> None:
     method = model.own_method()
-    if method.uses_examples and model.warm_up is None and model.training_state is None:
+    if method.uses_examples and not model.can_continue():
         raise InputError(
             f"{type(method).__name__} keeps no training state, so it cannot learn in pieces. Call fit on all the data."
         )
+
+
+def _unsolved(model: Model) -> Model:
+    """The model without all that a fit replaces."""
+    about, prior = replace(model.predictor.about, estimate=None), Prior.flat(len(model.predictor.labels))
+    return replace(
+        model, predictor=replace(model.predictor, head=None, gate=None, prior=prior, about=about), solution=None
+    )
 
 
 def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:
@@ -61,7 +72,9 @@ def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update
     update = Update(added, retracted, from_scratch=False)
     if model.warm_up is not None:
         if remaining.any():
-            features = np.concatenate([model.warm_up[remaining], added.source[added.rows]])
+            new = added.source[added.rows]
+            FeatureTransform()(new, added.rows)  # reports an unusable value while its row still has the caller's number
+            features = np.concatenate([model.warm_up[remaining], new])
             added = Batch(features, np.arange(len(index)), index)
         update, target_rows = Update(added, Batch.empty(model), from_scratch=True), target_rows[:0]
 
@@ -71,7 +84,8 @@ def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update
     )
     model = replace(model, index=index, target_rows=target_rows, warm_up=None)
     _check_method_can_use(model)
-    if update.from_scratch and model.own_method().is_warming_up(len(index), can_start(model)):
+    feature_size = model.predictor.inputs.feature_size
+    if update.from_scratch and model.own_method().is_warming_up(len(index), feature_size, can_start(model)):
         model = replace(model, warm_up=np.array(added.source[added.rows]))
     return model, update
 
@@ -89,13 +103,16 @@ def _check_method_can_use(model: Model) -> None:
 
 
 def _preprocess(model: Model, update: Update) -> Model:
-    """Choose the feature transform and the descriptor scaler, where they may still change."""
+    """Choose the feature transform and how descriptors are prepared, where they may still change."""
     method, added = model.own_method(), update.added
     if update.from_scratch:
+        as_given = added.samples(FeatureTransform(), model.target_rows, model.predictor.about.seed)
+        if model.registry.table.description_share is not None:
+            model = _with_description_share(model, as_given)
         transform = FeatureTransform(unit=True)
         if len(added):
-            transform = method.feature_transform(added.source, model.registry.shared_space)
-        if model.warm_up is not None:
+            transform = method.feature_transform(as_given, model.registry.shared_space)
+        if model.warm_up is not None and not can_start(model):
             transform(model.warm_up, added.rows)  # reports a value that cannot be used
         model = replace(model, predictor=replace(model.predictor, transform=transform))
     if update.from_scratch or method.solves_anew:  # a network's input must keep its meaning
@@ -104,13 +121,19 @@ def _preprocess(model: Model, update: Update) -> Model:
     return model
 
 
+def _with_description_share(model: Model, samples: Samples) -> Model:
+    surveyed = StoredSamples.of(replace(samples, transform=FeatureTransform(unit=True)), survey_positions(samples))
+    table_rows = model.target_rows[surveyed.targets]
+    return replace(model, registry=with_description_share(model.registry, surveyed.features, table_rows))
+
+
 def _training_set(model: Model, update: Update, device: str) -> TrainingSet:
     transform, seed, target_rows = model.predictor.transform, model.predictor.about.seed, model.target_rows
     assert transform is not None
     return TrainingSet(
         samples=update.added.samples(transform, target_rows, seed),
         descriptors=model.prepared(model.registry.table.raw(target_rows)),
-        class_keys=fingerprints.of_names(model.registry.labels(target_rows)),
+        class_keys=fingerprints.of_names(map(folded, model.registry.labels(target_rows))),
         seed=seed,
         device=device,
         previous_state=None if update.from_scratch else model.training_state,
@@ -125,34 +148,15 @@ def _fit(model: Model, training_set: TrainingSet) -> Model:
     has_started = training_set.previous_state is not None and not method.solves_anew
     if has_started or can_start(model):
         result = method.learn(training_set)
-        return _with_head(replace(model, training_state=result.training_state), method, result)
+        # The warm-up buffer holds all that the state could be made from again.
+        state = result.training_state if model.warm_up is None else None
+        return assembled(replace(model, training_state=state), method, result)
 
-    model = replace(model, training_state=method.accumulate(training_set))
+    model = replace(model, training_state=method.accumulate(training_set) if model.warm_up is None else None)
     if model.registry.shared_space:
         model = replace(model, predictor=replace(model.predictor, transform=FeatureTransform(unit=True)))
-        return _with_head(model, Similarity(), Similarity().learn(training_set))
-    prior = Prior(np.zeros(len(model.registry.active_rows)))
-    about = replace(model.predictor.about, estimate=None)
-    return replace(model, solution=None, predictor=replace(model.predictor, head=None, prior=prior, about=about))
-
-
-def _with_head(model: Model, solver: Method, result: FitResult) -> Model:
-    """Calibrate, and give the predictor a column for every active class."""
-    calibration, estimate = calibrate(result.validation)
-    model = replace(model, solution=Solution(solver, result.generator, calibration))
-    table, active_rows = model.registry.table, model.registry.active_rows
-    unseen_rows = active_rows[~model.is_seen()[active_rows]]
-    head = Head.gather(
-        active_rows,
-        (model.target_rows, result.head / calibration.temperature),
-        (unseen_rows, model.generated_head(table.raw(unseen_rows))),
-    )
-    offsets = np.zeros(len(table))
-    offsets[model.target_rows] = calibration.prior_offsets(result.seenness)
-    offsets[unseen_rows] = 0
-    prior = Prior(offsets[active_rows], balances=estimate is not None)
-    about = replace(model.predictor.about, estimate=estimate)
-    return replace(model, predictor=replace(model.predictor, head=head, prior=prior, about=about))
+        return assembled(model, Similarity(), Similarity().learn(training_set))
+    return model
 
 
 def _described_anew(model: Model) -> Model:
@@ -161,7 +165,7 @@ def _described_anew(model: Model) -> Model:
     if model.training_state is not None:
         retained, statistics = method.retained_samples(model.training_state), method.retained_statistics()
     if model.warm_up is not None:
-        retained["first samples"] = len(model.warm_up)
+        retained["warm-up"] = len(model.warm_up)
     about = replace(model.predictor.about, samples=len(model.index), retained=retained, retained_statistics=statistics)
     seen = model.is_seen()[model.registry.active_rows]
     return replace(model, predictor=replace(model.predictor, seen=seen, about=about))

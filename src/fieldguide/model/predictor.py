@@ -14,6 +14,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, Names, label_array
 from fieldguide.head import Head
 from fieldguide.methods.estimate import Estimate
+from fieldguide.methods.gate import Gate
 from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictions import Predictions, check_min_confidence
@@ -60,6 +61,7 @@ class Predictor:
         head: At its calibrated temperature, without the prior. ``None`` until enough classes have examples.
         prior: Added to the head's scores. The softmax of the sum is the probabilities.
         about: How it came to be.
+        gate: Applied between the head and the prior, for a method that has one.
     """
 
     labels: list[Label]
@@ -69,13 +71,16 @@ class Predictor:
     head: Head | None
     prior: Prior
     about: About
+    gate: Gate | None = None
 
     def __post_init__(self) -> None:
         columns = (len(self.labels),)
         if self.seen.shape != columns or self.prior.offsets.shape != columns:
             raise ValueError("The prior does not fit the classes.")
-        if self.head is not None and self.head.weight.shape != (self.inputs.feature_size, *columns):
+        if self.head is not None and self.head.weight.shape != (self.transformed_size, *columns):
             raise ValueError("The head does not fit the classes and the feature size.")
+        if self.gate is not None and self.gate.gated.shape != columns:
+            raise ValueError("The gate does not fit the classes.")
 
     @classmethod
     def load(cls, path: PathLike) -> "Predictor":
@@ -92,6 +97,22 @@ class Predictor:
         with open_model(path) as file:
             return file.predictor()
 
+    @property
+    def transformed_size(self) -> int:
+        """Columns of the features as the head takes them."""
+        size = self.inputs.feature_size
+        return size if self.transform is None else self.transform.output_size(size)
+
+    @cached_property
+    def active_gate(self) -> Gate | None:
+        """The gate, unless it has nothing to act on."""
+        return self.gate if self.gate is not None and self.gate.gated.any() else None
+
+    @cached_property
+    def prior_logits(self) -> Floats:
+        """``(columns,)``: what the prior adds to the scores."""
+        return self.prior.logits(self.seen)
+
     @cached_property
     def classes(self) -> Array:
         """The labels as an array."""
@@ -106,20 +127,20 @@ class Predictor:
         """Check that the model has learned enough to predict.
 
         Returns:
-            The transform, and the head with the prior in its bias.
+            The transform and the head.
         """
         if self.transform is None or self.head is None:
             raise InputError(
                 "The model has examples of too few classes to predict "
                 f"({listing(self.classes[self.seen].tolist()) or 'none'}). "
-                "It has kept them; let it learn from at least 3 described classes."
+                "It has kept them; let it learn from more classes."
             )
-        return self.transform, self._head_with_prior
+        return self.transform, self.head
 
     @cached_property
     def _head_with_prior(self) -> Head:
         assert self.head is not None
-        return Head(self.head.weight, self.head.bias + self.prior.logits(self.seen))
+        return Head(self.head.weight, self.head.bias + self.prior_logits)
 
     def only(self, labels: Sequence[Label]) -> "Predictor":
         """Choose among some classes alone.
@@ -136,7 +157,8 @@ class Predictor:
     def __getitem__(self, columns: Integers) -> "Predictor":
         labels = [self.labels[column] for column in columns.tolist()]
         head = None if self.head is None else self.head[columns]
-        return replace(self, labels=labels, seen=self.seen[columns], head=head, prior=self.prior[columns])
+        gate = None if self.gate is None or self.head is None else self.gate.for_columns(self.head, columns)
+        return replace(self, labels=labels, seen=self.seen[columns], head=head, prior=self.prior[columns], gate=gate)
 
     def with_unseen_share(self, share: float) -> "Predictor":
         """Say how many of the inputs belong to unseen classes. It replaces any share given before.
@@ -165,7 +187,15 @@ class Predictor:
         for rows in row_blocks(len(inputs), max(head.weight.shape)):
             with naming(inputs.source):
                 transformed = transform(inputs.items[rows], range(rows.start, rows.stop))
-            yield rows, head(transformed, None if out is None else out[rows])
+            yield rows, self._scores(transformed, None if out is None else out[rows])
+
+    def _scores(self, transformed: Floats, out: Floats | None) -> Floats:
+        if self.active_gate is None or self.head is None:
+            return self._head_with_prior(transformed, out)
+        scores = self.head(transformed, out)
+        self.active_gate.apply(scores, transformed)
+        scores += self.prior_logits
+        return scores
 
     def decision_function(self, X: Any, device: str = "auto") -> Floats:
         """Score every class.

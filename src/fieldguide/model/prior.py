@@ -7,9 +7,8 @@ import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers
 from fieldguide.head import NEVER
+from fieldguide.methods.estimate import UNSEEN_ADVANTAGE
 
-# Beyond this, H on held-out classes gains nothing more: unseen classes then mostly compete with each other.
-LARGEST_SEEN_BONUS = 1.25
 CALIBRATED_UNSEEN_SHARE = 0.5
 
 
@@ -19,29 +18,46 @@ class Prior:
 
     Attributes:
         offsets: ``(columns,)``: calibration's correction of the head's lean towards seen classes.
-        balances: Whether seen classes get a bonus when unseen ones outnumber them.
+        class_logits: ``(columns,)``: the log of how common each class is, relative to the average on its side.
+        balance: From 0 to 1: how much of their bonus seen classes get when unseen ones outnumber them.
         unseen_share: The share of inputs that are expected to belong to unseen classes.
     """
 
     offsets: Floats
-    balances: bool = False
+    class_logits: Floats
+    balance: float = 0.0
     unseen_share: float = CALIBRATED_UNSEEN_SHARE
+
+    @classmethod
+    def flat(cls, columns: int) -> "Prior":
+        """The prior that changes no score."""
+        return cls(np.zeros(columns), np.zeros(columns))
+
+    def __getitem__(self, columns: Integers) -> "Prior":
+        return replace(self, offsets=self.offsets[columns], class_logits=self.class_logits[columns])
 
     def logits(self, seen: Booleans) -> Floats:
         """``(columns,)`` values to add to the scores, given which columns are seen classes."""
-        logits = self.offsets + np.where(seen, self._seen_bonus(seen), 0)
-        if seen.any() and not seen.all():
-            with np.errstate(divide="ignore"):
-                shares = np.where(seen, 1 - self.unseen_share, self.unseen_share)
-                logits += np.log(shares / CALIBRATED_UNSEEN_SHARE).clip(min=NEVER)
-        return logits.astype(np.float32)
+        of_seen, of_unseen = self._side_logits(seen)
+        return (self.offsets + self.class_logits + np.where(seen, of_seen, of_unseen)).astype(np.float32)
 
-    def __getitem__(self, columns: Integers) -> "Prior":
-        return replace(self, offsets=self.offsets[columns])
+    def seen_advantage(self, seen: Booleans) -> float:
+        """What every seen class gains on every unseen one."""
+        of_seen, of_unseen = self._side_logits(seen)
+        return of_seen - of_unseen
 
     def with_fixed_bonus(self, seen: Booleans) -> "Prior":
         """The same prior, with a bonus that no longer follows the numbers of classes."""
-        return replace(self, offsets=self.offsets + np.where(seen, self._seen_bonus(seen), 0), balances=False)
+        return replace(self, offsets=self.offsets + np.where(seen, self._seen_bonus(seen), 0), balance=0.0)
+
+    def _side_logits(self, seen: Booleans) -> tuple[float, float]:
+        if seen.all() or not seen.any():
+            return 0.0, 0.0
+        of_seen, of_unseen = (
+            math.log(share / CALIBRATED_UNSEEN_SHARE) if share else NEVER
+            for share in (1 - self.unseen_share, self.unseen_share)
+        )
+        return of_seen + self._seen_bonus(seen), of_unseen
 
     def _seen_bonus(self, seen: Booleans) -> float:
         """Each side has half of the prior, so the more unseen classes there are, the less likely each is.
@@ -49,6 +65,6 @@ class Prior:
         Calibration holds out a minority of the classes, and is close enough until the unseen ones are the majority.
         """
         seen_count, unseen_count = np.count_nonzero(seen), np.count_nonzero(~seen)
-        if not (self.balances and 0 < seen_count < unseen_count):
+        if not 0 < seen_count < unseen_count:
             return 0.0
-        return min(math.log(unseen_count / seen_count), LARGEST_SEEN_BONUS)
+        return self.balance * min(math.log(unseen_count / seen_count), UNSEEN_ADVANTAGE)

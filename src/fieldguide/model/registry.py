@@ -27,13 +27,18 @@ class ClassRegistry:
         table: Every class the model has known. Removed ones stay, since their examples still count.
         active_rows: ``(columns,)``: the table row of each class that is predicted.
         text_encoder: What embeds descriptions, if there are any.
-        shared_space: Whether it is also what makes the features.
+        similarity_scale: If it also makes the features, what turns cosines between the two into logits.
     """
 
     table: ClassTable
     active_rows: Integers
     text_encoder: EncoderSpec | None
-    shared_space: bool
+    similarity_scale: float | None
+
+    @property
+    def shared_space(self) -> bool:
+        """Whether one encoder makes both the features and the embedded descriptions."""
+        return self.similarity_scale is not None
 
     def labels(self, table_rows: Integers) -> list[Label]:
         """The labels of these classes."""
@@ -43,13 +48,6 @@ class ClassRegistry:
     def with_active(self, table_rows: Integers) -> "ClassRegistry":
         """The registry that predicts these classes, in sorted order."""
         return replace(self, active_rows=table_rows[sort_order(self.labels(table_rows))])
-
-    @property
-    def similarity_scale(self) -> float | None:
-        """In a shared space, about the inverse of the temperature that such encoders are trained with."""
-        if self.text_encoder is None or not self.shared_space:
-            return None
-        return 20.0 if self.text_encoder.family == "sentence" else 100.0
 
     def lookalikes(self, most: int = 10) -> list[tuple[int, int, float]]:
         """The closest pairs of active classes, as two columns and their distance relative to the typical one."""

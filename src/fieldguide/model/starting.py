@@ -11,34 +11,44 @@ from fieldguide.base.errors import FieldguideWarning, InputError, listing
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.data.names import has_words
+from fieldguide.data.names import is_meaningful
+from fieldguide.encoders.descriptions import similarity_scale
 from fieldguide.head import NEVER
 from fieldguide.methods.protocol import Method
-from fieldguide.model.editing import embedded, warn_of_twins
+from fieldguide.model.class_prior import ClassPrior
+from fieldguide.model.describing import DESCRIPTION_SHARES, embedded
+from fieldguide.model.editing import warn_of_twins
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictor import About, Predictor
 from fieldguide.model.prior import Prior
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
 from fieldguide.model.state import Model
+from fieldguide.model.updating import too_few_seen_classes
 
 
 def register(
     table: ClassTable, encoder: EncoderSpec | None, text_encoder_name: PathLike | None, device: str
 ) -> ClassRegistry:
     """The classes with their descriptions embedded, for features that ``encoder`` makes."""
-    reads_names = encoder is not None and encoder.family == "image-text" and not text_encoder_name
-    if reads_names and all(map(has_words, table.labels)):
+    reads_names = encoder is not None and encoder.reads("texts") and not text_encoder_name
+    if reads_names and 2 * sum(map(is_meaningful, table.labels)) > len(table):
         table = table.also_by_name()  # attributes alone would often do worse than its own zero-shot classifier
-    text_encoder = encoders.for_descriptions(encoder, text_encoder_name) if any(table.descriptions) else None
-    shared_space = text_encoder is not None and encoder is not None and text_encoder.same_as(encoder)
+    text_encoder, scale = None, None
+    table = replace(table, description_share=None)
+    if any(table.descriptions):
+        text_encoder = encoders.for_descriptions(encoder, text_encoder_name)
+        if encoder is not None and text_encoder.same_as(encoder):
+            scale = similarity_scale(encoder, device)
+            if not table.by_name:
+                table = replace(table, description_share=DESCRIPTION_SHARES[encoder.family])
     table_rows = np.arange(len(table))
     warn_of_twins(table, table_rows, table_rows)
-    registry = ClassRegistry(embedded(table, text_encoder, device), table_rows, text_encoder, shared_space)
+    registry = ClassRegistry(embedded(table, text_encoder, device), table_rows, text_encoder, scale)
     return registry.with_active(table_rows)
 
 
-def start(method: Method, registry: ClassRegistry, inputs: InputFormat, seed: int) -> Model:
+def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_prior: ClassPrior, seed: int) -> Model:
     """A model that has learned nothing yet."""
     if registry.shared_space:  # the descriptions then give the size, even where there is no sample to
         inputs = replace(inputs, feature_size=registry.table.texts.shape[1])
@@ -48,22 +58,17 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, seed: in
         )
     about = About(method.name, _printable(method.settings()) if not method.storable else method.settings(), seed)
     labels = registry.labels(registry.active_rows)
-    predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior(np.zeros(len(labels))), about)
+    predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior.flat(len(labels)), about)
     warm_up = np.zeros((0, inputs.feature_size), np.float32)
-    return Model(predictor, registry, SampleIndex.empty(), method, np.zeros(0, np.int64), warm_up)
+    return Model(predictor, registry, SampleIndex.empty(), method, class_prior, np.zeros(0, np.int64), warm_up)
 
 
 def require_enough(method: Method, registry: ClassRegistry, table_rows: Integers, prefix: str) -> None:
     """Refuse samples of these classes if the method could not start on them."""
     if registry.shared_space and len(table_rows) == 0:
         return
-    seen_rows = np.unique(table_rows)
-    labels = registry.labels(seen_rows[registry.table.described(seen_rows)])
-    if len(labels) < method.min_seen_classes:
-        raise InputError(
-            f"{prefix}Too few seen classes for {method.name} to learn from: {len(labels)} have both examples and a "
-            f"descriptor ({listing(labels) or 'none'}). Give examples of at least {method.min_seen_classes}."
-        )
+    if len(seen_rows := np.unique(table_rows)) < method.min_seen_classes(registry.shared_space):
+        raise too_few_seen_classes(method, registry, seen_rows, prefix)
 
 
 def warn_of_unpredictable_classes(predictor: Predictor) -> None:
@@ -72,7 +77,9 @@ def warn_of_unpredictable_classes(predictor: Predictor) -> None:
     if (never := head.bias <= NEVER).any():
         labels = listing(predictor.classes[never].tolist())
         warnings.warn(
-            f"Neither a descriptor nor an example, so never predicted: {labels}.", FieldguideWarning, stacklevel=3
+            f"Never predicted: {labels}. A class without examples needs a descriptor, and so do two classes with some.",
+            FieldguideWarning,
+            stacklevel=3,
         )
 
 

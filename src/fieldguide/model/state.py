@@ -10,7 +10,9 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
 from fieldguide.head import NEVER, Head
 from fieldguide.methods.calibration import Calibration
+from fieldguide.methods.estimate import HeldOutOutcomes
 from fieldguide.methods.protocol import HeadGenerator, Method
+from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
@@ -24,11 +26,13 @@ class Solution:
         solver: The method that made it: the model's own, or plain similarity until that can start.
         generator: Makes a column from a descriptor.
         calibration: Applies to every column.
+        outcomes: What the estimate is made from, if anything could be held out.
     """
 
     solver: Method
     generator: HeadGenerator
     calibration: Calibration
+    outcomes: HeldOutOutcomes | None
 
 
 @dataclass(frozen=True)
@@ -40,10 +44,11 @@ class Model:
         registry: The classes.
         index: The samples learned.
         method: ``None`` in a stored model of a user's own method.
+        class_prior: How common each class is expected to be.
         target_rows: ``(targets,)``: the table row of each class that has had examples.
-        warm_up: The features of all the index's samples as given, for as long as they are too few to settle anything.
+        warm_up: The features of all the index's samples as given, for as long as every update starts from scratch.
         scaler: Prepares descriptors for the method.
-        training_state: What the method keeps of the samples.
+        training_state: What the method keeps of the samples, once they are no longer in ``warm_up``.
         solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
     """
 
@@ -51,6 +56,7 @@ class Model:
     registry: ClassRegistry
     index: SampleIndex
     method: Method | None
+    class_prior: ClassPrior
     target_rows: Integers
     warm_up: Floats | None
     scaler: DescriptorScaler | None = None
@@ -67,6 +73,10 @@ class Model:
         """The table rows of the classes with both examples and a descriptor."""
         rows = np.flatnonzero(self.is_seen())
         return rows[self.registry.table.described(rows)]
+
+    def can_continue(self) -> bool:
+        """Whether enough is kept of the samples to learn more."""
+        return self.warm_up is not None or self.training_state is not None
 
     def own_method(self) -> Method:
         """The method, for work that cannot be done without it."""
@@ -85,7 +95,7 @@ class Model:
     def generated_head(self, raw: RawDescriptors) -> Head:
         """Calibrated columns for classes known by these descriptors alone. A blank one is never predicted."""
         assert self.solution is not None
-        descriptors, size = self.prepared(raw), self.predictor.inputs.feature_size
+        descriptors, size = self.prepared(raw), self.predictor.transformed_size
         classes = np.arange(len(descriptors))
         blocks = row_blocks(len(classes), max(8 * size, len(self.target_rows)))
         empty = Head.from_prototypes(np.zeros((0, size), np.float32))

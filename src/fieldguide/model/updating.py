@@ -9,8 +9,10 @@ import numpy as np
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.data.inputs import Inputs
+from fieldguide.methods.protocol import Method
 from fieldguide.model.batch import Batch
-from fieldguide.model.fitting import updated
+from fieldguide.model.fitting import can_start, updated
+from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 
 
@@ -48,7 +50,22 @@ def learn(model: Model, inputs: Inputs, table_rows: Integers, groups: Any, devic
             "Add it again or drop them."
         )
     with naming(inputs.source):
-        return updated(model, device, added, replace(batch[moved], entries=index[positions[moved]])), changes
+        model = updated(model, device, added, replace(batch[moved], entries=index[positions[moved]]))
+    if added and model.registry.shared_space and not can_start(model):
+        # Plain similarity would go on predicting as if there were no labels.
+        raise too_few_seen_classes(model.own_method(), model.registry, np.flatnonzero(model.is_seen()), inputs.prefix)
+    return model, changes
+
+
+def too_few_seen_classes(method: Method, registry: ClassRegistry, seen_rows: Integers, prefix: str) -> InputError:
+    """The error for examples of only these classes."""
+    classes = {0: "no class", 1: "one class"}.get(len(seen_rows), f"{len(seen_rows)} classes")
+    if len(seen_rows):
+        classes += f" ({listing(registry.labels(seen_rows))})"
+    return InputError(
+        f"{prefix}Too few seen classes for {method.name} to learn from: there are examples of {classes}. "
+        f"Give examples of at least {method.min_seen_classes(registry.shared_space)}."
+    )
 
 
 def check_can_forget(model: Model) -> None:

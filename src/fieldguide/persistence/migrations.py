@@ -52,9 +52,15 @@ def _predictor(old: Sections) -> Record:
         "labels": [record["labels"][column] for column in order.tolist()],
         "seen": record["seen"][order],
         "inputs": record["inputs"],
-        "transform": record["transform"],
+        "transform": record["transform"] and record["transform"] | {"limit": None, "arcsinh": False, "squares": False},
         "head": head,
-        "prior": {"offsets": np.zeros(len(order)), "balances": record["balances"]},
+        "gate": None,
+        "prior": {
+            "offsets": np.zeros(len(order)),
+            "class_logits": np.zeros(len(order)),
+            "balance": float(record["balances"]),
+            "unseen_share": 0.5,
+        },
         "about": {
             **{key: about[key] for key in ("method", "settings", "seed", "samples", "updates")},
             "retained_samples": about["retained"],
@@ -67,13 +73,18 @@ def _predictor(old: Sections) -> Record:
 def _classes(old: Sections) -> Record:
     record = old("describe")
     table, active_rows = record["classes"], record["listed"]
+    similarity_scale = None
+    if record["shared_space"]:
+        similarity_scale = 20.0 if record["text_encoder"]["family"] == "sentence" else 100.0
     return {
         **{key: table[key] for key in ("labels", "numbers", "categories", "descriptions", "by_name")},
         "sheet_columns": table["columns"],
         "embedded_descriptions": table["texts"],
+        "embedded_names": table["texts"][:, :0],
+        "description_share": None,
         "active_rows": active_rows[sort_order([table["labels"][row] for row in active_rows.tolist()])],
         "text_encoder": record["text_encoder"],
-        "shared_space": record["shared_space"],
+        "similarity_scale": similarity_scale,
     }
 
 
@@ -97,6 +108,7 @@ def _training(old: Sections) -> Record:
     is_built_in = about["method"] in ("gaussian", "eszsl", "classnorm", "carnet")
     return {
         "can_continue": is_built_in and (state is not None or history["opening"] is not None),
+        "class_prior": {"kind": "equal", "shares": None},
         "target_rows": history["taught"],
         "warm_up": history["opening"],
         "descriptor_scaler": old("describe")["scaler"],
@@ -152,4 +164,5 @@ def _cache(old: Sections) -> Record | None:
         "offset": calibration["offset"],
         "temperature": calibration["temperature"],
         "generator": generator,
+        "held_out": None,
     }

@@ -8,6 +8,7 @@ from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.head import Head
 from fieldguide.methods.estimate import Estimate
+from fieldguide.methods.gate import Gate
 from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictor import About, Predictor
@@ -30,8 +31,14 @@ def write_predictor(predictor: Predictor) -> Record:
             "encoder": _write_encoder(inputs.encoder),
         },
         "transform": _write_transform(predictor.transform),
-        "head": None if head is None else {"weight": head.weight, "bias": head.bias},
-        "prior": {"offsets": prior.offsets, "balances": prior.balances},
+        "head": None if head is None else _write_head(head),
+        "gate": _write_gate(predictor.gate),
+        "prior": {
+            "offsets": prior.offsets,
+            "class_logits": prior.class_logits,
+            "balance": prior.balance,
+            "unseen_share": prior.unseen_share,
+        },
         "about": _write_about(predictor.about),
     }
 
@@ -49,8 +56,14 @@ def read_predictor(record: Record) -> Predictor:
             encoder=_read_encoder(inputs["encoder"]),
         ),
         transform=_read_transform(record["transform"]),
-        head=None if head is None else Head(weight=head["weight"], bias=head["bias"]),
-        prior=Prior(offsets=prior["offsets"], balances=prior["balances"]),
+        head=None if head is None else _read_head(head),
+        gate=_read_gate(record["gate"]),
+        prior=Prior(
+            offsets=prior["offsets"],
+            class_logits=prior["class_logits"],
+            balance=prior["balance"],
+            unseen_share=prior["unseen_share"],
+        ),
         about=_read_about(record["about"]),
     )
 
@@ -66,9 +79,11 @@ def write_classes(registry: ClassRegistry) -> Record:
         "descriptions": table.descriptions,
         "by_name": table.by_name,
         "embedded_descriptions": table.texts,
+        "embedded_names": table.name_texts,
+        "description_share": table.description_share,
         "active_rows": registry.active_rows,
         "text_encoder": _write_encoder(registry.text_encoder),
-        "shared_space": registry.shared_space,
+        "similarity_scale": registry.similarity_scale,
     }
 
 
@@ -82,12 +97,14 @@ def read_classes(record: Record) -> ClassRegistry:
         descriptions=record["descriptions"],
         by_name=record["by_name"],
         texts=record["embedded_descriptions"],
+        name_texts=record["embedded_names"],
+        description_share=record["description_share"],
     )
     return ClassRegistry(
         table=table,
         active_rows=record["active_rows"],
         text_encoder=_read_encoder(record["text_encoder"]),
-        shared_space=record["shared_space"],
+        similarity_scale=record["similarity_scale"],
     )
 
 
@@ -113,6 +130,26 @@ def read_sample_index(record: Record) -> SampleIndex:
     )
 
 
+def _write_head(head: Head) -> Record:
+    return {"weight": head.weight, "bias": head.bias}
+
+
+def _read_head(record: Record) -> Head:
+    return Head(weight=record["weight"], bias=record["bias"])
+
+
+def _write_gate(gate: Gate | None) -> Record | None:
+    if gate is None:
+        return None
+    return {"gated": gate.gated, "reference": _write_head(gate.reference), "dropped": _write_head(gate.dropped)}
+
+
+def _read_gate(record: Record | None) -> Gate | None:
+    if record is None:
+        return None
+    return Gate(gated=record["gated"], reference=_read_head(record["reference"]), dropped=_read_head(record["dropped"]))
+
+
 def _write_encoder(spec: EncoderSpec | None) -> Record | None:
     if spec is None:
         return None
@@ -133,6 +170,9 @@ def _write_transform(transform: FeatureTransform | None) -> Record | None:
     return {
         "shift": transform.shift,
         "scale": transform.scale,
+        "limit": transform.limit,
+        "arcsinh": transform.arcsinh,
+        "squares": transform.squares,
         "root": transform.root,
         "unit": transform.unit,
         "centre": transform.centre,
@@ -145,6 +185,9 @@ def _read_transform(record: Record | None) -> FeatureTransform | None:
     return FeatureTransform(
         shift=record["shift"],
         scale=record["scale"],
+        limit=record["limit"],
+        arcsinh=record["arcsinh"],
+        squares=record["squares"],
         root=record["root"],
         unit=record["unit"],
         centre=record["centre"],

@@ -2,6 +2,7 @@
 
 from fieldguide.base.files import PathLike
 from fieldguide.methods.factory import make_method
+from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.state import Model
 from fieldguide.persistence import cache_schema, schema, training_schema
 from fieldguide.persistence.container import write_container
@@ -17,6 +18,7 @@ def save_model(model: Model, path: PathLike) -> None:
         "sample_index": schema.write_sample_index(model.index),
         "training": {
             "can_continue": can_continue,
+            "class_prior": {"kind": model.class_prior.kind, "shares": model.class_prior.shares},
             "target_rows": model.target_rows,
             "warm_up": model.warm_up,
             "descriptor_scaler": training_schema.write_scaler(model.scaler),
@@ -38,6 +40,7 @@ def load_model(path: PathLike) -> Model:
             registry=file.registry(),
             index=file.index(),
             method=make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None,
+            class_prior=ClassPrior(kind=training["class_prior"]["kind"], shares=training["class_prior"]["shares"]),
             target_rows=training["target_rows"],
             warm_up=training["warm_up"],
             scaler=training_schema.read_scaler(training["descriptor_scaler"]),

@@ -17,22 +17,25 @@ LIFT = 0.5
 class DescriptorSpace:
     """Squared distances between descriptors, on a sphere around the seen ones and 1 on average among those."""
 
+    column_weights: Floats
     centre: Floats
     radius: float
     anchors: Floats
     mean_distance: float
 
     @classmethod
-    def around(cls, seen: Floats) -> "DescriptorSpace":
+    def around(cls, seen: Floats, column_weights: Floats) -> "DescriptorSpace":
         """The space whose anchors are the ``(classes, size)`` seen descriptors."""
-        centre = seen.mean(0)
-        radius = float(np.sqrt(seen.var(0).sum())) or 1.0
+        if len(seen) == 0:
+            return cls(column_weights, np.zeros(seen.shape[1]), 1.0, np.zeros((0, seen.shape[1] + 1)), 1.0)
+        seen = seen * column_weights
+        centre, radius = seen.mean(0), float(np.sqrt(seen.var(0).sum())) or 1.0
         anchors = _on_sphere(seen, centre, radius)
-        return cls(centre, radius, anchors, max(2 * float(anchors.var(0).sum()), 1e-6))
+        return cls(column_weights, centre, radius, anchors, max(2 * float(anchors.var(0).sum()), 1e-6))
 
     def distances(self, descriptors: Floats) -> Floats:
         """``(descriptors, anchors)`` squared distances."""
-        distances: Floats = _on_sphere(descriptors, self.centre, self.radius) @ self.anchors.T
+        distances: Floats = _on_sphere(descriptors * self.column_weights, self.centre, self.radius) @ self.anchors.T
         distances -= 1
         distances *= -2 / self.mean_distance
         return distances
@@ -59,7 +62,8 @@ class Regression:
     def predict(self, distances: Floats) -> Floats:
         """``(outputs, descriptors, size)`` predictions from ``(descriptors, anchors)`` distances."""
         kernel = _kernel(self.sharpness, distances)
-        kernel -= kernel.mean(1, keepdims=True)  # no effect but to spare float32 a cancellation
+        # This has no effect but to spare float32 a cancellation.
+        kernel -= kernel.sum(1, keepdims=True) / max(kernel.shape[1], 1)
         return kernel.astype(np.float32) @ self.coefficients + self.level
 
 
@@ -83,6 +87,8 @@ class Process:
 
         ``noise`` is the variance that no descriptor explains, relative to the kernel's fall at the mean distance.
         """
+        if len(counts) < 2:  # there is nothing to regress on, so every prediction is zero
+            return cls(sharpness, np.zeros(distances.shape, np.float32), np.zeros((1, len(counts)), np.float32))
         precision = invert_positive(
             add_to_diagonal(_kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts))
         )
@@ -96,6 +102,8 @@ class Process:
         """Fit ``(outputs, anchors, size)`` means; also give their leave-one-class-out residuals."""
         coefficients = self.precision @ means
         regression = Regression(self.sharpness, coefficients, self.level_weights @ means)
+        if len(self.precision) < 2:
+            return regression, means.copy()
         return regression, coefficients / self.precision.diagonal()[:, None]
 
 

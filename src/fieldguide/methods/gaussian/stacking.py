@@ -1,152 +1,130 @@
-"""Weigh the experts by how well they name held-out samples, with some classes playing unseen."""
+"""Weigh base scorers by how well they name held-out samples, some of whose labels may be wrong."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import lsq_linear
 
-from fieldguide.base.arrays import Floats, Integers, softmax
-from fieldguide.head import Head
-from fieldguide.methods.gaussian.experts import Expert
-from fieldguide.metrics import balanced_weights
+from fieldguide.base.arrays import Floats, Integers
 
-Prior: TypeAlias = Mapping[str, tuple[float, float, float]]
-
-# For each expert, the prior mean of its weight on unseen classes and on seen ones, and the prior deviation of both.
-PRIOR: Prior = {
-    "smooth fine": (0.04, 0.04, 0.1),
-    "smooth residual": (0.15, 0.05, 0.3),
-    "smooth between": (0.3, 0.15, 0.3),
-    "local fine": (0.02, 0.04, 0.1),
-    "local residual": (0.0, 0.05, 0.3),
-    "local between": (0.0, 0.15, 0.3),
-    "direction": (0.0, 0.0, 0.15),
-    "elbow room": (0.05, 0.0, 0.1),
-    "constant": (0.5, 0.0, 10.0),
-    "similarity": (6.0, 6.0, 2.5),
-    "pull": (6.0, 6.0, 1.5),
-}
-# Where there is plain similarity, the prior is little else: the other experts' prior means shrink by this.
-SHARE_BESIDE_SIMILARITY = 0.1
-# Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
-EVIDENCE_PER_CLASS = 3.0
-# The weights are fitted on each sample's likeliest classes; the others have next to no probability.
-CANDIDATES = 24
-
-
-def _prior_means(names: Sequence[str], prior: Prior) -> Floats:
-    plain = np.array([name in ("similarity", "pull") for name in names])
-    shares = np.where(plain | ~plain.any(), 1, SHARE_BESIDE_SIMILARITY)
-    return np.asarray(np.array([prior[name][:2] for name in names]).T * shares)
-
-
-def class_weights(weights: Floats, seenness: Floats) -> Floats:
-    """``(experts, classes)``: each class's weights lie between the unseen and the seen ones."""
-    return (weights.T @ np.stack([1 - seenness, seenness])).astype(np.float32)
-
-
-def combine(experts: Sequence[Expert], weights: Floats, seenness: Floats) -> Head:
-    """The head whose score is the weighted sum of the experts' scores."""
-    shares = class_weights(weights, seenness)
-    weight = sum(share[:, None] * e.weight for share, e in zip(shares, experts, strict=True) if e.weight is not None)
-    bias = sum(share * expert.bias for share, expert in zip(shares, experts, strict=True))
-    return Head(np.asarray(weight).T, np.asarray(bias, np.float32))
+# The weights are fitted on each sample's likeliest rivals. Without some that stand for the unlikely rest, a wrong
+# label would seem one of a few candidates, and flat scores would explain it better than noise does.
+LIKELIEST, STANDING_IN = 16, 6
+# The share of wrong labels starts from here, and has the weight of this many right ones against it.
+FIRST_NOISE, NOISE_PRIOR_SAMPLES = 0.1, 20
+LEAST_NOISE = 1e-3
+MOST_STEPS = 40
+# Of the loss, which is summed from float32.
+ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
-class Hearing:
-    """Every expert's scores for some held-out samples, each ``(samples, classes)`` or just ``(classes,)``."""
+class WeightPrior:
+    """Independent Gaussians on the weights, with lower bounds."""
 
-    names: list[str]
-    opinions: list[Floats]
-    targets: Integers
-    seenness: Floats
-
-    @classmethod
-    def of(cls, experts: Sequence[Expert], features: Floats, targets: Integers, seenness: Floats) -> "Hearing":
-        """Ask the experts."""
-        opinions = [e.bias if e.weight is None else features @ e.weight.T + e.bias for e in experts]
-        return cls([expert.name for expert in experts], opinions, targets, seenness)
-
-    def scores(self, weights: Floats) -> Floats:
-        """``(samples, classes)`` under these weights."""
-        shares = class_weights(weights, self.seenness)
-        return np.asarray(
-            sum(share * opinion for share, opinion in zip(shares, self.opinions, strict=True)), np.float32
-        )
-
-    def shortlist(self, weights: Floats) -> Floats:
-        """``(samples, candidates, 2 * experts)`` terms of the score. The true class is the first candidate."""
-        scores = self.scores(weights)
-        samples = np.arange(len(scores))
-        # Each side gets its places, since these weights may balance the sides badly.
-        for side in (self.seenness > 0, self.seenness == 0):
-            scores[:, side] -= scores[:, side].max(1, keepdims=True)
-        scores[samples, self.targets] = -np.inf
-        rivals = min(CANDIDATES, scores.shape[1]) - 1
-        columns = np.column_stack([self.targets, np.argpartition(scores, -rivals)[:, -rivals:]])
-        terms = np.stack([np.broadcast_to(o, scores.shape)[samples[:, None], columns] for o in self.opinions], axis=-1)
-        seenness = self.seenness.astype(np.float32)[columns][..., None]
-        return np.concatenate([terms * (1 - seenness), terms * seenness], axis=-1)
+    means: Floats
+    deviations: Floats
+    least: Floats
 
 
-def fit_weights(names: Sequence[str], hearings: Sequence[Hearing], prior: Prior) -> Floats:
-    """The most probable ``(2, experts)`` weights, unseen then seen, under a conditional-logit model."""
-    means = _prior_means(names, prior)
-    if not hearings:
-        return means
-    targets = np.concatenate([hearing.targets for hearing in hearings])
-    from_seen = np.concatenate([hearing.seenness[hearing.targets] > 0 for hearing in hearings])
-    if from_seen.all() or not from_seen.any():
-        return means
-    terms = np.concatenate([hearing.shortlist(means) for hearing in hearings])
-    terms -= terms[:, :1].copy()
-    importance = balanced_weights(targets, from_seen) * EVIDENCE_PER_CLASS * len(np.unique(targets))
-    precision = np.tile([prior[name][2] ** -2.0 for name in names], 2)
-    # No expert may count against an unseen class. Negative weights gain nothing on independent descriptors; with
-    # descriptors from an encoder that was trained on the seen classes, they exploit what unseen classes lack.
-    least = np.array(
-        [[-np.inf if opinion.ndim == 1 else 0 for opinion in hearings[0].opinions], [-np.inf] * len(names)]
-    )
-    return _conditional_logit(terms, importance, means.ravel(), precision, least.ravel()).reshape(means.shape)
+def shortlist(scores: Floats, targets: Integers) -> Integers:
+    """``(samples, candidates)`` classes: the labelled one, its likeliest rivals, and a few that stand for the rest.
+
+    The scores are overwritten.
+    """
+    scores[np.arange(len(scores)), targets] = -np.inf
+    ranks, _ = _rival_ranks(scores.shape[1])
+    return np.column_stack([targets, np.argsort(-scores)[:, ranks]])
 
 
-def _conditional_logit(terms: Floats, importance: Floats, prior: Floats, precision: Floats, least: Floats) -> Floats:
-    """Newton's method, with lower bounds. Terms are relative to the true class's, whose score is therefore zero."""
-    flat = terms.reshape(-1, len(prior))
+def _rival_ranks(classes: int) -> tuple[Integers, Floats]:
+    """The ranks of the rivals on a shortlist, and how many classes each stands for."""
+    if classes - 1 <= LIKELIEST + STANDING_IN:
+        return np.arange(classes - 1), np.ones(classes - 1)
+    edges = np.geomspace(LIKELIEST, classes - 1, STANDING_IN + 1)
+    middles = ((edges[:-1] + edges[1:]) / 2).astype(int)
+    return np.concatenate([np.arange(LIKELIEST), middles]), np.concatenate([np.ones(LIKELIEST), np.diff(edges)])
 
-    def evaluate(weights: Floats) -> tuple[float, Floats]:
-        scores = (flat @ weights.astype(np.float32)).reshape(terms.shape[:2]).astype(np.float64)
-        probabilities = softmax(scores)
-        surprise = scores.max(1) - np.log(probabilities.max(1))
-        return float(importance @ surprise + precision @ (weights - prior) ** 2 / 2), probabilities
 
-    weights = min((prior * 4.0**-power for power in range(8)), key=lambda start: evaluate(start)[0])
-    loss, probabilities = evaluate(weights)
-    for _ in range(50):
-        expected = probabilities[:, None].astype(np.float32) @ terms
-        spread = terms - expected
-        spread *= np.sqrt(np.maximum(probabilities, 1e-20) * importance[:, None]).astype(np.float32)[..., None]
-        hessian = spread.reshape(flat.shape).T @ spread.reshape(flat.shape) + np.diag(precision)
-        gradient = importance @ expected[:, 0] + precision * (weights - prior)
-        step = _bounded_step(hessian, gradient, weights - least)
-        if gradient @ step < 1e-4:
-            break
-        for halvings in range(30):
-            new_loss, new_probabilities = evaluate(candidate := weights - step / 2**halvings)
-            if new_loss < loss:
-                weights, loss, probabilities = candidate, new_loss, new_probabilities
+def chance_of_right_label(probabilities: Floats, noise: float, classes: int) -> Floats:
+    """By Bayes' rule, from the labelled class's probability, if a share ``noise`` of the labels is drawn at random."""
+    right = (1 - noise) * probabilities
+    return np.asarray(right / (right + noise / classes))
+
+
+def fit_weights(
+    terms: Floats,
+    importance: Floats,
+    prior: WeightPrior,
+    classes: int,
+    offsets: Floats | float = 0.0,
+    noisy: bool = False,
+) -> tuple[Floats, float]:
+    """The most probable weights of a conditional-logit model, and the share of labels that look random.
+
+    Args:
+        terms: ``(samples, candidates, weights)``: what each weight multiplies, for each sample's shortlist.
+        importance: ``(samples,)``: how many independent samples each counts as.
+        prior: On the weights.
+        classes: How many classes the shortlists were drawn from.
+        offsets: ``(samples, candidates)``: added to the scores as they are.
+        noisy: Put a label that no weights can explain down to noise, instead of flattening the scores for it.
+    """
+    terms = terms - terms[:, :1]
+    offsets = offsets + np.log(np.append(1, _rival_ranks(classes)[1]))
+    precision, noise = prior.deviations**-2.0, FIRST_NOISE if noisy else 0.0
+
+    def log_probabilities_under(weights: Floats) -> Floats:
+        scores = (terms.reshape(-1, len(weights)) @ weights.astype(np.float32)).reshape(terms.shape[:2])
+        scores += offsets
+        scores -= scores.max(1, keepdims=True)
+        return np.asarray(scores - np.log(_exp(scores).sum(1, keepdims=True)))
+
+    def loss(weights: Floats, log_probabilities: Floats) -> float:
+        own = log_probabilities[:, 0].astype(np.float64)
+        if noisy:
+            own = np.log((1 - noise) * np.exp(own) + noise / classes)
+        return float(precision @ (weights - prior.means) ** 2 / 2 - importance @ own)
+
+    # Scores may be on a far larger scale than the prior expects, where Newton's method would crawl.
+    starts = [prior.means * 4.0**-power for power in range(8)]
+    weights = min(starts, key=lambda start: loss(start, log_probabilities_under(start)))
+    log_probabilities = log_probabilities_under(weights)
+    for _ in range(MOST_STEPS):
+        probabilities, right, previous_noise = _exp(log_probabilities), importance, noise
+        if noisy:
+            right = importance * chance_of_right_label(probabilities[:, 0], noise, classes)
+            noise = max(float((importance - right).sum() / (importance.sum() + NOISE_PRIOR_SAMPLES)), LEAST_NOISE)
+        gradient, hessian = _derivatives(terms, probabilities, right)
+        gradient += precision * (weights - prior.means)
+        step = _bounded_step(hessian + np.diag(precision), gradient, weights - prior.least)
+        for halvings in range(20):
+            candidate = weights - step / 2**halvings
+            candidate_log_probabilities = log_probabilities_under(candidate)
+            if loss(candidate, candidate_log_probabilities) <= loss(weights, log_probabilities) + ROUNDING:
+                weights, log_probabilities = candidate, candidate_log_probabilities
                 break
-        else:
+        if gradient @ step < 2e-3 and abs(noise - previous_noise) < 2e-4:
             break
-    return weights
+    return weights, noise
+
+
+def _exp(logs: Floats) -> Floats:
+    return np.asarray(np.exp(np.maximum(logs, -60)))  # denormals are slow
+
+
+def _derivatives(terms: Floats, probabilities: Floats, importance: Floats) -> tuple[Floats, Floats]:
+    """The gradient and Hessian of the weighted cross-entropy. The labelled class's terms are zero."""
+    expected = probabilities[:, None].astype(np.float32) @ terms
+    spread = terms - expected
+    spread *= np.sqrt(np.maximum(probabilities * importance[:, None], 1e-20)).astype(np.float32)[..., None]
+    flat = spread.reshape(-1, terms.shape[2])
+    return importance @ expected[:, 0], flat.T @ flat
 
 
 def _bounded_step(hessian: Floats, gradient: Floats, most: Floats) -> Floats:
     """The step, at most ``most``, whose subtraction lowers the quadratic model furthest."""
-    scales = np.abs(hessian.diagonal()) ** -0.5  # the experts' scores can differ in size by many orders
+    scales = np.abs(hessian.diagonal()) ** -0.5  # the scorers' scores can differ in size by many orders
     values, vectors = np.linalg.eigh(hessian * scales * scales[:, None])
     roots = np.sqrt(np.maximum(values, 1e-12))
     solution = lsq_linear(

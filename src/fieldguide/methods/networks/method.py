@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Array
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
 from fieldguide.methods.holdout import Holdout
@@ -17,6 +16,7 @@ from fieldguide.methods.networks.strategies import STRATEGIES, Strategy, make_st
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
 from fieldguide.methods.samples import Samples, select_preferred
 from fieldguide.methods.transform import FeatureTransform
+from fieldguide.methods.transform_selection import Survey, select_transform
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -142,13 +142,14 @@ class ClassNormalization(Method):
     def storable(self) -> bool:
         return self.embedder is None and type(make_strategy(self.strategy)) in STRATEGIES.values() and super().storable
 
-    def feature_transform(self, features: Array, shared_space: bool) -> FeatureTransform:
+    def feature_transform(self, samples: Samples, shared_space: bool) -> FeatureTransform:
         recipe = self.recipe()
-        if recipe.prepare_inputs:
-            # Centring makes all features signed, so one recipe without a final ReLU suits both kinds.
-            transform = super().feature_transform(features, shared_space)
-            return transform.centred_on(features) if recipe.cosine else transform
-        return FeatureTransform(unit=recipe.cosine)
+        if not recipe.prepare_inputs:
+            return FeatureTransform(unit=recipe.cosine)
+        survey = Survey.of(samples)
+        transform = select_transform(survey)
+        # Centring makes all features signed, so one recipe without a final ReLU suits both kinds.
+        return replace(transform, centre=transform(survey.features).mean(0)) if recipe.cosine else transform
 
     def descriptor_scaler(self, seen: RawDescriptors) -> DescriptorScaler:
         return DescriptorScaler.fit(seen, rescale=self.recipe().prepare_inputs)
@@ -161,8 +162,8 @@ class ClassNormalization(Method):
         calibration_model, validation = None, []
         if recipe.calibrate:
             calibration_model = self._calibration_model(training_set, previous)
-            head = calibration_model.network.head(descriptors)
-            validation = calibration_model.holdout.scores(head, calibration_model.held_out)
+            holdout, held_out = calibration_model.holdout, calibration_model.held_out
+            validation = holdout.scores(calibration_model.network, descriptors, held_out)
 
         start = previous.network if previous else None
         network = self._trained(training_set, start, reservoir.samples() if reservoir else None)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, ClassVar, Protocol
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from fieldguide.base.arrays import Integers, rank_within
+from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.fingerprints import shuffled
-from fieldguide.methods.samples import Samples, StoredSamples
+from fieldguide.methods.samples import Samples, StoredSamples, in_turns
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -101,7 +101,7 @@ class Replay(Strategy):
     size: int = 2048
 
     def preferred(self, samples: Samples | StoredSamples, seed: int) -> Integers:
-        return _at_random(samples, seed)[: self.size]
+        return np.argsort(shuffled(samples.keys, seed + 2))[: self.size]
 
 
 class BalancedReplay(Replay):
@@ -114,8 +114,7 @@ class BalancedReplay(Replay):
     name: ClassVar[str] = "balanced-replay"
 
     def preferred(self, samples: Samples | StoredSamples, seed: int) -> Integers:
-        order = _at_random(samples, seed)
-        return order[np.argsort(rank_within(samples.targets[order]), kind="stable")[: self.size]]
+        return in_turns(samples, seed + 2)[: self.size]
 
 
 class AGEM(BalancedReplay):
@@ -213,10 +212,6 @@ def make_strategy(strategy: str | Strategy) -> Strategy:
             kind = "whole number" if key == "size" else "number"
             raise InputError(f"The setting strategy__{key} must be a {kind} of at least 0, not {value!r}.")
     return strategy
-
-
-def _at_random(samples: Samples | StoredSamples, seed: int) -> Integers:
-    return np.argsort(shuffled(samples.keys, seed + 2))
 
 
 def _dot(left: "list[Tensor]", right: "list[Tensor]") -> "Tensor":

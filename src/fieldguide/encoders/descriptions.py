@@ -1,0 +1,54 @@
+"""Embed what classes are called and how they are described."""
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, unit_rows
+from fieldguide.data.inputs import EncoderSpec, Inputs, checked_texts
+from fieldguide.encoders.pipeline import encode
+
+# About the scale that image-text encoders are trained with.
+IMAGE_TEXT_SCALE = 100.0
+# Sentence encoders differ: some put all texts within a narrow cone. So each is shown these sentences and topics...
+PROBES = {
+    "Where is my parcel? It should have come yesterday.": "late delivery",
+    "The team won the final in extra time.": "sport",
+    "Fry the onions and add the rice.": "cooking",
+    "I have had a headache and a fever all week.": "illness",
+    "Will it rain tomorrow?": "weather forecast",
+    "I cannot log in to my account.": "password problem",
+    "The minister resigned after the vote.": "politics",
+    "Book me a flight to Rome.": "travel booking",
+}
+# ...and scaled so that a sentence's own topic leads the others by this many logits.
+PROBE_LEAD = 6.2
+SCALES = (5.0, 200.0)
+
+
+def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], device: str) -> Floats:
+    """One unit vector for each class, the mean of its descriptions'; NaN for a class without any."""
+    vectors = _embedded(spec, [text for texts in descriptions for text in texts], device)
+    sums = np.zeros((len(descriptions), vectors.shape[1]), np.float32)
+    np.add.at(sums, [row for row, texts in enumerate(descriptions) for _ in texts], vectors)
+    sums[[not texts for texts in descriptions]] = np.nan
+    return unit_rows(sums)
+
+
+def name_prompt(spec: EncoderSpec, name: str) -> str:
+    """A bare name as the encoder knows names best. Its letter case plays no part."""
+    return str(spec.preprocessing.get("name_template", "{}")).replace("{}", name.lower())
+
+
+def similarity_scale(spec: EncoderSpec, device: str) -> float:
+    """What turns this encoder's cosines into logits. It does not depend on the classes, so none affects another."""
+    if spec.family != "sentence":
+        return IMAGE_TEXT_SCALE
+    sentences, topics = np.split(_embedded(spec, [*PROBES, *PROBES.values()], device), 2)
+    cosines = sentences @ topics.T
+    lead = float(cosines.diagonal().mean() - cosines[~np.eye(len(PROBES), dtype=bool)].mean())
+    return round(min(max(PROBE_LEAD / max(lead, 1e-6), SCALES[0]), SCALES[1]), 1)
+
+
+def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:
+    # In float32, where a text's features do not depend on the others in its batch: unseen classes must have no effect.
+    inputs = Inputs("texts", checked_texts(texts, "The descriptions"))
+    return unit_rows(np.asarray(encode(spec, inputs, device, exact=True).items))

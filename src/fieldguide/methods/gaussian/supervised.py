@@ -1,0 +1,78 @@
+"""The supervised ensemble: it decides among the classes that have examples enough."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, softmax
+from fieldguide.methods.gaussian.logistic import fit_logistic
+from fieldguide.methods.gaussian.prior_weights import supervised_prior
+from fieldguide.methods.gaussian.scorers import Scorer, Scorers
+from fieldguide.methods.gaussian.shared_space import trusted_names
+from fieldguide.methods.gaussian.stacking import chance_of_right_label, fit_weights, shortlist
+from fieldguide.methods.gaussian.zero_shot import seenness_of
+
+GAUSSIANS = ("smooth fine", "smooth residual", "local residual")
+# A held-out sample counts as less than a whole one, since its fold's models are not quite the final one.
+EVIDENCE_PER_SAMPLE = 0.5
+
+
+def supervised_scorers(
+    base: Scorers, counts: Integers, features: Floats, targets: Integers, with_logistic: bool
+) -> dict[str, Scorer]:
+    """From the base scorers and counts of the classes that take part, and stored samples, which are overwritten."""
+    # Names and plain means matter most with few examples, and fade as the error of a mean does.
+    fading = float(np.median(counts[counts > 0])) ** -0.5
+    scorers = {name: base[name] for name in GAUSSIANS} | {"cosine": base["cosine"] * fading}
+    scorers["scarcity"] = Scorer(None, (1 - seenness_of(counts)).astype(np.float32))
+    directions, trust = None, 0.0
+    if "similarity" in base:
+        names, trust = trusted_names(base["similarity"], base["similarity bias"], features, targets)
+        scorers["names"], directions = names * fading, base["similarity"].weight
+    if with_logistic:
+        scorers["logistic"] = fit_logistic(features, targets, len(counts), directions, round(min(trust, 1), 1))
+    return scorers
+
+
+@dataclass(frozen=True)
+class FoldScores:
+    """Each scorer's ``(samples, classes)`` scores of held-out samples of the classes that take part.
+
+    Attributes:
+        base_scores: By scorer.
+        targets: Each sample's class, among those.
+        positions: Where the samples are in the reservoir.
+        log_counts: ``(classes,)``: of the stored samples. The scores leave out how common a class is.
+    """
+
+    base_scores: dict[str, Floats]
+    targets: Integers
+    positions: Integers
+    log_counts: Floats
+
+    def under(self, weights: Floats) -> Floats:
+        """The ensemble's scores."""
+        pairs = zip(weights.tolist(), self.base_scores.values(), strict=True)
+        return np.asarray(sum(weight * base for weight, base in pairs), np.float32)
+
+    def shortlists(self, weights: Floats) -> tuple[Floats, Floats]:
+        """For each sample's likeliest classes: what each weight multiplies, and the log of their counts."""
+        columns = shortlist(self.under(weights) + self.log_counts, self.targets)
+        terms = np.stack([np.take_along_axis(base, columns, 1) for base in self.base_scores.values()], axis=-1)
+        return terms, self.log_counts[columns]
+
+    def chances_of_right_label(self, weights: Floats, noise: float) -> Floats:
+        """For each sample, the probability that its label is not one of the random ones."""
+        probabilities = softmax(self.under(weights) + self.log_counts)
+        own = probabilities[np.arange(len(self.targets)), self.targets]
+        return chance_of_right_label(own, noise, probabilities.shape[1])
+
+
+def fit_supervised_weights(names: Sequence[str], folds: Sequence[FoldScores], classes: int) -> tuple[Floats, float]:
+    """The scorers' weights, and the share of the labels that look random. Without evidence they are the prior's."""
+    prior = supervised_prior(names)
+    if classes < 2 or not any(len(fold.targets) for fold in folds):
+        return prior.means, 0.0
+    terms, offsets = map(np.concatenate, zip(*(fold.shortlists(prior.means) for fold in folds), strict=True))
+    return fit_weights(terms, np.full(len(terms), EVIDENCE_PER_SAMPLE), prior, classes, offsets, noisy=True)

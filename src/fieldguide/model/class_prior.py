@@ -1,0 +1,97 @@
+"""The ``class_prior`` setting: how common each class is expected to be."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.errors import InputError, listing
+from fieldguide.data.names import Label, Names, as_label
+from fieldguide.data.shares import read_shares
+from fieldguide.head import NEVER
+from fieldguide.model.prior import CALIBRATED_UNSEEN_SHARE
+
+# Counts are plainly uneven if the largest is this many times the median one...
+UNEVEN_RATIO = 3.0
+# ...after adding this to each. A few dozen labels differ by chance, or by what someone chose to label.
+COUNT_SMOOTHING = 20
+
+
+@dataclass(frozen=True)
+class ClassPrior:
+    """``"auto"``, ``"equal"``, or ``"given"`` with the ``shares`` of the first table rows."""
+
+    kind: Literal["auto", "equal", "given"]
+    shares: Floats | None = None
+
+    @classmethod
+    def of(cls, setting: Any, labels: Sequence[Label]) -> "ClassPrior":
+        """Check the setting against the class table's labels."""
+        if isinstance(setting, str) and setting in ("auto", "equal"):
+            return cls("auto" if setting == "auto" else "equal")
+        if isinstance(setting, str | os.PathLike) and os.path.exists(setting):
+            setting = read_shares(setting)
+        if not hasattr(setting, "items"):
+            raise InputError(
+                f"The class prior must be 'auto', 'equal', or a mapping or file of the classes' shares, not {setting!r}."
+            )
+        return cls("given", _shares(dict(setting.items()), labels))
+
+    def setting(self, labels: Sequence[Label], active_rows: Integers) -> str | dict[Label, float]:
+        """The argument that would give this prior for the active classes."""
+        if self.kind != "given":
+            return self.kind
+        shares = self._padded_shares(len(labels))
+        return {labels[row]: float(shares[row]) for row in active_rows.tolist()}
+
+    def logits(self, counts: Integers, active_rows: Integers) -> tuple[Floats, float]:
+        """Each table row's log share relative to the average on its side, and the share of the unseen side."""
+        logits, seen_rows = np.zeros(len(counts)), active_rows[counts[active_rows] > 0]
+        if self.kind == "auto" and _are_uneven(counts[seen_rows]):
+            logits[seen_rows] = np.log(counts[seen_rows] / counts[seen_rows].mean())
+        if self.kind != "given":
+            return logits, CALIBRATED_UNSEEN_SHARE
+
+        shares, unseen_rows = self._padded_shares(len(counts)), active_rows[counts[active_rows] == 0]
+        for rows in (seen_rows, unseen_rows):
+            if shares[rows].any():
+                with np.errstate(divide="ignore"):
+                    logits[rows] = np.log(shares[rows] / shares[rows].mean()).clip(min=NEVER)
+        if len(seen_rows) == 0 or len(unseen_rows) == 0:
+            return logits, CALIBRATED_UNSEEN_SHARE
+        return logits, float(shares[unseen_rows].sum() / (shares[active_rows].sum() or 1))
+
+    def _padded_shares(self, table_size: int) -> Floats:
+        """Classes that were added later are taken to be of average size."""
+        assert self.shares is not None
+        return np.pad(self.shares, (0, table_size - len(self.shares)), "mean")
+
+
+def _are_uneven(counts: Integers) -> bool:
+    if len(counts) == 0:
+        return False
+    median = np.quantile(counts, 0.5, method="lower")
+    return bool(counts.max() + COUNT_SMOOTHING >= UNEVEN_RATIO * (median + COUNT_SMOOTHING))
+
+
+def _shares(given: dict[Any, Any], labels: Sequence[Label]) -> Floats:
+    """Classes that are left out divide equally whatever the others leave of 1."""
+    names, shares = Names(labels), np.full(len(labels), np.nan)
+    for label, share in given.items():
+        if not isinstance(share, int | float | np.number) or not 0 <= share < np.inf:
+            raise InputError(f"The class prior gives {label!r} the share {share!r}. Give a number of at least 0.")
+        shares[names.require(as_label(label), "the classes, so it can have no share in the class prior")] = share
+    if (missing := np.isnan(shares)).any():
+        if np.nansum(shares) >= 1:
+            left_out = listing(labels[row] for row in np.flatnonzero(missing).tolist())
+            raise InputError(
+                f"The class prior leaves no share for {left_out}. "
+                "List every class, or give shares that add up to less than 1."
+            )
+        shares[missing] = (1 - np.nansum(shares)) / missing.sum()
+    if not shares.any():
+        raise InputError("Every share in the class prior is 0. Give at least one class more.")
+    return np.asarray(shares / shares.sum())

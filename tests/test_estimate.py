@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+from worlds import METHODS, World
+
+import fieldguide
+from fieldguide import ZeroShotClassifier
+
+
+@pytest.mark.parametrize("unseen", [30, 150])
+def test_it_follows_the_test_with_all_the_classes_competing(unseen):
+    world = World(seen=30, unseen=unseen, samples=30, noise=1.5)
+    classifier = world.fit()
+    result, estimate = world.score(classifier), classifier.estimate_
+    assert (estimate.seen, estimate.unseen) == pytest.approx((result.seen, result.unseen), abs=0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_there_is_an_unseen_figure_only_while_there_are_unseen_classes(method, tmp_path):
+    world = World(unseen=0)
+    world.fit(method).save(tmp_path / "m.fg")
+    classifier = fieldguide.load(tmp_path / "m.fg")
+    alone = classifier.estimate_
+    assert (alone.unseen, alone.harmonic, alone.harmonic_standard_error) == (None, None, None)
+    rivals = {f"rival {at}": 1.01 * descriptor for at, descriptor in enumerate(world.descriptors[:12])}
+    assert classifier.add_classes(rivals).estimate_.unseen is not None
+    assert classifier.estimate_.seen < alone.seen - 0.02
+    assert classifier.remove_classes(list(rivals)).estimate_.unseen is None
+
+
+def test_a_flawless_validation_still_has_an_error():
+    estimate = World(seen=4, unseen=0, noise=0.3).fit().estimate_
+    assert estimate.seen == 1
+    assert 0.01 < estimate.seen_standard_error < 0.05
+
+
+@pytest.mark.parametrize(("classes", "samples"), [(24, 2), (3, 6)])
+def test_too_few_labels_give_no_figure(cli, classes, samples):
+    World(seen=classes, samples=samples).write()
+    assert "Too few labels to estimate" in cli("train", "train.npz", "--classes", "classes.csv", "-o", "m.fg")
+    assert cli.json("info", "m.fg")["estimate"] is None
+
+
+def test_it_allows_for_the_class_prior():
+    world = World(seen=2, unseen=0, noise=6)
+    X, y = world.draw([0, 1], [3000, 150])
+    X_test, y_test = world.draw([0, 1], 2000)
+    for prior in ("auto", "equal"):
+        classifier = ZeroShotClassifier(class_prior=prior).fit(X, y)
+        assert classifier.estimate_.seen == pytest.approx(classifier.score(X_test, y_test), abs=0.05)
+    assert np.isfinite(classifier.estimate_.seen_standard_error)
