@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -37,6 +38,7 @@ class ClassTable:
         texts: ``(classes, text_size)`` embedded descriptions; no columns until they are embedded.
         name_texts: The embedded names likewise, where they are used beside descriptions.
         description_share: There, the weight of the descriptions against the name; otherwise ``None``.
+        name_templates: A name is put into each of these, in lower case, and the embeddings are averaged.
     """
 
     labels: list[Label]
@@ -48,6 +50,7 @@ class ClassTable:
     texts: Floats
     name_texts: Floats
     description_share: float | None = None
+    name_templates: Sequence[str] = ("{}",)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -33,9 +33,10 @@ def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], device:
     return unit_rows(sums)
 
 
-def name_prompt(spec: EncoderSpec, name: str) -> str:
-    """A bare name as the encoder knows names best. Its letter case plays no part."""
-    return str(spec.preprocessing.get("name_template", "{}")).replace("{}", name.lower())
+def name_templates(spec: EncoderSpec) -> list[str]:
+    """How to present a bare name. An image-text encoder does best with the mean of a caption and the name itself."""
+    caption = spec.preprocessing.get("name_template")
+    return [caption, "{}"] if caption else ["{}"]
 
 
 def similarity_scale(spec: EncoderSpec, device: str) -> float:

@@ -36,7 +36,7 @@ class ClassPrior:
             setting = read_shares(setting)
         if not hasattr(setting, "items"):
             raise InputError(
-                f"The class prior must be 'auto', 'equal', or a mapping or file of the classes' shares, not {setting!r}."
+                f"The class prior must be 'auto', 'equal', or a mapping or file of shares, not {setting!r}."
             )
         return cls("given", _shares(dict(setting.items()), labels))
 

@@ -8,7 +8,7 @@ from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.data.names import as_words, is_meaningful
-from fieldguide.encoders.descriptions import embed_descriptions, name_prompt
+from fieldguide.encoders.descriptions import embed_descriptions
 from fieldguide.model.registry import ClassRegistry
 
 # Before any example. An image-text encoder knows most names better than any description of them.
@@ -31,15 +31,18 @@ def embedded(table: ClassTable, encoder: EncoderSpec | None, device: str, size: 
             return np.full((len(table), width), np.nan, np.float32)
         return embed_descriptions(encoder, texts, device)
 
+    def prompts(name: str) -> list[str]:
+        return [template.replace("{}", name.lower()) for template in table.name_templates]
+
     if table.by_name:
-        prompts = [[name_prompt(encoder, name) for name in names] for names in table.descriptions]
-        return replace(table, texts=vectors(prompts, size), name_texts=no_columns)
+        names = [[prompt for name in texts for prompt in prompts(name)] for texts in table.descriptions]
+        return replace(table, texts=vectors(names, size), name_texts=no_columns)
     if table.description_share is None:
         return replace(table, texts=vectors(table.descriptions, size), name_texts=no_columns)
 
     described = table.described(np.arange(len(table)))
     names = [
-        [name_prompt(encoder, as_words(label))] if known and is_meaningful(label) else []
+        prompts(as_words(label)) if known and is_meaningful(label) else []
         for label, known in zip(table.labels, described, strict=True)
     ]
     # A description often leaves out what it describes, so the name goes before it.

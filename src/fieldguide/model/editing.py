@@ -50,12 +50,8 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     if len(edited) == 0:
         return model, ClassChanges()
 
-    described = embedded(
-        replace(given[edited], description_share=known.description_share),
-        registry.text_encoder,
-        device,
-        known.texts.shape[1],
-    )
+    given = replace(given, description_share=known.description_share, name_templates=known.name_templates)
+    described = embedded(given[edited], registry.text_encoder, device, known.texts.shape[1])
     registry = replace(registry, table=known.updated(table_rows[edited], described))
     registry = registry.with_active(np.concatenate([registry.active_rows, table_rows[is_added]]))
     warn_of_twins(registry.table, table_rows[edited], registry.active_rows)

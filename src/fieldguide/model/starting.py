@@ -12,7 +12,7 @@ from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.data.names import is_meaningful
-from fieldguide.encoders.descriptions import similarity_scale
+from fieldguide.encoders.descriptions import name_templates, similarity_scale
 from fieldguide.head import NEVER
 from fieldguide.methods.protocol import Method
 from fieldguide.model.class_prior import ClassPrior
@@ -38,6 +38,7 @@ def register(
     table = replace(table, description_share=None)
     if any(table.descriptions):
         text_encoder = encoders.for_descriptions(encoder, text_encoder_name)
+        table = replace(table, name_templates=name_templates(text_encoder))
         if encoder is not None and text_encoder.same_as(encoder):
             scale = similarity_scale(encoder, device)
             if not table.by_name:

@@ -73,6 +73,7 @@ def _predictor(old: Sections) -> Record:
 def _classes(old: Sections) -> Record:
     record = old("describe")
     table, active_rows = record["classes"], record["listed"]
+    preprocessing = record["text_encoder"]["preprocessing"] if record["text_encoder"] else {}
     similarity_scale = None
     if record["shared_space"]:
         similarity_scale = 20.0 if record["text_encoder"]["family"] == "sentence" else 100.0
@@ -81,6 +82,7 @@ def _classes(old: Sections) -> Record:
         "sheet_columns": table["columns"],
         "embedded_descriptions": table["texts"],
         "embedded_names": table["texts"][:, :0],
+        "name_templates": [preprocessing.get("name_template", "{}")],
         "description_share": None,
         "active_rows": active_rows[sort_order([table["labels"][row] for row in active_rows.tolist()])],
         "text_encoder": record["text_encoder"],

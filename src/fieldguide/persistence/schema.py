@@ -80,6 +80,7 @@ def write_classes(registry: ClassRegistry) -> Record:
         "by_name": table.by_name,
         "embedded_descriptions": table.texts,
         "embedded_names": table.name_texts,
+        "name_templates": table.name_templates,
         "description_share": table.description_share,
         "active_rows": registry.active_rows,
         "text_encoder": _write_encoder(registry.text_encoder),
@@ -98,6 +99,7 @@ def read_classes(record: Record) -> ClassRegistry:
         by_name=record["by_name"],
         texts=record["embedded_descriptions"],
         name_texts=record["embedded_names"],
+        name_templates=record["name_templates"],
         description_share=record["description_share"],
     )
     return ClassRegistry(

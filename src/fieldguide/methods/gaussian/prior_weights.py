@@ -30,6 +30,7 @@ ZERO_SHOT = {
     "local residual": (0.0, 0.05, 0.3),
     "local between": (0.0, 0.15, 0.3),
     "direction": (0.0, 0.0, 0.15),
+    "fine direction": (0.0, 0.0, 0.5),
     "cosine": (0.0, 0.0, 0.3),
     "hubness": (0.05, 0.0, 0.1),
     "constant": (0.7, 0.0, 10.0),
@@ -41,8 +42,8 @@ ZERO_SHOT = {
 SEEN_CLASSES = (1, 5, 50)
 # For each scorer: its means on unseen classes and on seen ones at those counts, and the deviation of all.
 SHARED_SPACE = {
-    "similarity": ((1.0, 0.65, 0.42), (0.85, 0.42, 0.36), 0.1),
-    "similarity bias": ((0.85, 0.57, 0.18), (0.85, 0.57, 0.18), 0.1),
+    "similarity": ((1.0, 0.85, 0.42), (0.85, 0.62, 0.36), 0.1),
+    "similarity bias": ((0.85, 0.77, 0.18), (0.85, 0.77, 0.18), 0.1),
     "cosine": ((0.0, 0.3, 0.6), (0.0, 0.64, 0.78), 0.15),
     "smooth between": ((0.0, 0.0, 0.0), (0.0, 0.25, 0.12), 0.08),
     "smooth residual": ((0.0, 0.0, 0.08), (0.0, 0.0, 0.08), 0.08),

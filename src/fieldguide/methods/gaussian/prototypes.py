@@ -13,9 +13,9 @@ from fieldguide.methods.gaussian.scorers import Scorer
 from fieldguide.methods.gaussian.shared_space import SharedSpace
 
 # Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
-KERNELS = {"smooth": (0.1, 0.04), "local": (2.0, 0.13)}
+KERNELS = {"smooth": (0.1, 0.04), "local": (1.0, 0.06)}
 # The coarse covariance is widened once by the regression's errors and once by the spread of the classes.
-RESIDUAL_WEIGHT = 1.0
+RESIDUAL_WEIGHT = 2.0
 BETWEEN_WEIGHT = 0.3
 COVARIANCES = ("fine", "residual", "between")
 # Of the descriptors' variance, where they have both attributes and text.
@@ -83,12 +83,14 @@ class PrototypeModel:
             for kernel, some in zip(KERNELS, prototypes, strict=True)
             for covariance, duals, lengths in zip(COVARIANCES, some.duals, some.lengths, strict=True)
         }
-        points, duals, lengths = prototypes[0].points, prototypes[0].duals[-1], prototypes[0].lengths[-1]
+        smooth = prototypes[0]
         typical = float(np.median(self.landmark_lengths))
-        to_typical_length = np.sqrt(typical / np.maximum(lengths, 1e-3 * typical + 1e-30))
-        scorers["direction"] = Scorer.around(self.origin, duals * to_typical_length[:, None])
-        scorers["cosine"] = Scorer.around(self.origin, unit_rows(points) * (COSINE_SCALE / self.radius))
-        scorers["hubness"] = Scorer(None, self._distance_to_neighbours(duals, lengths, own))
+        to_typical_length = np.sqrt(typical / np.maximum(smooth.lengths[-1], 1e-3 * typical + 1e-30))
+        scorers["direction"] = Scorer.around(self.origin, smooth.duals[-1] * to_typical_length[:, None])
+        fine_lengths = np.sqrt(np.maximum(smooth.lengths[0], 1e-3 * typical + 1e-30))
+        scorers["fine direction"] = Scorer.around(self.origin, smooth.duals[0] / fine_lengths[:, None])
+        scorers["cosine"] = Scorer.around(self.origin, unit_rows(smooth.points) * (COSINE_SCALE / self.radius))
+        scorers["hubness"] = Scorer(None, self._distance_to_neighbours(smooth.duals[-1], smooth.lengths[-1], own))
         scorers["constant"] = Scorer(None, np.ones(len(own), np.float32))
         if self.shared is not None and descriptors.shared is not None:
             scorers |= self.shared.scorers(descriptors.shared, self.origin)

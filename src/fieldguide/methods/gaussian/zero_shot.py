@@ -21,7 +21,7 @@ HALF_SEEN = 15.0
 # Nor does it show much with few examples of each, which may have been chosen for being odd.
 HALF_BALANCED_EXAMPLES = 6
 # Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
-EVIDENCE_PER_CLASS = 3.0
+EVIDENCE_PER_CLASS = 5.0
 # With this many seen classes, validation counts for half of that. With few, it shows no unseen lookalikes.
 HALF_TRUSTED_CLASSES = 20
 
