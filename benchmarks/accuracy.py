@@ -2,15 +2,16 @@
 
 from dataclasses import replace
 from statistics import fmean
+from unittest.mock import patch
 
 import numpy as np
 from harness import SETS, SIZES
 from sklearn.linear_model import LogisticRegression
 
-from fieldguide import Gaussian, ZeroShotClassifier, evaluate
+from fieldguide import ZeroShotClassifier, evaluate
 from fieldguide.base.arrays import rank_within, unit_rows
 from fieldguide.evaluation.zsl import bench_zsl
-from fieldguide.methods.gaussian.stacking import PRIOR
+from fieldguide.methods.gaussian.prior_weights import ZERO_SHOT
 from fieldguide.metrics import zero_shot_scores
 from fieldguide.report.tables import figure
 
@@ -59,7 +60,7 @@ def notebooks(bench):
         data = bench.read(name)
         for method in ("classnorm", "carnet"):
             settings = make_method(method, {"preset": "notebook", "calibrate": False, "seen_factor": 1.0})
-            classifier = ZeroShotClassifier(data.classes, settings).fit(*data.samples(data.train))
+            classifier = ZeroShotClassifier(data.classes, settings, class_prior="equal").fit(*data.samples(data.train))
             scores, seen = data.scores(classifier.predictor_, data.test), np.isin(data.names, classifier.seen_classes_)
             plain, scaled = (
                 zero_shot_scores(scores * np.where(seen, factor, 1), data.targets[data.test], seen)
@@ -100,31 +101,44 @@ def splits(bench):
     yield "splits", rows
 
 
+def noise(bench):
+    rows = [["H", "Right labels", "A fifth wrong", "The worst of 5 draws"]]
+    for name in SETS:
+        data, results = bench.read(name), []
+        for seed in range(5):
+            rng, targets = np.random.default_rng(seed), data.targets.copy()
+            wrong = data.train[rng.random(len(data.train)) < 0.2]
+            targets[wrong] = rng.choice(np.unique(targets[data.train]), len(wrong))
+            results.append(bench_zsl(replace(data, targets=targets), seeds=[seed])["harmonic"])
+        rows.append([name, bench_zsl(data, seeds=5)["harmonic"], fmean(results), min(results)])
+    yield "noise", rows
+
+
 def parts(bench):
-    """Each variant pins some experts' weights. It is scored on held-out training classes, never on test rows."""
+    """Each variant pins some zero-shot weights. It is scored on held-out training classes, never on test rows."""
 
     def without(*words):
-        return {name: (0, 0, 1e-5) if set(words) & set(name.split()) else prior for name, prior in PRIOR.items()}
+        return {name: (0, 0, 1e-5) for name in ZERO_SHOT if set(words) & set(name.split())}
 
     variants = {
-        "The whole method": PRIOR,
-        "Without the smooth kernel": without("smooth", "direction"),
+        "The whole method": {},
+        "Without the smooth kernel": without("smooth", "direction", "cosine"),
         "Without the local kernel": without("local"),
         "Without the fine covariance": without("fine"),
         "Without the residual covariance": without("residual"),
-        "Without the between-class covariance": without("between", "direction"),
-        "Without direction": without("direction"),
-        "Without elbow room": without("elbow"),
-        "Prior weights, not validated": {name: (*prior[:2], 1e-5) for name, prior in PRIOR.items()},
-        "One expert: smooth, residual": without("local", "fine", "between", "direction", "elbow"),
+        "Without directions and cosine": without("direction", "cosine"),
+        "Without the hubness correction": without("hubness"),
+        "Prior weights, not validated": {name: (*prior[:2], 1e-5) for name, prior in ZERO_SHOT.items()},
     }
     columns = []
     for name in SETS:
         data = bench.read(name)
         count = len(np.unique(data.targets[data.train]))
         tasks = [resplit(data, data.train, count - count // 5, count // 5, seed) for seed in range(5)]
-        methods = [type("Variant", (Gaussian,), {"prior": prior})() for prior in variants.values()]
-        columns.append([fmean(bench_zsl(task, method)["harmonic"] for task in tasks) for method in methods])
+        columns.append([])
+        for pinned in variants.values():
+            with patch.dict(ZERO_SHOT, pinned):
+                columns[-1].append(fmean(bench_zsl(task)["harmonic"] for task in tasks))
     yield "parts", [["H", *SETS], *map(list, zip(variants, *columns, strict=True))]
 
 
@@ -143,7 +157,9 @@ def shots(bench):
             scored = test[turns >= max(counts)]
             for count in counts:
                 train = np.concatenate([data.train, test[turns < count]])
-                classifier = ZeroShotClassifier(data.classes, random_state=seed).fit(*data.samples(train))
+                classifier = ZeroShotClassifier(data.classes, random_state=seed, class_prior="equal").fit(
+                    *data.samples(train)
+                )
                 scores = [data.scores(classifier.predictor_, scored)]
                 if count:
                     features = unit_rows(classifier.predictor_.transform(data.features))
@@ -187,13 +203,17 @@ def continual(bench):
     rows = [["Data", "Order", "Batch", "Same predictions as one fit, %"]]
     for name in ("CUB, attributes", "Flowers"):
         data = bench.read(name)
-        expected = ZeroShotClassifier(data.classes).fit(*data.samples(data.train)).predict(data.features[data.test])
+        expected = (
+            ZeroShotClassifier(data.classes, class_prior="equal")
+            .fit(*data.samples(data.train))
+            .predict(data.features[data.test])
+        )
         orders = {
             "by class": data.train[np.argsort(data.targets[data.train])],
             "random": np.random.default_rng(0).permutation(data.train),
         }
         for (order, train), batch in zip(orders.items(), (230, 900), strict=True):
-            classifier = ZeroShotClassifier(data.classes)
+            classifier = ZeroShotClassifier(data.classes, class_prior="equal")
             for part in np.split(train, [3, *range(batch, len(train), batch)]):
                 classifier.partial_fit(*data.samples(part))
             rows.append(

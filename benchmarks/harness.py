@@ -18,6 +18,9 @@ from fieldguide.data.xlsa17 import read_benchmark
 # The benchmarks' own data has a few rows in both the training and the test set.
 warnings.filterwarnings("ignore", ".*were in the training data")
 
+RESNET, DINO = "timm/resnet50.tv_in1k", "facebook/dinov2-small"
+SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
+MPNET = "sentence-transformers/all-mpnet-base-v2"
 SETS = {"CUB, attributes": ("CUB", None), "CUB, sentences": ("CUB", "sent_splits.mat"), "Flowers": ("FLO", None)}
 SIZES = {"SUN size (simulated)": ("SUN-simulated", None), "AWA2 size (simulated)": ("AWA2-simulated", None)}
 # Runs a command, and on leaving reports its peak memory, in the kilobytes that Linux counts in.

@@ -8,7 +8,7 @@ import time
 
 import numpy as np
 import torch
-from harness import empty_cache
+from harness import DINO, MINILM, MPNET, RESNET, SIGLIP, empty_cache
 from PIL import Image
 
 from fieldguide import Predictor, ZeroShotClassifier, embed, evaluate, read_dataset, read_sheet
@@ -16,10 +16,6 @@ from fieldguide.base.arrays import unit_rows
 from fieldguide.data.names import label_positions
 from fieldguide.encoders import encode
 from fieldguide.metrics import zero_shot_scores
-
-RESNET, DINO = "timm/resnet50.tv_in1k", "facebook/dinov2-small"
-SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
-MPNET = "sentence-transformers/all-mpnet-base-v2"
 
 
 def demo(bench):

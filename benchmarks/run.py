@@ -17,9 +17,13 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 SECTIONS = {
     "demo": "own_data:demo",
+    "label-curve": "label_curve:label_curve",
+    "names-alone": "label_curve:names_alone",
+    "against-logistic": "label_curve:against_logistic",
     "zsl": "accuracy:zsl",
     "notebooks": "accuracy:notebooks",
     "splits": "accuracy:splits",
+    "noise": "accuracy:noise",
     "parts": "accuracy:parts",
     "shots": "accuracy:shots",
     "continual": "accuracy:continual",
@@ -37,8 +41,10 @@ SECTIONS = {
 
 def write_table(name: str, rows: list[list[object]]) -> None:
     """Put a table between the markers of this name, wherever in the docs they are."""
-    header, *body = ([f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows)
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *body))
+    from fieldguide.report.tables import as_table
+
+    cells = [[f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
+    table = re.sub(r"-{3,}", "---", re.sub(r" {2,}", " ", as_table(cells, "github"))) + "\n"
     print(table, flush=True)
     marked = re.compile(rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in DOCS.glob("*.md"):

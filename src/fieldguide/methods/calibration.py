@@ -102,4 +102,4 @@ def _best_temperature(scores: Floats, targets: Integers, weights: Floats) -> flo
     flattest, sharpest = -3.0, 12.0
     if slope(flattest) >= 0 or slope(sharpest) <= 0:  # the scores say nothing about the classes
         return spread * float(np.exp(-flattest))
-    return spread * float(np.exp(-brentq(slope, flattest, sharpest, xtol=1e-4)))
+    return spread * float(np.exp(-brentq(slope, flattest, sharpest, xtol=1e-3)))

@@ -1,7 +1,6 @@
 """Find the stored samples that would mislead a fit: near copies of another sample, and gross outliers."""
 
 import numpy as np
-from scipy.spatial.distance import pdist
 from scipy.special import gammaincinv
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, column_medians, row_blocks, row_dots
@@ -86,7 +85,8 @@ def _effective_dimensions(deviations: Floats) -> float:
 def _widest_share_with_gap(classes: list[Floats]) -> float:
     shares, close_pairs = np.array(COPY_DISTANCES), [np.zeros(0)]
     for points in classes:
-        distances = pdist(points, "sqeuclidean")
+        squares = row_dots(points, points)
+        distances = (squares + squares[:, None] - 2 * (points @ points.T))[np.tri(len(points), k=-1, dtype=bool)]
         distances /= distances.mean() or 1
         close_pairs.append(distances[distances < 1.5 * shares[-1]])
     within, further = np.searchsorted(np.sort(np.concatenate(close_pairs)), [shares, 1.5 * shares])

@@ -17,7 +17,8 @@ EMBEDDING_SIZE_RATIO = 30
 EMBEDDING_DIMENSIONS = 24
 # In standard deviations.
 MEASUREMENT_LIMIT = 8.0
-MOST_COLUMNS_TO_SQUARE = 1024
+# Squaring doubles the columns, which makes a fit four to eight times as slow.
+MOST_COLUMNS_TO_SQUARE = 640
 # Each candidate is tried with a linear discriminant, in a random projection if it has more columns than this.
 VALIDATION_DIMENSIONS = 128
 VALIDATION_FOLDS = 3

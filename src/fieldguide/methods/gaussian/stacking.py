@@ -13,9 +13,11 @@ LIKELIEST, STANDING_IN = 16, 6
 # The share of wrong labels starts from here, and has the weight of this many right ones against it.
 FIRST_NOISE, NOISE_PRIOR_SAMPLES = 0.1, 20
 LEAST_NOISE = 1e-3
-MOST_STEPS = 40
+MOST_RESCALINGS, MOST_STEPS = 8, 40
 # Of the loss, which is summed from float32.
 ROUNDING = 1e-3
+# Newton's method converges quadratically, so a step that gains this little is the last that matters.
+CONVERGED = 0.02
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,12 @@ def fit_weights(
         return float(precision @ (weights - prior.means) ** 2 / 2 - importance @ own)
 
     # Scores may be on a far larger scale than the prior expects, where Newton's method would crawl.
-    starts = [prior.means * 4.0**-power for power in range(8)]
-    weights = min(starts, key=lambda start: loss(start, log_probabilities_under(start)))
-    log_probabilities = log_probabilities_under(weights)
+    weights, log_probabilities = prior.means, log_probabilities_under(prior.means)
+    for _ in range(MOST_RESCALINGS):
+        flatter = log_probabilities_under(weights / 4)
+        if loss(weights / 4, flatter) >= loss(weights, log_probabilities):
+            break
+        weights, log_probabilities = weights / 4, flatter
     for _ in range(MOST_STEPS):
         probabilities, right, previous_noise = _exp(log_probabilities), importance, noise
         if noisy:
@@ -104,7 +109,7 @@ def fit_weights(
             if loss(candidate, candidate_log_probabilities) <= loss(weights, log_probabilities) + ROUNDING:
                 weights, log_probabilities = candidate, candidate_log_probabilities
                 break
-        if gradient @ step < 2e-3 and abs(noise - previous_noise) < 2e-4:
+        if gradient @ step < CONVERGED and abs(noise - previous_noise) < LEAST_NOISE:
             break
     return weights, noise
 
