@@ -1,6 +1,7 @@
 """Accuracy and training time on the xlsa17 data sets. Each section yields pairs of a table's name and its rows."""
 
 from dataclasses import replace
+from itertools import product
 from statistics import fmean
 from unittest.mock import patch
 
@@ -12,6 +13,7 @@ from fieldguide import ZeroShotClassifier, evaluate
 from fieldguide.base.arrays import rank_within, unit_rows
 from fieldguide.evaluation.zsl import bench_zsl
 from fieldguide.methods.gaussian.prior_weights import ZERO_SHOT
+from fieldguide.methods.networks.strategies import STRATEGIES
 from fieldguide.metrics import zero_shot_scores
 from fieldguide.report.tables import figure
 
@@ -24,31 +26,41 @@ def tiny_run(bench, method):
     return bench.command("train", "tiny.npz", "--classes", "tiny.csv", "--method", method, "-o", "tiny.fg")
 
 
-def zsl(bench):
-    def run(name, method, seeds, *options):
-        words = [*bench.arguments(name), "--method", method, "--seeds", seeds, *options]
-        return bench.command("bench", "zsl", *words, "--json")
+def run_zsl(bench, name, method, seeds, *options):
+    return bench.command(
+        "bench", "zsl", *bench.arguments(name), "--method", method, "--seeds", seeds, *options, "--json"
+    )
 
+
+def zsl(bench):
     keys = ("zsl", "seen", "unseen", "harmonic", "ausuc", "hindsight_harmonic", "estimated_harmonic")
-    accuracy = [["Data", "Method", "ZSL", "S", "U", "H", "AUSUC", "H, best offset", "Estimated H", "ECE"]]
-    speed = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Without bf16", "Memory, times the features"]]
-    libraries = {method: tiny_run(bench, method).megabytes for method in ("gaussian", "classnorm", "carnet")}
-    for name in SETS | SIZES:
-        megabytes = bench.read(name).features.nbytes / 1e6
-        for method in [*libraries, "eszsl"] if name in SETS else libraries:
-            done = run(name, method, 5 if name in SETS else 1)
-            result, row = done.result, [name, f"`{method}`"]
-            if name in SETS:
-                cells = [figure(result[key], result["deviation"][key] if key == "harmonic" else None) for key in keys]
-                accuracy.append([*row, *cells, f"{result['calibration_error'] / 100:.3f}"])
-            if method in libraries:
-                baseline = bench.baseline(name, "carnet" if method == "carnet" else "classnorm")
-                plain = done if method == "gaussian" else run(name, method, 1, "--set", "precision=float32")
-                ratios = [round(baseline / some.result["fit_seconds"]) for some in (done, plain)]
-                memory = (done.megabytes - libraries[method]) / megabytes
-                speed.append([*row, f"{result['fit_seconds']:.2f}", baseline, *ratios, memory])
-    yield "zsl", accuracy
-    yield "training", speed
+    rows = [["Data", "Method", "ZSL", "S", "U", "H", "AUSUC", "H, best offset", "Estimated H", "ECE"]]
+    for name, method in product(SETS, ("gaussian", "classnorm", "carnet", "eszsl")):
+        result = run_zsl(bench, name, method, 5).result
+        cells = [figure(result[key], result["deviation"][key] if key == "harmonic" else None) for key in keys]
+        rows.append([name, f"`{method}`", *cells, f"{result['calibration_error'] / 100:.3f}"])
+    yield "zsl", rows
+
+
+def training_times(bench, methods):
+    rows = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Without bf16", "Memory, times the features"]]
+    libraries = {method: tiny_run(bench, method).megabytes for method in methods}
+    for name, method in product(SETS | SIZES, methods):
+        done = run_zsl(bench, name, method, 5 if name in SETS else 1)
+        plain = done if method == "gaussian" else run_zsl(bench, name, method, 1, "--set", "precision=float32")
+        baseline = bench.baseline(name, "carnet" if method == "carnet" else "classnorm")
+        ratios = [round(baseline / some.result["fit_seconds"]) for some in (done, plain)]
+        memory = (done.megabytes - libraries[method]) / (bench.read(name).features.nbytes / 1e6)
+        rows.append([name, f"`{method}`", f"{done.result['fit_seconds']:.2f}", baseline, *ratios, memory])
+    return rows
+
+
+def training(bench):
+    yield "training", [[row[0], *row[2:5], row[6]] for row in training_times(bench, ["gaussian"])]
+
+
+def network_training(bench):
+    yield "network-training", training_times(bench, ["classnorm", "carnet"])
 
 
 def notebooks(bench):
@@ -180,25 +192,30 @@ def shots(bench):
     yield "shots", rows
 
 
-def continual(bench):
+def stream_table(bench, runs):
+    """Each run is a data set, what to call the method, and the command's options."""
     keys = ("msa", "mua", "mh", "mauc", "mja", "forgetting", "seconds")
     rows = [["CUB", "Method", "mSA", "mUA", "mH", "mAUC", "mJA", "Forgetting", "Seconds", "Share of baseline"]]
     baseline = bench.baseline("CUB, sentences", "carnet")
-    runs = [("CUB, attributes", "gaussian", None), ("CUB, sentences", "gaussian", None)]
-    runs += [
-        ("CUB, sentences", "carnet", strategy)
-        for strategy in ("balanced-replay", "replay", "agem", "ewc", "mas", "sequential", "joint")
-    ]
-    for name, method, strategy in runs:
-        options = ["--strategy", strategy] if strategy else ["--seeds", 3, "--chart", bench.docs / "continual.png"]
-        result = bench.command(
-            "bench", "continual", *bench.arguments(name), "--method", method, *options, "--json"
-        ).result
-        label = f"`{method}`, {strategy}" if strategy else f"`{method}`"
+    for name, label, options in runs:
+        result = bench.command("bench", "continual", *bench.arguments(name), *options, "--json").result
         rows.append(
             [name.partition(" ")[2], label, *(result[key] for key in keys), f"{result['seconds'] / baseline:.3f}"]
         )
-    yield "continual", rows
+    return rows
+
+
+def strategies(bench):
+    runs = [("CUB, sentences", f"`carnet`, {name}", ["--method", "carnet", "--strategy", name]) for name in STRATEGIES]
+    yield "strategies", stream_table(bench, runs)
+
+
+def continual(bench):
+    options = ["--seeds", 3, "--chart", bench.docs / "continual.png"]
+    yield (
+        "continual",
+        stream_table(bench, [(name, "`gaussian`", options) for name in ("CUB, attributes", "CUB, sentences")]),
+    )
 
     rows = [["Data", "Order", "Batch", "Same predictions as one fit, %"]]
     for name in ("CUB, attributes", "Flowers"):

@@ -27,9 +27,9 @@ def test_there_is_an_unseen_figure_only_while_there_are_unseen_classes(method, t
     assert classifier.remove_classes(list(rivals)).estimate_.unseen is None
 
 
-def test_a_flawless_validation_still_has_an_error():
+def test_a_flawless_validation_claims_no_perfection():
     estimate = World(seen=4, unseen=0, noise=0.3).fit().estimate_
-    assert estimate.seen == 1
+    assert estimate.seen == pytest.approx(82 / 84)
     assert 0.01 < estimate.seen_standard_error < 0.05
 
 

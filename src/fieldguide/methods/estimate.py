@@ -110,7 +110,7 @@ def _mean_over_classes(correct: Booleans, targets: Integers) -> tuple[float, flo
     """The mean of the classes' accuracies, and its standard errors from drawing samples and from drawing classes."""
     counts = np.bincount(targets)
     accuracies, counts = np.bincount(targets, correct)[counts > 0] / counts[counts > 0], counts[counts > 0]
-    # Two imagined mistakes and two successes keep a flawless validation from claiming no error (Agresti and Coull).
+    # Two imagined mistakes and two successes keep a flawless validation from claiming perfection (Agresti and Coull).
     rate = (accuracies.mean() * len(correct) + 2) / (len(correct) + 4)
     from_samples = np.sqrt(rate * (1 - rate) * (1 / counts).sum()) / len(counts)
-    return float(accuracies.mean()), float(from_samples), float(accuracies.std() / max(len(counts) - 1, 1) ** 0.5)
+    return float(rate), float(from_samples), float(accuracies.std() / max(len(counts) - 1, 1) ** 0.5)
