@@ -1,11 +1,16 @@
 """The default method with the labels that people really have: few, wrong, uneven or repeated."""
 
+import warnings
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from worlds import SharedWorld, World
 
-from fieldguide import InputError, ZeroShotClassifier, evaluate
+from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
+from fieldguide.metrics import harmonic_mean
 
 
 @pytest.fixture
@@ -46,6 +51,17 @@ def test_a_few_labelled_classes_do_not_absorb_their_unlabelled_lookalikes(shared
     X_test, y_test = shared.draw(range(30), 30)
     from_names = shared.classifier().fit([]).score(X_test, y_test)
     assert shared.classifier().fit(*shared.draw(range(labelled), examples)).score(X_test, y_test) > from_names - 0.04
+
+
+def test_training_beats_plain_similarity_where_some_classes_stay_unseen(shared):
+    X_test, y_test = shared.draw(range(30), 60)
+    trained = shared.classifier().fit(*shared.draw(range(24), 20))
+    from_names = shared.classifier().fit([]).predict(X_test) == y_test
+    seen = np.isin(y_test, trained.seen_classes_)
+    assert (
+        evaluate(trained, X_test, y_test).harmonic
+        > harmonic_mean(from_names[seen].mean(), from_names[~seen].mean()) + 0.03
+    )
 
 
 def test_attributes_take_over_from_names_that_the_encoder_does_not_know(shared):
@@ -139,3 +155,26 @@ def test_letter_case_of_the_names_changes_no_score(shared):
     X, y = shared.draw(range(24), 8)
     upper = shared.classifier(np.char.upper(shared.names)).fit(X, np.char.upper(y))
     assert np.array_equal(upper.decision_function(X), shared.classifier().fit(X, y).decision_function(X))
+
+
+@given(st.integers(0, 10**6))
+def test_any_small_problem_gives_probabilities_and_can_be_forgotten(seed):
+    rng = np.random.default_rng(seed)
+    seen, unseen = rng.integers(2, 8), rng.integers(3)
+    counts = rng.choice([1, 1, 2, 3, 8, 60], rng.choice([1, seen])) * np.ones(seen, int)
+    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore", category=FieldguideWarning):
+        if rng.random() < 0.5:
+            shared = SharedWorld(patch)
+            names, encoder = shared.names[: seen + unseen], "simulated"
+            descriptors = [name if name == names[-1] or rng.random() < 0.7 else None for name in names.tolist()]
+            X = shared.draw(range(seen), counts)[0]
+        else:
+            names, encoder, size = np.arange(seen + unseen), None, rng.choice([1, 3, 40])
+            descriptors = [rng.normal(size=2) if rng.random() < 0.7 else None for _ in names]
+            X = rng.normal(size=(seen, size)).repeat(counts, 0) * rng.choice([0, 1, 100])
+            X = (X + rng.choice([1e-6, 1]) * rng.normal(size=X.shape)) * rng.choice([1e-6, 1, 1e6])
+        y = names[:seen].repeat(counts)
+        groups = rng.integers(rng.choice([1, 3, 50]), size=len(y)) if rng.random() < 0.3 else None
+        classifier = ZeroShotClassifier(dict(zip(names.tolist(), descriptors, strict=True)), encoder=encoder)
+        assert classifier.fit(X, y, groups).predict_proba(X).sum(1) == pytest.approx(1, abs=1e-4)
+        assert classifier.forget(X, y).predictor_.about.samples == 0

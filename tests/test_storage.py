@@ -10,11 +10,12 @@ import pytest
 import xxhash
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-from worlds import METHODS
+from worlds import METHODS, World
 
 import fieldguide
-from fieldguide import InputError
+from fieldguide import Gaussian, InputError
 from fieldguide.base import fingerprints
+from fieldguide.data.descriptors import Descriptors
 from fieldguide.data.inputs import Inputs
 from fieldguide.persistence import container
 from fieldguide.persistence.whole_model import load_model, save_model
@@ -68,6 +69,14 @@ def test_a_cache_of_another_solver_version_predicts_as_it_did_and_is_solved_agai
     assert loaded.explain(world.X_test[:3]) == classifier.explain(world.X_test[:3])
     expected = classifier.add_classes({"new": np.ones(6)}).decision_function(world.X_test)
     assert loaded.add_classes({"new": np.ones(6)}).decision_function(world.X_test) == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_change_to_the_solver_comes_with_a_new_version():
+    """If this fails, saved models would get other columns for added classes: raise `solver_version`, and note both."""
+    world = World(samples=1)
+    generated = world.fit().model_.solution.generator.head(Descriptors(np.ones((1, 6)), np.ones(1, bool)))
+    assert Gaussian.solver_version == 2
+    assert [*generated.weight[:3, 0], generated.bias[0]] == pytest.approx([0.0657, 0.0911, -0.183, -0.5387], abs=1e-3)
 
 
 def rewrite_section(path, name, change):

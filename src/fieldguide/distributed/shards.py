@@ -19,7 +19,7 @@ from fieldguide.distributed.cluster import Cluster
 from fieldguide.encoders import encode
 from fieldguide.methods.samples import Samples
 
-# Each shard sends a summary of tens of megabytes, so it should be worth that; and a lost one should cost little.
+# Each shard sends back tens of megabytes, so it should be worth that; and a lost one should cost little.
 LARGEST_SHARD = 20_000
 SHARDS_A_WORKER = 4
 

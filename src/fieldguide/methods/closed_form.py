@@ -15,7 +15,7 @@ from fieldguide.methods.transform import FeatureTransform
 class ClosedFormMethod(Method):
     """A method whose result, tuning and calibration are all functions of :class:`SufficientStatistics`.
 
-    It can therefore learn in pieces, merge shards and take samples out again, all exactly.
+    It can therefore learn in pieces, merge shards and take samples out again.
     """
 
     can_forget: ClassVar[bool] = True

@@ -56,7 +56,7 @@ class Method(BaseEstimator):  # type: ignore[misc]
             would give other columns, or the same training state should give another head.
         accepts_blank: Whether a class with examples may be left without a descriptor.
         uses_examples: Whether it learns from examples at all.
-        can_forget: Whether it can take samples out again exactly.
+        can_forget: Whether it can take samples out again.
         can_merge: Whether it can learn from shards of the samples on several machines.
         solves_anew: Whether every update solves from the training state alone, so that descriptors may change.
     """

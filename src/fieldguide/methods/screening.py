@@ -27,6 +27,8 @@ MANY_DIMENSIONS = 12
 OUTLIER_DISTANCE = 50.0
 # Where the reservoir has more copies than this, the samples outside it must hold copies of its own.
 MOST_COPIES = 0.1
+# Fewer than this cannot move any figure, and are not worth a copy of the reservoir.
+NEGLIGIBLE_COPIES = 0.003
 
 
 def screened(statistics: SufficientStatistics) -> SufficientStatistics:
@@ -52,7 +54,7 @@ def screened(statistics: SufficientStatistics) -> SufficientStatistics:
 
     if is_copy.mean() > MOST_COPIES:
         return _of_stored(reservoir[~(is_copy | is_outlier)], statistics)
-    return set_aside(statistics, is_copy | is_outlier)
+    return set_aside(statistics, is_outlier if is_copy.mean() < NEGLIGIBLE_COPIES else is_copy | is_outlier)
 
 
 def set_aside(statistics: SufficientStatistics, unwanted: Booleans) -> SufficientStatistics:

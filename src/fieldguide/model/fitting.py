@@ -86,7 +86,7 @@ def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update
     _check_method_can_use(model)
     feature_size = model.predictor.inputs.feature_size
     if update.from_scratch and model.own_method().is_warming_up(len(index), feature_size, can_start(model)):
-        model = replace(model, warm_up=np.array(added.source[added.rows]))
+        model = replace(model, warm_up=np.asarray(added.source[added.rows]))
     return model, update
 
 

@@ -57,7 +57,7 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
         raise InputError(
             "There are no samples. Give some, or an encoder that reads both the inputs and the descriptions."
         )
-    about = About(method.name, _printable(method.settings()) if not method.storable else method.settings(), seed)
+    about = About(method.name, method.settings() if method.storable else _printable(method.settings()), seed)
     labels = registry.labels(registry.active_rows)
     predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior.flat(len(labels)), about)
     warm_up = np.zeros((0, inputs.feature_size), np.float32)

@@ -1,4 +1,4 @@
-"""The default method: Gaussian classes whose means are regressed on their descriptors, in closed form."""
+"""The default method: Gaussian classes whose means are regressed on their descriptors, with logistic regression."""
 
 from fieldguide.methods.gaussian.method import Gaussian
 

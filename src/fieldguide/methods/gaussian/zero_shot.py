@@ -18,11 +18,12 @@ from fieldguide.metrics import balanced_weights
 
 # Examples at which a class counts as half seen, beside classes with very many.
 HALF_SEEN = 15.0
-# Nor does it show much with few examples of each, which may have been chosen for being odd.
+# Examples of the median class at which `balance_of` is a half. Validation is trusted in the same measure, since a
+# few examples may have been chosen for being odd.
 HALF_BALANCED_EXAMPLES = 6
 # Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
 EVIDENCE_PER_CLASS = 5.0
-# With this many seen classes, validation counts for half of that. With few, it shows no unseen lookalikes.
+# Where names work, validation on this many classes is half trusted. With few, it shows no unseen lookalikes.
 HALF_TRUSTED_CLASSES = 20
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Floats, Integers, positions_in
 from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.gaussian.covariances import NOISE_PROBES, ClassMeans
-from fieldguide.methods.gaussian.prototypes import PrototypeModel, fit_prototypes
+from fieldguide.methods.gaussian.prototype_fitting import fit_prototypes
+from fieldguide.methods.gaussian.prototypes import PrototypeModel
 from fieldguide.methods.gaussian.scorers import Scorer
 from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES
 from fieldguide.methods.gaussian.supervised import FoldScores, supervised_scorers
@@ -18,7 +19,7 @@ from fieldguide.methods.splits import Split
 from fieldguide.methods.training_set import TrainingSet
 
 # Training samples on which the training error is measured.
-ERROR_SAMPLES = 600
+ERROR_SAMPLES = 1500
 
 
 @dataclass(frozen=True)
