@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -26,7 +27,7 @@ SIZES = {"SUN size (simulated)": ("SUN-simulated", None), "AWA2 size (simulated)
 # Runs a command, and on leaving reports its peak memory, in the kilobytes that Linux counts in.
 MEASURED = (
     "import atexit, re, sys; from fieldguide.cli import main; "
-    "atexit.register(lambda: print(re.search(r'VmHWM:\\s*(\\d+)', open('/proc/self/status').read())[1], "
+    "atexit.register(lambda: print(re.search(r'VmHWM:.*', open('/proc/self/status').read())[0], "
     "file=sys.stderr)); "
     "sys.exit(main(sys.argv[1:]))"
 )
@@ -74,7 +75,7 @@ class Bench:
         seconds = time.perf_counter() - started
         if done.returncode:
             raise SystemExit(done.stderr)
-        return Run(seconds, int(done.stderr.split()[-1]) / 1e3, done.stdout)
+        return Run(seconds, int(re.search(r"VmHWM:\s*(\d+)", done.stderr)[1]) / 1e3, done.stdout)
 
     @cache  # noqa: B019 (there is one Bench)
     def baseline(self, name, method):

@@ -3,6 +3,7 @@
 Every contender gets the same features and the same labels, in sixteen situations that are each drawn several times.
 """
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean
@@ -16,6 +17,9 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, f1_score
 from fieldguide import ZeroShotClassifier, embed, read_dataset
 from fieldguide.base.arrays import unit_rows
 from fieldguide.metrics import expected_calibration_error
+
+# One example of each class looks like a regression problem to scikit-learn.
+warnings.filterwarnings("ignore", "The number of unique classes")
 
 ENCODERS = {"banking77": MINILM, "hwu64": MINILM, "birds50": SIGLIP, "grocery": SIGLIP}
 DRAWS = 10

@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, _, function = arguments.run.partition(":")
     # The libraries make a million long-lived objects, which the collector would walk again and again, and at exit.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
@@ -42,3 +42,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         note("Interrupted.")
         return 130
     return 0
+
+
+def _skip_last_collection() -> None:
+    # Triton, which some PyTorch builds import, reports every object that was not collected as a leak.
+    if "triton._C.libtriton" not in sys.modules:
+        gc.freeze()
