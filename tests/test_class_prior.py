@@ -42,7 +42,7 @@ def test_given_shares_apply_within_and_between_the_sides():
 
 def test_a_file_of_shares_lasts_through_saving_and_updates(cli, four):
     four.write()
-    Path("shares.csv").write_text("class;share\nclass 0;70 %\nclass 1;10 %\n")
+    Path("shares.csv").write_text("Share;notes;Class\n70 %;;class 0\n10 %;rare;class 1\n")
     cli("train", "train.npz", "--classes", "classes.csv", "--class-prior", "shares.csv", "-o", "m.fg")
     cli("learn", "m.fg", "test.npz")
     loaded = fieldguide.load("m.fg")

@@ -37,7 +37,8 @@ def test_the_page_sorts_in_a_browser_and_names_stay_text(tmp_path):
         "--host-resolver-rules=MAP * ~NOTFOUND",
         f"--user-data-dir={tmp_path / 'profile'}",
     ]
-    command += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        command.append("--no-sandbox")
     dom = subprocess.run(
         [*command, "--dump-dom", (tmp_path / "report.html").as_uri()],
         capture_output=True,

@@ -9,7 +9,7 @@ import numpy as np
 from fieldguide.data.names import Label
 
 # These encode y with LabelEncoder before they call fit, and say nothing of it.
-_ENCODING_CALLERS = {"_fit_and_predict", "_fit_single_estimator", "_fit_classifier_calibrator_pair"}
+_ENCODING_CALLERS = {"_fit_and_predict", "_fit_single_estimator"}
 
 
 def are_label_codes(y: Any, labels: Sequence[Label]) -> bool:

@@ -70,7 +70,7 @@ class ClassStatistics:
         gaps = other.means - self.means
         scatter = self.scatter - other.scatter
         add_outer_products(scatter, _weighted(gaps, self.counts * share), -1)
-        return ClassStatistics(counts, (self.means - share[:, None] * gaps) * (counts > 0)[:, None], scatter)
+        return ClassStatistics(counts, np.where(counts[:, None] > 0, self.means - share[:, None] * gaps, 0), scatter)
 
     def widened(self, classes: int) -> "ClassStatistics":
         """The same statistics, followed by empty classes up to this number."""
