@@ -13,9 +13,7 @@ from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.numbers import NumberReader
 from fieldguide.data.tables.table import Table
 
-SHARE_HEADER = re.compile(
-    r"(share|prior|proportion|fraction|frequency|probability|percent(age)?|count|weight)s?( \(?%\)?)?"
-)
+SHARE_HEADER = re.compile(r"(share|prior|proportion|frequency|probability|percent(age)?|count|weight)s?( \(?%\)?)?")
 
 
 def read_shares(path: PathLike) -> dict[str, float]:
