@@ -67,7 +67,7 @@ def test_folders_may_be_nested_and_hold_litter(picture, tmp_path):
     assert read_dataset(tmp_path).labels == ["a", "b"]
 
 
-def test_an_unreadable_image_is_named_and_costs_no_work(cli, decodes):
+def test_an_unreadable_image_is_named_and_costs_no_work(cli, decodes, monkeypatch, tmp_path):
     write_squares()
     broken = Path("train/blue left/3.png")
     broken.write_bytes(broken.read_bytes()[:200])
@@ -78,7 +78,14 @@ def test_an_unreadable_image_is_named_and_costs_no_work(cli, decodes):
     decodes.clear()
     cli(*train)
     assert decodes == []
-    assert cli.json("evaluate", "m.fg", "test")["harmonic"] > 90
+    resumed = cli.json("evaluate", "m.fg", "test")
+    assert resumed["zsl"] > 90
+
+    monkeypatch.setenv("FIELDGUIDE_CACHE", str(tmp_path / "empty cache"))
+    decodes.clear()
+    cli(*train, "--force")
+    assert decodes
+    assert cli.json("evaluate", "m.fg", "test") == resumed
 
 
 def test_the_cache_follows_content_and_resumes(cli, decodes, monkeypatch):

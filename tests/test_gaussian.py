@@ -89,8 +89,10 @@ def test_widening_equals_solving_with_the_wider_covariance(count):
     ],
 )
 def test_it_stays_sound_at_the_edges(shape, least):
-    world = World(**shape)
-    assert world.score(world.fit()).harmonic > least
+    # With so few unseen classes, one draw's H swings by tens of points. Wide features are too slow to repeat.
+    draws = 1 if shape.get("size", 0) > 1000 else 5
+    worlds = [World(**shape, seed=seed) for seed in range(draws)]
+    assert np.mean([world.score(world.fit()).harmonic for world in worlds]) > least
 
 
 def test_many_classes_are_validated_on_a_capped_subset(monkeypatch):
