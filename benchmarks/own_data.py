@@ -54,10 +54,7 @@ def accuracy(bench):
         if classifier.model_.registry.shared_space:
             scores = ZeroShotClassifier(classes, encoder=encoder).fit([]).decision_function(data.inputs)
             plain = (
-                100
-                * zero_shot_scores(
-                    scores, label_positions(data.labels, len(scores), predictor.names), predictor.seen
-                ).harmonic
+                100 * zero_shot_scores(scores, label_positions(data.labels, predictor.names), predictor.seen).harmonic
             )
         figures = (classifier.estimate_.harmonic, result.zsl, result.seen, result.unseen, result.harmonic)
         rows.append([name, described, encoder.partition("/")[2], *(100 * value for value in figures), plain])

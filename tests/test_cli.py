@@ -65,9 +65,9 @@ def test_a_tables_other_columns_come_along_as_text(cli, world):
     assert "=evil\\x1b[2J" in cli("predict", "m.fg", "new.csv")
     cli("predict", "m.fg", "new.csv", "-o", "out.csv")
     assert [row[:2] + row[3:] for row in read_rows("out.csv")] == [
-        ["input", "label", "note", "source_label"],
-        ["0", "'=evil\x1b[2J", "'@cmd", "-3"],
-        ["1", "class 2", "", "x"],
+        ["input", "label", "status", "guess", "reason", "note", "source_label"],
+        ["0", "'=evil\x1b[2J", "ok", "'=evil\x1b[2J", "", "'@cmd", "-3"],
+        ["1", "class 2", "ok", "class 2", "", "", "x"],
     ]
 
 
@@ -116,15 +116,18 @@ TRAIN = "train train.npz --classes classes.csv -o model.fg"
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        ("train nan.npz --classes classes.csv -o model.fg", "nan.npz: The features hold nan in row 5"),
+        ("train nan.npz --classes classes.csv -o model.fg", "nan.npz, row 5 (feature 0 is nan)"),
         (
             "train typo.npz --classes classes.csv -o model.fg",
             "typo.npz, row 0: the label 'clas 3' is not among the classes. Did you mean 'class 3'?",
         ),
         ("train trian.npz --classes classes.csv -o model.fg", "Did you mean 'train.npz'?"),
-        ("train train.npz --classes classes.csv -o classes.csv", "--force"),
+        ("train train.npz --classes classes.csv -o classes.csv --force", "one of the inputs"),
+        ("train train.npz --classes classes.csv -o ./train.npz --force", "one of the inputs"),
+        ("learn model.fg test.npz -o test.npz --force", "one of the inputs"),
+        ("train train.npz --classes classes.csv -o test.npz", "--force"),
         ("train train.npz --classes classes.csv -o nowhere/m.fg", "does not exist"),
-        ("train --classes classes.csv -o model.fg", "Give DATA"),
+        ("train --classes classes.csv -o model.fg", "photos or texts?"),
         ("train train.npz", "required: --classes"),
         (f"{TRAIN} --ignore-column trait9", "no column 'trait9'"),
         (f"{TRAIN} --set margin=1", "gaussian has no setting 'margin'"),
@@ -132,7 +135,7 @@ TRAIN = "train train.npz --classes classes.csv -o model.fg"
         (f"{TRAIN} --method carnet --set steps=1.5", "whole number"),
         (f"{TRAIN} --method carnet --strategy ewc --set strategy__size=3", "no setting 'strategy__size'"),
         ("predict model.fg narrow.npz", "narrow.npz: The features have 3 columns, but the model takes 48"),
-        ("predict model.fg nan.npz -o out.csv", "nan.npz: The features hold nan"),
+        ("predict model.fg missing.npz other.npz -o out.csv", "2 of the 2 inputs cannot be read"),
         ("predict model.fg test.npz -o model.fg", "is a model"),
         ("predict model.fg test.npz -o test.npz", "one of the inputs"),
         ("predict model.fg test.npz --min-confidence 80", "between 0 and 1"),
@@ -142,14 +145,14 @@ TRAIN = "train train.npz --classes classes.csv -o model.fg"
         ("predict model.fg", "Nothing to label"),
         ("remove model.fg 'class 1' nobody", "'nobody' is not among"),
         ("remove model.fg 'class 1' -o test.npz", "--force"),
-        ("learn model.fg nan.npz", "nan.npz: The features hold nan"),
+        ("learn model.fg nan.npz", "over a tenth"),
         ("forget model.fg test.npz", "test.npz, row 0 was never learned"),
         ("embed train.npz -o out.npz", "features already"),
     ],
 )
 def test_a_mistake_exits_2_and_leaves_every_file_untouched(trained, world, command, message):
     X = world.X.copy()
-    X[5, 0] = np.nan
+    X[5::9, 0] = np.nan
     np.savez("nan.npz", features=X, labels=world.y)
     np.savez("typo.npz", features=world.X, labels=["clas 3", *world.y[1:]])
     np.savez("narrow.npz", features=X[:, 1:4])

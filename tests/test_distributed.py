@@ -66,7 +66,13 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "test", output=".csv"))
     assert [row[:2] for row in spread] == [row[:2] for row in alone]
     Path("train/grey top/0.png").write_text("broken")
-    assert "grey top/0.png" in cli.refuses("embed", "train", "--encoder", "pixels", "-o", "out.npz", "--ray")
+    alone, spread = map(np.load, both_ways(cli, "embed", "train", "--encoder", "pixels", output=".npz"))
+    assert "grey top/0.png" in cli.err
+    np.testing.assert_array_equal(alone["features"], spread["features"])
+    alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "train", output=".csv"))
+    assert [row[3:] for row in spread] == [row[3:] for row in alone]
+    result = cli.json("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg", "--ray")
+    assert (result["samples"], result["unreadable"]) == (279, 1)
 
 
 def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):

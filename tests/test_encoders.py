@@ -1,177 +1,22 @@
 import json
 import shutil
-import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from PIL import Image
 from worlds import square, write_sentences, write_squares
 
 import fieldguide
-from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, embed, read_dataset
-from fieldguide.base import limits
+from fieldguide import InputError, ZeroShotClassifier, embed, read_dataset
 from fieldguide.base.arrays import unit_rows
 from fieldguide.data.inputs import Inputs
-from fieldguide.encoders import encode, identify, images, pipeline
-from fieldguide.encoders.text_networks import TextNetwork
+from fieldguide.encoders import DEFAULT_ENCODERS, encode, identify
 
 
 @pytest.fixture
 def picture():
     return square("red", "left", np.random.default_rng(0)).resize((59, 50))
-
-
-@pytest.fixture
-def decodes(monkeypatch):
-    """The images decoded so far."""
-    decoded, prepared = [], images.prepared
-    monkeypatch.setattr(images, "prepared", lambda image, how: decoded.append(image) or prepared(image, how))
-    return decoded
-
-
-def pixels(*items):
-    return embed(list(items), "pixels").items
-
-
-def test_images_as_phones_and_the_web_make_them(picture, tmp_path):
-    grey, exif = picture.convert("L"), Image.Exif()
-    exif[0x0112] = 6
-    hidden = picture.convert("RGBA")
-    hidden.paste((0, 0, 0, 0), (40, 0, 59, 50))
-    whitened = picture.copy()
-    whitened.paste("white", (40, 0, 59, 50))
-    for name, image, options, looks_like in [
-        ("turned.JPG", picture.rotate(90, expand=True), {"exif": exif, "quality": 95}, picture),
-        ("cmyk.jpeg", picture.convert("CMYK"), {"quality": 95}, picture),
-        ("palette.gif", picture.quantize(), {}, picture),
-        ("web.webp", picture, {"lossless": True}, picture),
-        ("alpha.png", hidden, {}, whitened),
-        ("grey.bmp", grey, {}, grey.convert("RGB")),
-        ("deep.png", Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), {}, grey.convert("RGB")),
-        ("float.tiff", Image.fromarray(np.asarray(grey, np.float32) / 255), {}, grey.convert("RGB")),
-    ]:
-        image.save(tmp_path / name, **options)
-        features, expected = pixels(tmp_path / name, looks_like)
-        assert np.abs(features - expected).mean() < 0.015, name
-
-
-def test_folders_may_be_nested_and_hold_litter(picture, tmp_path):
-    for name in ("b/2024/x.PNG", "a/y.png", "a/.hidden/z.png", "__MACOSX/a/y.png"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        picture.save(tmp_path / name)
-    for name in (".DS_Store", "a/Thumbs.db", "a/._y.png", "readme.txt"):
-        (tmp_path / name).write_text("litter")
-    (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    assert read_dataset(tmp_path).labels == ["a", "b"]
-
-
-def test_an_unreadable_image_is_named_and_costs_no_work(cli, decodes, monkeypatch, tmp_path):
-    write_squares()
-    broken = Path("train/blue left/3.png")
-    broken.write_bytes(broken.read_bytes()[:200])
-    train = ("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg")
-    assert str(broken) in cli.refuses(*train)
-    assert not Path("m.fg").exists()
-    broken.unlink()
-    decodes.clear()
-    cli(*train)
-    assert decodes == []
-    resumed = cli.json("evaluate", "m.fg", "test")
-    assert resumed["zsl"] > 90
-
-    monkeypatch.setenv("FIELDGUIDE_CACHE", str(tmp_path / "empty cache"))
-    decodes.clear()
-    cli(*train, "--force")
-    assert decodes
-    assert cli.json("evaluate", "m.fg", "test") == resumed
-
-
-def test_the_cache_follows_content_and_resumes(cli, decodes, monkeypatch):
-    write_squares()
-    paths = sorted(Path("train").rglob("*.png"))
-    with monkeypatch.context() as patch:
-        batches = iter([pipeline._pixel_features] * 2)
-        patch.setattr(pipeline, "_pixel_features", lambda batch: next(batches, sys.exit)(batch))
-        with pytest.raises(SystemExit):
-            pixels(*paths)
-    assert cli.json("cache")["entries"] == 32
-    decodes.clear()
-    expected = pixels(*paths)
-    assert len(decodes) == len(paths) - 32
-    shutil.copy(paths[1], paths[0])
-    assert np.array_equal(pixels(paths[0])[0], expected[1])
-    cli("cache", "--clear")
-    assert cli.json("cache")["entries"] == 0
-
-
-def test_a_damaged_cache_is_worked_around(cli, picture):
-    Path(cli.json("cache")["path"]).write_text("not a database" * 20)
-    with pytest.warns(FieldguideWarning, match="cannot be used"):
-        assert pixels(picture).shape == (1, 3072)
-
-
-def test_many_images_go_to_a_temporary_file_and_huge_ones_are_refused(picture, tmp_path, monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_BYTES_IN_MEMORY", 10)
-    assert isinstance(pixels(picture), np.memmap)
-    picture.save(tmp_path / "huge.png")
-    monkeypatch.setattr(limits, "IMAGE_PIXELS", 100)
-    with pytest.raises(InputError, match=r"huge\.png.*2,950 pixels; the limit is 100"):
-        pixels(tmp_path / "huge.png")
-
-
-def test_timm_features_match_the_plain_loop(encoder, picture):
-    import timm
-    from safetensors.torch import load_file
-
-    model = timm.create_model("resnet10t", num_classes=3).eval()
-    model.load_state_dict(load_file(encoder("timm") / "model.safetensors"))
-    transform = timm.data.create_transform(32, crop_pct=0.8, interpolation="bilinear", mean=[0.5] * 3, std=[0.25] * 3)
-    expected = model.forward_head(model.forward_features(transform(picture)[None]), pre_logits=True).detach().numpy()
-    assert encode(identify(encoder("timm")), Inputs("images", [picture]), exact=True).items == pytest.approx(
-        expected, abs=2e-3
-    )
-    assert (unit_rows(embed([picture], encoder("timm")).items) @ unit_rows(expected).T).item() > 0.995
-
-
-@pytest.mark.parametrize(("family", "processor"), [("vision", "Bit"), ("clip", "Siglip"), ("siglip", "Siglip")])
-def test_transformers_features_match_the_plain_loop(encoder, picture, family, processor):
-    import transformers
-
-    model = transformers.AutoModel.from_pretrained(encoder(family))
-    inputs = getattr(transformers, f"{processor}ImageProcessor").from_pretrained(encoder(family))(
-        picture, return_tensors="pt"
-    )
-    expected = getattr(model, "get_image_features", model)(**inputs).pooler_output.detach().numpy()
-    assert (unit_rows(embed([picture], encoder(family)).items) @ unit_rows(expected).T).item() > 0.995
-
-
-POOLINGS = {
-    "mean_tokens": lambda hidden: hidden.mean(0),
-    "max_tokens": lambda hidden: hidden.amax(0),
-    "cls_token": lambda hidden: hidden[0],
-    "lasttoken": lambda hidden: hidden[-1],
-}
-
-
-@pytest.mark.parametrize("mode", POOLINGS)
-def test_each_pooling_mode_gives_its_own_vector_and_ignores_padding(encoder, mode, tmp_path):
-    from transformers import AutoModel
-
-    folder = shutil.copytree(encoder("sentence"), tmp_path / "encoder")
-    (folder / "1_Pooling" / "config.json").write_text(json.dumps({f"pooling_mode_{m}": m == mode for m in POOLINGS}))
-    hidden = AutoModel.from_pretrained(folder)(torch.tensor([[2, 16, 20, 3]])).last_hidden_state[0].detach()
-    (features,) = encode(identify(folder), Inputs("texts", ["buy car"]), exact=True).items
-    matches = [m for m, pool in POOLINGS.items() if features @ unit_rows(pool(hidden)[None].numpy())[0] > 0.9999]
-    assert matches == [mode]
-    padded = TextNetwork(identify(folder))(torch.tensor([[2, 16, 20, 3, 0, 0]]), torch.tensor([[1, 1, 1, 1, 0, 0]]))
-    assert padded[0].tolist() == pytest.approx(POOLINGS[mode](hidden).tolist(), abs=1e-4)
-
-
-def test_long_texts_are_read_to_the_end(encoder):
-    first, second = embed(["please " * 14 + "buy car", "please " * 14 + "fix phone"], encoder("sentence")).items
-    assert first @ second < 0.995
 
 
 def test_texts_and_names_share_a_space_and_labels_may_come_later(cli, encoder):
@@ -249,9 +94,71 @@ def test_a_changed_or_unsafe_encoder_is_refused(encoder, picture, tmp_path):
 def test_a_wrong_encoder_gets_a_clear_error(encoder, picture, monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     for name, message in [
-        ("nobody/nothing", "Check the id and the network"),
+        ("nobody/nothing", "Check the id and the network.*log in"),
         ("./missing", "not 'pixels', a folder"),
         (encoder("sentence"), "cannot read images"),
     ]:
         with pytest.raises(InputError, match=message):
             embed([picture], name)
+
+
+def test_a_long_text_is_cut_unless_its_model_averaged_windows(encoder):
+    texts, spec = (
+        Inputs("texts", ["please " * 14 + end for end in ("", "buy car", "fix phone")]),
+        identify(encoder("sentence")),
+    )
+    assert np.ptp(encode(spec, texts, exact=True).items, axis=0).max() < 1e-6
+    of_format_1 = replace(spec, preprocessing={k: v for k, v in spec.preprocessing.items() if k != "truncate"})
+    _, first, second = encode(of_format_1, texts).items
+    assert first @ second < 0.995
+
+
+def test_without_data_it_asks_only_what_the_inputs_are(cli, encoder, monkeypatch, picture):
+    monkeypatch.setitem(DEFAULT_ENCODERS, "texts", encoder("sentence"))
+    monkeypatch.setitem(DEFAULT_ENCODERS, "images and words", encoder("siglip"))
+    Path("names.txt").write_text("buy car\nfix phone\n")
+    assert "--encoder" not in cli.refuses("train", "--classes", "names.txt", "-o", "m.fg")
+    cli("train", "--classes", "names.txt", "--inputs", "texts", "-o", "m.fg")
+    assert fieldguide.load("m.fg").predict(["please fix my phone"]).tolist() == ["fix phone"]
+    photos = ZeroShotClassifier("names.txt", inputs="photos").fit([])
+    assert photos.predictor_.inputs.encoder.id == str(encoder("siglip"))
+    assert photos.classify([picture]).status.tolist() != ["unreadable"]
+
+
+THAI = ["ฟุตบอล", "ผัดไทย", "โอนเงิน"]
+
+
+@pytest.fixture
+def multilingual(encoder, tmp_path):
+    folder = shutil.copytree(encoder("sentence"), tmp_path / "multilingual")
+    text = (folder / "tokenizer.json").read_text()
+    for english, thai in zip(("red", "green", "blue"), THAI, strict=True):
+        text = text.replace(f'"{english}"', f'"{thai}"')
+    (folder / "tokenizer.json").write_text(text, encoding="utf-8")
+    return folder
+
+
+def test_a_script_that_the_encoder_lacks_is_marked_or_refused(encoder):
+    classifier = ZeroShotClassifier(["buy car", "fix phone"], encoder=encoder("sentence")).fit([])
+    texts = [THAI[0], "iPhone 屏幕坏了", "привет", "fix my phone, 谢谢", "Größe", "buy a π"]
+    predictions = classifier.classify(texts)
+    assert list(predictions.unreadable) == [0, 1, 2]
+    assert "Thai script" in predictions.reason[0]
+    for refused in (
+        lambda: classifier.predict(texts),
+        lambda: classifier.add_classes(THAI),
+        lambda: ZeroShotClassifier(encoder=encoder("sentence")).fit(THAI, [0, 1, 2]),
+        lambda: ZeroShotClassifier(THAI, encoder=encoder("sentence")).fit([]),
+    ):
+        with pytest.raises(InputError, match="multilingual"):
+            refused()
+    named_in_thai = ZeroShotClassifier(THAI[:2], encoder=encoder("sentence")).fit(["buy car", "fix phone"], THAI[:2])
+    assert named_in_thai.predict(["fix the phone"]).tolist() == [THAI[1]]
+
+
+def test_other_scripts_get_the_multilingual_encoder_by_default(encoder, multilingual, monkeypatch):
+    monkeypatch.setitem(DEFAULT_ENCODERS, "texts", encoder("sentence"))
+    monkeypatch.setitem(DEFAULT_ENCODERS, "other scripts", multilingual)
+    assert ZeroShotClassifier().fit(THAI, [0, 1, 2]).predict(THAI).tolist() == [0, 1, 2]
+    assert ZeroShotClassifier(THAI, inputs="texts").fit([]).predict(THAI).tolist() == THAI
+    assert embed(["buy a car"]).made_by[0].id == str(encoder("sentence"))

@@ -60,7 +60,10 @@ def test_a_text_model_has_its_tokenizer_beside_it(cli, encoder):
     write_sentences()
     cli("train", "texts.csv", "--classes", "intents.csv", "--encoder", encoder("sentence"), "-o", "m.fg")
     assert cli.json("export", "m.fg", "-o", "m.onnx")["files"] == ["m.onnx", "m.tokenizer.json"]
-    texts, predictor = ["fix", *(row[0] for row in read_rows("later.csv")[1:])], fieldguide.Predictor.load("m.fg")
+    texts, predictor = (
+        ["fix", "sell car " + "help " * 40, *(row[0] for row in read_rows("later.csv")[1:])],
+        fieldguide.Predictor.load("m.fg"),
+    )
     encodings = Tokenizer.from_file("m.tokenizer.json").encode_batch(texts)
     _, probabilities = run(
         "m.onnx", input_ids=[e.ids for e in encodings], attention_mask=[e.attention_mask for e in encodings]

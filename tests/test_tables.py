@@ -103,15 +103,16 @@ def test_decimal_commas_read_like_points(tmp_path, values):
         ("class,x,y\na,1,2\nb,0,0\n", "'b' is all zero"),
         ("class,x\na,1\n,2\n", "row 3 has no class name"),
         ("class,x,x\na,1,2\n", "more than one column named 'x'"),
-        ("class,x\na,1\nb,2\nc,1,5\n", "row 4 has 3 cells"),
+        ("class,x\na,1\nb,2\nc,1,5\n", "row 4: 3 cells"),
         ('class,description\na,"open\nb,fine\n', "row 2.*quote"),
         ("a,1.5,2\nb,3,4\n", "not a header"),
         ("okapi\nzebra\n", "could be a header or a class"),
         ("class,x\na,1.5\nb,2\nTotal,3.5\n", "row 4 holds totals"),
         ("class,x\n", "no rows"),
         ("", "is empty"),
-        ("class,x\né,1\n".encode("cp1252"), "not UTF-8"),
-        ("class,x\na,1\n".encode("utf-16"), "not UTF-8"),
+        ("class\nсобака\nкошка\n".encode("cp1251"), "not UTF-8"),  # noqa: RUF001
+        ("class\ncafé\n".encode() + b"caf\xe9\n", "not UTF-8"),
+        ("class\nsofa, couch\nlorry, truck\nhen\n", "row 2: 2 cells"),
     ],
 )
 def test_an_unclear_sheet_gets_a_message_that_names_the_cause(write, text, message):
@@ -224,9 +225,9 @@ def test_parquet_shards_with_a_column_of_embeddings(tmp_path):
     [
         ("text,kind\nhello,aa\n", "--label-column"),
         ("title,body,label\nhello,there,a\n", "--input-column"),
-        ("text,label\nhello,a\nthere,\n", "row 3, column 'label' is empty"),
-        ("x,y,label\n1,2,a\n3,,b\n", "row 3, column 'y' has no value"),
-        ("image,label\nmissing.png,a\n", "row 2: no image at"),
+        ("text,label\nhello,\nthere,\n", "Every label is blank"),
+        ("comment,stars,label\nit was a fine day,1,a\nI did not like it,2,b\n", "--input-column"),
+        ("file,red,blue\na.jpg,1,0\nb.jpg,1,1\n", "row 3: 'red', 'blue' are several labels"),
     ],
 )
 def test_an_unclear_data_table_gets_a_message(write, text, message):

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from fieldguide.data import read_dataset, read_sheet
     from fieldguide.deploy.onnx import export_onnx
     from fieldguide.encoders import embed
+    from fieldguide.encoders.cache import no_cache
     from fieldguide.evaluation.evaluate import evaluate
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian, Similarity
     from fieldguide.model.predictions import Predictions
@@ -32,6 +33,7 @@ __all__ = [
     "evaluate",
     "export_onnx",
     "load",
+    "no_cache",
     "read_dataset",
     "read_sheet",
     "updating",
@@ -46,6 +48,7 @@ __getattr__ = lazy_attributes(
         "data": ["read_dataset", "read_sheet"],
         "deploy.onnx": ["export_onnx"],
         "encoders": ["embed"],
+        "encoders.cache": ["no_cache"],
         "evaluation.evaluate": ["evaluate"],
         "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
         "model.predictions": ["Predictions"],

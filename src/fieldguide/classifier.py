@@ -18,16 +18,18 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing, locked
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of
-from fieldguide.data.inputs import Inputs
+from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows
+from fieldguide.data.inputs import Inputs, Kind
 from fieldguide.data.label_codes import are_label_codes
 from fieldguide.data.names import Label, Names, as_label, label_list
+from fieldguide.data.skipping import require_mostly_readable
 from fieldguide.inspection.explanation import Explanation, explain
 from fieldguide.methods import Method, make_method
 from fieldguide.methods.estimate import Estimate
 from fieldguide.model import editing, fitting, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_prior import ClassPrior
+from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictions import Predictions
 from fieldguide.model.predictor import Predictor
@@ -36,12 +38,16 @@ from fieldguide.persistence.whole_model import load_model, save_model
 
 __all__ = ["ZeroShotClassifier", "load", "updating"]
 
+INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
+
 
 class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns from the classes that have examples, and recognises the others from their descriptors.
 
-    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of image paths,
-    PIL images or texts. A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and ``groups`` together.
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of texts or of
+    images (paths, bytes, arrays or PIL images). A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and
+    ``groups`` together. Learning skips, with a warning, samples that have a blank label or cannot be read, and refuses
+    if over a tenth cannot. NaN in an array of features is refused, as in scikit-learn.
 
     Args:
         classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
@@ -56,10 +62,11 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         random_state: The seed. The same seed gives the same model on one machine.
         class_prior: How common the classes are in use. ``"auto"`` follows the label counts if they are plainly uneven,
             and is otherwise ``"equal"``. Or a mapping from label to share, or the path of a table of them.
+        inputs: ``"photos"`` or ``"texts"``: what the model will be given, where there are no samples to show it.
 
     Attributes:
         changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
-            ``relabelled`` or ``forgotten``.
+            ``relabelled``, ``forgotten``, ``unreadable`` or ``unlabelled``.
         class_changes_: The labels that the last ``add_classes`` or ``remove_classes`` ``added``, ``replaced`` or
             ``removed``.
 
@@ -86,6 +93,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         device: str = "auto",
         random_state: int | None = 0,
         class_prior: Any = "auto",
+        inputs: str | None = None,
     ) -> None:
         self.classes = classes
         self.method = method
@@ -94,6 +102,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.device = device
         self.random_state = random_state
         self.class_prior = class_prior
+        self.inputs = inputs
 
     def set_params(self, **params: Any) -> Self:
         """Change constructor arguments, as in scikit-learn.
@@ -120,7 +129,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns:
             This classifier.
         """
-        model, changes = self._first_model(as_dataset(X, y, groups), must_predict=True, more_labels=None)
+        model, changes = self._first_model(X, y, groups, must_predict=True, more_labels=None)
         starting.warn_of_unpredictable_classes(model.predictor)
         self.model_, self.changes_ = model, changes
         return self
@@ -138,13 +147,12 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             This classifier.
         """
         if not hasattr(self, "model_"):
-            model, changes = self._first_model(as_dataset(X, y, groups), must_predict=False, more_labels=classes)
+            model, changes = self._first_model(X, y, groups, must_predict=False, more_labels=classes)
             _require_known(classes, model)
             self.model_, self.changes_ = model, changes
             return self
         _require_known(classes, self.model_)
-        data, table_rows, inputs = self._encoded(X, y, groups)
-        model, self.changes_ = updates.learn(self.model_, inputs, table_rows, data.groups, self.device)
+        model, self.changes_ = updates.learn(self.model_, *self._labelled(X, y, groups), self.device)
         return self._updated(model)
 
     def forget(self, X: Any, y: Any = None) -> Self:
@@ -158,8 +166,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             This classifier.
         """
         updates.check_can_forget(self._model)
-        data, table_rows, inputs = self._encoded(X, y, None)
-        model, self.changes_ = updates.forget(self.model_, inputs, table_rows, data.place)
+        model, self.changes_ = updates.forget(self.model_, *self._labelled(X, y, None), self.device)
         return self._updated(model)
 
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
@@ -236,7 +243,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             top_k: How many of the most likely classes to keep for each sample.
 
         Returns:
-            A label, confidence, status and guess for every sample.
+            A label, confidence, status and guess for every sample, readable or not.
         """
         return self.predictor_.classify(X, min_confidence=min_confidence, top_k=top_k, device=self.device)
 
@@ -321,38 +328,52 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self
 
-    def _encoded(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers, Inputs]:
-        """The samples, their classes' table rows, and their features. A wrong label does not wait for the encoder."""
-        data = as_dataset(X, y, groups, self.predictor_.inputs.kind)
-        table_rows = label_positions_of(data, Names(self.model_.registry.table.labels))
-        return data, table_rows, self.predictor_.inputs.encoded(data, self.device)
+    def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers]:
+        """The samples that have a label, and their classes' table rows."""
+        data = labelled_rows(as_dataset(X, y, groups, self.predictor_.inputs.kind))
+        return data, label_positions_of(data, Names(self.model_.registry.table.labels))
 
-    def _first_model(self, data: Dataset, must_predict: bool, more_labels: Any) -> tuple[Model, updates.Changes]:
+    def _first_model(
+        self, X: Any, y: Any, groups: Any, must_predict: bool, more_labels: Any
+    ) -> tuple[Model, updates.Changes]:
         method, seed = clone(make_method(self.method)), _seed(self.random_state)
         check_device_name(self.device)
+        data = labelled_rows(self._first_samples(X, y, groups))
+        require_mostly_readable(data, data.inputs)
         table = self._class_table(data, more_labels)
         class_prior = ClassPrior.of(self.class_prior, table.labels)
         if are_label_codes(data.labels, table.labels):
             table = table.with_label_codes()
-        table_rows = label_positions_of(data, Names(table.labels))
-        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, any(table.descriptions))
+        table_rows = label_positions_of(data, Names(table.labels))  # a wrong label does not wait for the encoder
+        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, table.descriptions)
         registry = starting.register(table, encoder, self.text_encoder, self.device)
-        if must_predict:
-            starting.require_enough(method, registry, table_rows, data.inputs.prefix)
+        require_readable_descriptions(table, np.setdiff1d(np.arange(len(table)), table_rows), registry.text_encoder)
 
         inputs = data.inputs
         if encoder is not None and inputs.kind != "features":
             inputs = encoders.encode(encoder, inputs, self.device)
+            require_mostly_readable(data, inputs)
+        if must_predict and len(inputs):
+            starting.require_enough(method, registry, table_rows[inputs.readable_rows], inputs.prefix)
         input_format = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
         model = starting.start(method, registry, input_format, class_prior, seed)
-        return updates.learn(model, model.predictor.inputs.encoded(inputs), table_rows, data.groups, self.device)
+        return updates.learn(model, replace(data, inputs=inputs), table_rows, self.device)
+
+    def _first_samples(self, X: Any, y: Any, groups: Any) -> Dataset:
+        if self.inputs not in list(INPUT_KINDS):
+            raise InputError(f"The inputs must be 'photos' or 'texts', not {self.inputs!r}.")
+        kind = INPUT_KINDS[self.inputs]
+        data = as_dataset(X, y, groups, kind)
+        return replace(data, inputs=Inputs(kind, [])) if kind and len(data.inputs) == 0 else data
 
     def _class_table(self, data: Dataset, more_labels: Any) -> ClassTable:
         """The classes, labelled in the way that the samples are."""
         if self.classes is None:
-            labels = label_list(data.labels, len(data.inputs)) + list([] if more_labels is None else more_labels)
+            labels = label_list(data.labels, len(data.inputs))
+            labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
+            labels += [] if more_labels is None else list(more_labels)
             return as_class_table(dict.fromkeys(map(as_label, dict.fromkeys(labels))))
-        table, y = as_class_table(self.classes), data.labels
+        table, y = as_class_table(self.classes, data_header=data.header), data.labels
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
             return table.with_integer_labels()
         return table
@@ -400,7 +421,7 @@ def updating(path: PathLike, output: PathLike | None = None, device: str = "auto
         before = classifier.model_
         yield classifier
         if output is not None or classifier.model_ is not before:
-            classifier.save(output or path)
+            save_model(classifier.model_, output or path, like=path)
 
 
 def _is_sheet(classes: Any) -> bool:

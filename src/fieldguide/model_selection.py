@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError
-from fieldguide.data.names import label_positions
+from fieldguide.data.names import label_list, label_positions
 from fieldguide.evaluation.evaluate import final_step
 from fieldguide.methods import Method
 from fieldguide.metrics import zero_shot_scores
@@ -98,7 +98,7 @@ def harmonic_scorer(estimator: Any, X: Any, y: Any) -> float:
     classifier, X = final_step(estimator, X)
     predictor = classifier.predictor_
     scores = predictor.decision_function(X, classifier.device)
-    targets = label_positions(y, len(scores), predictor.names)
+    targets = label_positions(label_list(y, len(scores)), predictor.names)
     columns = np.union1d(np.flatnonzero(predictor.seen), targets)
     harmonic = zero_shot_scores(scores[:, columns], np.searchsorted(columns, targets), predictor.seen[columns]).harmonic
     if harmonic is None:

@@ -1,6 +1,6 @@
 """Array types and the few row-wise operations that every layer needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -63,6 +63,17 @@ def positions_in(known: Array, wanted: Array) -> Integers:
     order = np.argsort(known)
     nearest = order[np.searchsorted(known[order], wanted).clip(max=len(known) - 1)]
     return np.where(known[nearest] == wanted, nearest, -1)
+
+
+def picked_entries(by_row: Mapping[int, str], rows: Integers) -> dict[int, str]:
+    """The entries of these rows, keyed by their positions among them."""
+    return {at: by_row[rows[at]] for at in np.flatnonzero(np.isin(rows, list(by_row))).tolist()}
+
+
+def joined_entries(parts: Sequence[Mapping[int, str]], sizes: Sequence[int]) -> dict[int, str]:
+    """The entries of several runs of rows, keyed by rows that are counted through."""
+    starts = np.cumsum([0, *sizes[:-1]]).tolist()
+    return {start + row: entry for start, part in zip(starts, parts, strict=True) for row, entry in part.items()}
 
 
 def effective_dimensions(sizes: Floats) -> float:

@@ -1,14 +1,27 @@
 """Where PyTorch runs, and in what precision. It is imported only when a function needs it."""
 
+import os
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING
 
 from fieldguide.base.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
+_loading_locks: dict[int, "threading.RLock"] = {}
+
+
+def loading_lock() -> "threading.RLock":
+    """Importing the networks' libraries and building a model both change state that all threads share.
+
+    Each process has its own lock, since a forked one lacks the thread that might have held its parent's.
+    """
+    return _loading_locks.setdefault(os.getpid(), threading.RLock())
 
 
 def check_device_name(name: str) -> None:
@@ -22,6 +35,7 @@ def resolve_device(name: str) -> "torch.device":
     import torch
 
     check_device_name(name)
+    _use_one_thread_after_forks()
     counts = {
         "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,
         "mps": 1 if torch.backends.mps.is_available() else 0,
@@ -31,6 +45,15 @@ def resolve_device(name: str) -> "torch.device":
     if (device.index or 0) >= counts[device.type]:
         raise InputError(f"The device {name!r} is not available on this machine. Use 'auto' or 'cpu'.")
     return device
+
+
+@cache
+def _use_one_thread_after_forks() -> None:
+    """A forked process has none of the threads that PyTorch started in its parent, and would wait for them for ever."""
+    import torch
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
 
 
 def has_fast_bfloat16(device: "torch.device") -> bool:

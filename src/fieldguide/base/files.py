@@ -1,10 +1,12 @@
 """Opening and replacing files, with errors that a user can act on."""
 
+import glob
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
@@ -31,35 +33,65 @@ def check_writable(path: PathLike) -> None:
         raise InputError(f"{path} is not a regular file. Give the name of a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist. Create it first.")
+    # A rename asks only the folder's permission, and root is never denied, so the file's own mode is looked at.
+    if path.exists() and not (path.stat().st_mode & 0o222 and os.access(path, os.W_OK)):
+        raise InputError(f"{path} is read-only. Make it writable, or write to another file.")
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path to write. It takes the place of ``path`` in one step, and only on success."""
+def replacing(path: PathLike, like: PathLike | None = None) -> Iterator[Path]:
+    """Yield a scratch path to write. It takes the place of ``path`` in one step, and only on success.
+
+    It gets the owner and group of ``like`` or else of the old file, and no permission that either of them lacks.
+    """
     check_writable(path)
     path = Path(path).resolve()  # write through a link, not over it
-    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    # In a private folder, which also catches the temporary files of the library that writes it.
+    folder = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    folder.mkdir(0o700)
     try:
-        scratch.touch(exist_ok=False)
-        if path.exists():
-            shutil.copymode(path, scratch)
-        mode = scratch.stat().st_mode
-        scratch.chmod(mode | 0o600)
+        scratch = folder / path.name
+        scratch.touch()
+        models = [os.stat(other) for other in (like, path) if other and os.path.exists(other)] or [scratch.stat()]
         yield scratch
         with scratch.open("rb+") as written:
+            _copy_permissions(models, scratch)
             os.fsync(written.fileno())
-        scratch.chmod(mode)  # a writer may have made the file anew
         scratch.replace(path)
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):  # Windows and some network file systems cannot sync a folder
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _copy_permissions(models: list[os.stat_result], path: Path) -> None:
+    mode, owner, group = stat.S_IMODE(models[0].st_mode & models[-1].st_mode), models[0].st_uid, models[0].st_gid
+    if hasattr(os, "chown"):
+        for ids in ((-1, group), (owner, -1)):
+            with suppress(OSError):  # only root can give a file away
+                os.chown(path, *ids)
+        if path.stat().st_gid != group:  # another group gets no more than everyone does
+            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    path.chmod(mode)
 
 
 @contextmanager
 def locked(path: PathLike) -> Iterator[None]:
-    """Wait for, and hold, the right to update a file. The system lets go of it if the process dies."""
+    """Wait for, and hold, the right to update a file. The system lets go of it if the process dies.
+
+    Every writer of a model holds it, so any scratch file that is there was left by one that was killed, and goes.
+    """
     from filelock import FileLock
 
     check_writable(path)
     path = Path(path).resolve()
-    with FileLock(path.with_name(f".{path.name}.lock")):
+    with FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True):  # so that a holder may take it again
+        for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+            shutil.rmtree(scratch, ignore_errors=True)
+            with suppress(OSError):
+                scratch.unlink()  # release 0.1.0 left a file, not a folder
         yield

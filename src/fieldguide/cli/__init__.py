@@ -5,9 +5,12 @@ import gc
 import os
 import sys
 import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
+import fieldguide
 from fieldguide.base.errors import FieldguideWarning, InputError
 from fieldguide.cli.arguments import build_parser
 from fieldguide.cli.output import note
@@ -23,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _cache_setting(arguments):
             warnings.simplefilter("default", FieldguideWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             # Imported only now, so that --help and light commands do not wait for heavy libraries.
@@ -42,6 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         note("Interrupted.")
         return 130
     return 0
+
+
+def _cache_setting(arguments: Namespace) -> AbstractContextManager[None]:
+    return fieldguide.no_cache() if getattr(arguments, "no_cache", False) else nullcontext()
 
 
 def _skip_last_collection() -> None:

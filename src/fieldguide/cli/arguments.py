@@ -8,7 +8,7 @@ from fieldguide import __version__
 from fieldguide.cli.output import note
 
 DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
-SHEET = "a table: the class name, then attribute columns, a description column, or nothing"
+SHEET = "a table: the class name, then attribute columns, a description column, or nothing; or a .txt of names"
 METHODS = "gaussian (the default), classnorm, carnet, eszsl or similarity"
 
 
@@ -59,11 +59,18 @@ def _add_training(commands: Any) -> None:
 
     train = _command(commands, "train", "train:train", "train a model")
     train.add_argument(
-        "data", metavar="DATA", nargs="?", help=f"{DATA}; may be left out with an encoder that reads text"
+        "data", metavar="DATA", nargs="?", help=f"{DATA}; left out, the model starts from the classes' words alone"
+    )
+    train.add_argument(
+        "--inputs", choices=["photos", "texts"], help="what the model will be given, if there is no DATA"
     )
     train.add_argument("--classes", metavar="SHEET", required=True, help=SHEET)
     train.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
-    train.add_argument("--force", action="store_true", help="overwrite an updated model, or a file that is not a model")
+    train.add_argument(
+        "--force",
+        action="store_true",
+        help="overwrite an updated model, or a file that is neither a model nor an input",
+    )
     train.add_argument("--seed", type=int, default=0, metavar="N")
     train.add_argument(
         "--class-prior",
@@ -91,7 +98,10 @@ def _add_training(commands: Any) -> None:
 def _add_using(commands: Any) -> None:
     predict = _command(commands, "predict", "predict:predict", "label images, texts or features", model=True)
     predict.add_argument(
-        "inputs", metavar="INPUT", nargs="*", help="an image, a folder of images, a table, an .npz or an .npy"
+        "inputs",
+        metavar="INPUT",
+        nargs="*",
+        help="an image, a folder of images, a table, a .txt with one input a line, an .npz or an .npy",
     )
     predict.add_argument("--text", action="append", default=[], help="a text to label; may be repeated")
     predict.add_argument("--top-k", type=int, default=1, metavar="K", help="give the K most likely labels")
@@ -103,7 +113,10 @@ def _add_using(commands: Any) -> None:
     )
     predict.add_argument("--explain", action="store_true", help="say what favours each label over the runner-up")
     predict.add_argument(
-        "-o", "--output", metavar="OUT.csv", help="write input,label,confidence and a table's other columns"
+        "-o",
+        "--output",
+        metavar="OUT.csv",
+        help="write input,label,confidence,status,guess,reason and a table's other columns",
     )
     _unseen_share(predict)
     _columns(predict, labelled=False)
@@ -221,6 +234,7 @@ def _command(
         parser.add_argument(
             "--device", default="auto", metavar="D", help="auto (the default), cpu, cuda, cuda:N or mps"
         )
+        parser.add_argument("--no-cache", action="store_true", help="neither read nor write the feature cache")
     return parser
 
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import fieldguide
 from fieldguide.base.errors import listing
-from fieldguide.cli.options import check_ignored, check_output, columns_of
+from fieldguide.cli.options import check_ignored, check_output
 from fieldguide.cli.output import aligned, note, report
+from fieldguide.cli.reading import labelled_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
-from fieldguide.data import read_dataset
 from fieldguide.metrics import MEANINGS, percent
 from fieldguide.model.predictor import Predictor
 from fieldguide.persistence.model_file import open_model
@@ -21,7 +21,8 @@ def evaluate(arguments: Namespace) -> None:
     """Score a model."""
     if arguments.report:
         check_output(arguments.report, arguments.data)
-    data = read_dataset(arguments.data, columns_of(arguments, Predictor.load(arguments.model).inputs))
+    predictor = Predictor.load(arguments.model)
+    data = labelled_data(arguments, predictor.labels, predictor.inputs, split="test")
     check_ignored(arguments.ignore_column, data.header)
     result = fieldguide.evaluate(arguments.model, data, unseen_share=arguments.unseen_share, device=arguments.device)
     if arguments.report:
@@ -82,15 +83,21 @@ def export(arguments: Namespace) -> None:
 
 def cache(arguments: Namespace) -> None:
     """Show or clear the feature cache."""
-    from fieldguide.encoders.cache import cache_path, cache_size, clear_cache
+    from fieldguide.encoders.cache import cache_limit, cache_path, cache_size, clear_cache
 
     entries, size = cache_size()
-    line = f"{cache_path()}: features of {entries:,} inputs, {size / 1e6:.1f} MB."
+    line = f"{cache_path()}: {entries:,} entries, {size / 1e6:.1f} MB of at most {cache_limit() / 1e6:,.0f} MB."
     if arguments.clear:
         clear_cache()
         line = f"Cleared {line}"
     report(
         arguments,
-        {"path": str(cache_path()), "entries": entries, "bytes": size, "cleared": arguments.clear},
+        {
+            "path": str(cache_path()),
+            "entries": entries,
+            "bytes": size,
+            "limit": cache_limit(),
+            "cleared": arguments.clear,
+        },
         lambda: [line],
     )

@@ -1,6 +1,7 @@
 """Turn the options that several commands share into arguments for the library."""
 
 import json
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -9,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.files import check_writable
+from fieldguide.data.inputs import is_image_name
 from fieldguide.data.names import folded
-from fieldguide.data.readers import Columns
+from fieldguide.data.sample_tables import Columns
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster
     from fieldguide.methods import Method
+
+# Shards, and an encoder's files.
+READ_FROM_FOLDERS = (".parquet", ".json", ".txt", ".model", ".safetensors")
 
 
 def method_of(arguments: Namespace) -> "Method":
@@ -77,18 +82,30 @@ def check_ignored(names: Sequence[str], *headers: Sequence[str]) -> None:
 def check_output(path: str, *inputs: str | None) -> None:
     """Refuse an output that cannot be written, or that is a model or one of the command's inputs."""
     check_writable(path)
-    if not Path(path).exists():
-        return
-    if any(other and Path(other).exists() and Path(path).samefile(other) for other in inputs):
-        raise InputError(f"{path} is one of the inputs. Write to another file.")
-    if _model_at(path) is not None:
+    _check_not_an_input(Path(path), inputs)
+    if Path(path).exists() and _model_at(path) is not None:
         raise InputError(f"{path} is a model. Write to another file.")
 
 
-def check_model_output(path: str, force: bool) -> None:
-    """Refuse to overwrite what training could not make again."""
+def _check_not_an_input(path: Path, inputs: Sequence[str | None]) -> None:
+    """An image may be one without being named, since a table can lead to it."""
+    if not path.exists():
+        return
+    given = [Path(other) for other in inputs if other and os.path.exists(other)]
+    is_inside = path.suffix.lower() in READ_FROM_FOLDERS and any(
+        path.resolve().is_relative_to(other.resolve()) for other in given
+    )
+    if is_inside or is_image_name(path.name) or any(map(path.samefile, given)):
+        raise InputError(f"{path} is one of the inputs, or could be. Write to another file.")
+
+
+def check_model_output(arguments: Namespace) -> None:
+    """Refuse to overwrite an input, or without --force what training could not make again."""
+    path = arguments.output
     check_writable(path)
-    if force or not Path(path).exists() or Path(path).stat().st_size == 0:
+    inputs = [getattr(arguments, name, None) for name in ("data", "classes", "class_prior", "encoder", "text_encoder")]
+    _check_not_an_input(Path(path), inputs)
+    if arguments.force or not Path(path).exists() or Path(path).stat().st_size == 0:
         return
     if (model := _model_at(path)) is None:
         raise InputError(

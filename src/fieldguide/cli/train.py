@@ -1,25 +1,31 @@
 """``train`` and ``embed``."""
 
 from argparse import Namespace
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import fieldguide
-from fieldguide.base.errors import InputError, listing
+from fieldguide.base.errors import InputError
 from fieldguide.base.files import locked
 from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of, method_of
 from fieldguide.cli.output import note, report
+from fieldguide.cli.reading import labelled_data, note_columns, note_part
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
-from fieldguide.data import Dataset, read_dataset, read_sheet
+from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.npz import write_features
+from fieldguide.data.sheets import names_in_sheet
 
 
 def train(arguments: Namespace) -> None:
     """Train a model and save it."""
-    check_model_output(arguments.output, arguments.force)
-    classes = read_sheet(arguments.classes, arguments.ignore_column)
-    if arguments.data is None and arguments.encoder is None:
-        raise InputError("Give DATA to learn from, or an --encoder that reads both the inputs and the descriptions.")
-    method, headers = method_of(arguments), [column.header for column in classes.columns]
+    check_model_output(arguments)
+    if arguments.data is None and arguments.encoder is None and arguments.inputs is None:
+        raise InputError(
+            "Are the inputs photos or texts? Add --inputs photos or --inputs texts, or give DATA to learn from."
+        )
+    method, names = method_of(arguments), names_in_sheet(arguments.classes, arguments.ignore_column)
+    data = labelled_data(arguments, names) if arguments.data and arguments.ray is None else None
+    classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
+    headers = [column.header for column in classes.columns]
     classifier = fieldguide.ZeroShotClassifier(
         classes,
         method,
@@ -28,23 +34,24 @@ def train(arguments: Namespace) -> None:
         arguments.device,
         arguments.seed,
         arguments.class_prior,
+        arguments.inputs,
     )
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
-            data = None if arguments.data is None else read_dataset(arguments.data, columns_of(arguments))
             check_ignored(arguments.ignore_column, headers, data.header if data else [])
             classifier.fit(data or [])
         else:
-            data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns_of(arguments))
+            columns = replace(columns_of(arguments), classes=names)
+            data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns)
             check_ignored(arguments.ignore_column, headers, data.header)
     with locked(arguments.output):
-        check_model_output(arguments.output, arguments.force)  # it may have been updated meanwhile
+        check_model_output(arguments)  # it may have been updated meanwhile
         classifier.save(arguments.output)
 
     predictor, repeats = classifier.predictor_, classifier.changes_.known
     note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
     if data is not None:
-        _note_columns(data)
+        note_columns(data)
     if repeats:
         note(f"{repeats:,} repeated samples were counted once.")
     encoder = f" on {predictor.inputs.encoder.id}" if predictor.inputs.encoder else ""
@@ -52,6 +59,8 @@ def train(arguments: Namespace) -> None:
         "model": arguments.output,
         **model_summary(predictor),
         "repeats": repeats,
+        "unreadable": classifier.changes_.unreadable,
+        "unlabelled": classifier.changes_.unlabelled,
         "columns": [asdict(c) for c in classes.columns],
     }
     report(
@@ -66,12 +75,13 @@ def train(arguments: Namespace) -> None:
 
 def embed(arguments: Namespace) -> None:
     """Encode a data set and write its features."""
-    check_output(arguments.output, arguments.data)
+    check_output(arguments.output, arguments.data, arguments.encoder)
     if not arguments.output.lower().endswith(".npz"):
         raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")
     with cluster_of(arguments) as cluster:
         if cluster is None:
             data = read_dataset(arguments.data, columns_of(arguments), labelled=None)
+            note_part(data, arguments.data)
             check_ignored(arguments.ignore_column, data.header)
             features = fieldguide.embed(data, arguments.encoder, arguments.device)
         else:
@@ -82,7 +92,7 @@ def embed(arguments: Namespace) -> None:
     assert features.made_by is not None
     names = [str(name) for name in data.names] if features.made_by[1] == "images" else None
     write_features(arguments.output, features, labels=data.labels, groups=data.groups, names=names)
-    _note_columns(data)
+    note_columns(data)
     (samples, size), encoder = features.items.shape, features.made_by[0].id
     result = {
         "output": arguments.output,
@@ -97,12 +107,3 @@ def embed(arguments: Namespace) -> None:
         result,
         lambda: [f"Wrote {arguments.output}: {samples:,} x {size:,} features by {encoder}{unlabelled}."],
     )
-
-
-def _note_columns(data: Dataset) -> None:
-    if data.table is not None:
-        used = [data.header[at] for at in data.used_columns]
-        others = [header for header in data.header if header not in {*used}]
-        note(
-            f"{data.table.source}: {data.inputs.kind} from {listing(used, 4)}; not inputs: {listing(others) or 'none'}"
-        )

@@ -1,7 +1,7 @@
 """Every form that the ``classes`` argument may take, as one class table."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from fieldguide.data.tables.table import Table
 SOURCE = "`classes`"
 
 
-def as_class_table(classes: Any, like: ClassTable | None = None) -> ClassTable:
+def as_class_table(classes: Any, like: ClassTable | None = None, data_header: Sequence[str] = ()) -> ClassTable:
     """Accept a sheet's path, a DataFrame indexed by label, a mapping or a list of names.
 
     With ``like``, the result describes its classes in the same way as that table.
@@ -23,7 +23,7 @@ def as_class_table(classes: Any, like: ClassTable | None = None) -> ClassTable:
     if isinstance(classes, ClassTable):
         table = classes
     elif isinstance(classes, str | os.PathLike):
-        table = read_sheet(classes, like=like)
+        table = read_sheet(classes, like=like, data_header=data_header)
     elif not hasattr(classes, "__len__") or len(classes) == 0 or isinstance(classes, set | frozenset):
         raise InputError(f"{SOURCE} must be a mapping, a DataFrame, a list of names or a sheet's path, and not empty.")
     elif hasattr(classes, "columns") and hasattr(classes, "index"):

@@ -8,36 +8,21 @@ from fieldguide.base.arrays import Floats
 from fieldguide.base.errors import InputError
 from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.names import folded
+from fieldguide.data.tables.headers import DESCRIPTION_HEADER, ID_HEADER, NOTES_HEADER, is_header
 from fieldguide.data.tables.numbers import NO, UNKNOWN, YES
 from fieldguide.data.tables.table import Table
-
-DESCRIPTION_HEADER = re.compile(
-    r"(\w+ )?(description|desc|definition|prompt|caption|summary)s?( ?\w{1,2})?|(text|sentence)s?( ?\d+)?"
-)
-ID_HEADER = re.compile(
-    r"(.* )?(id|uid|uuid|sku|url|isbn)|row|unnamed: \d+|index level \d+|"  # or no header at all
-    r"|(row|line|item|serial|catalog(ue)?|class|species|ref)? ?(no\.?|nr\.?|number|code|index|idx|#)"
-)
-NOTES_HEADER = re.compile(
-    r"(\w+ )?(notes?|comments?|remarks?)( ?\d+)?|source|reference|link|todo|(last )?(updated|modified)|date"
-)
-
-
-def is_id_header(header: str) -> bool:
-    """Whether a header says that its column identifies rows."""
-    return bool(ID_HEADER.fullmatch(folded(re.sub(r"(?<=[a-z])(?=I[dD]$)", " ", header))))
 
 
 def kind_by_header(table: Table, at: int) -> Column | None:
     """What a column is, if its header says."""
     header = table.header[at]
-    if DESCRIPTION_HEADER.fullmatch(folded(header)) and any(
+    if is_header(DESCRIPTION_HEADER, header) and any(
         re.search(r"[^\W\d_]{2}", cell) and cell.casefold() not in YES | NO for cell in table.text(at)
     ):
         return Column(header, "description")
-    if NOTES_HEADER.fullmatch(folded(header)):
+    if is_header(NOTES_HEADER, header):
         return Column(header, "ignored", "notes")
-    return Column(header, "ignored", "an id") if is_id_header(header) else None
+    return Column(header, "ignored", "an id") if is_header(ID_HEADER, header) else None
 
 
 def inferred_columns(table: Table, numbers: dict[int, Floats | None], ignored: set[int]) -> list[Column]:

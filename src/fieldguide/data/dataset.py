@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.errors import InputError
-from fieldguide.data.inputs import Inputs, Kind, as_inputs
-from fieldguide.data.names import Names, label_positions
+from fieldguide.data.inputs import Inputs, Kind, as_inputs, is_image_name
+from fieldguide.data.names import Names, is_blank, label_list, label_positions
 from fieldguide.data.tables.table import Table
 
 
@@ -24,6 +25,7 @@ class Dataset:
         names: What to call each sample in output: its path, its text or its row number.
         table: The table they came from, if any.
         used_columns: The table's columns that became the inputs.
+        unlabelled: Where the rows were that have been left out for want of a label.
     """
 
     inputs: Inputs
@@ -32,6 +34,20 @@ class Dataset:
     names: Sequence[object]
     table: Table | None = None
     used_columns: Sequence[int] = ()
+    unlabelled: Sequence[str] = ()
+
+    def __getitem__(self, rows: Integers) -> "Dataset":
+        def picked(values: Any) -> Any:
+            return None if values is None else list(map(list(values).__getitem__, rows.tolist()))
+
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            labels=picked(self.labels),
+            groups=picked(self.groups),
+            names=picked(self.names),
+            table=None if self.table is None else self.table[rows],
+        )
 
     @property
     def header(self) -> list[str]:
@@ -45,13 +61,16 @@ class Dataset:
             row: The sample's number, from 0.
 
         Returns:
-            Its file and row, or its path.
+            Its file and row, or its path, or both.
         """
+        name = self.names[row]
         if self.table is not None:
-            return self.table.place(row)
+            return self.table.place(row) + (f", {name}" if isinstance(name, str) and is_image_name(name) else "")
+        if isinstance(name, Path):
+            return str(name)
         if not self.inputs.source:
-            return f"Sample {row}"
-        return str(self.names[row]) if self.inputs.kind == "images" else f"{self.inputs.source}, row {row}"
+            return f"Sample {name}"
+        return f"{self.inputs.source}, row {name}" if isinstance(name, int) else f"{self.inputs.source}, {name!r}"
 
 
 def as_dataset(X: Any, y: Any = None, groups: Any = None, strings_are: Kind | None = None) -> Dataset:
@@ -60,7 +79,10 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, strings_are: Kind | No
         data = X
     else:
         inputs = as_inputs(X, strings_are)
-        data = Dataset(inputs, None if len(inputs) else [], None, range(len(inputs)))
+        names: Sequence[object] = range(len(inputs))
+        if inputs.kind == "images":
+            names = [image if isinstance(image, Path) else row for row, image in enumerate(inputs.items)]
+        data = Dataset(inputs, None if len(inputs) else [], None, names)
     if y is not None:
         data = replace(data, labels=y)
     if groups is not None:
@@ -72,6 +94,31 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, strings_are: Kind | No
     return data
 
 
+def rows_with_labels(data: Dataset) -> Integers:
+    """The rows whose label is not blank. Those known to be unreadable are among them, to be counted as such."""
+    labels = label_list(data.labels, len(data.inputs), data.place)
+    blanks = set(filter(is_blank, distinct := set(labels)))
+    if not blanks:
+        return np.arange(len(labels))
+    if blanks == distinct:
+        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some.")
+    return np.flatnonzero([label not in blanks or row in data.inputs.unreadable for row, label in enumerate(labels)])
+
+
+def labelled_rows(data: Dataset) -> Dataset:
+    """The data set without the rows whose label is blank."""
+    if len(rows := rows_with_labels(data)) == len(data.inputs):
+        return data
+    left_out = np.delete(np.arange(len(data.inputs)), rows).tolist()
+    labels = label_list(data.labels, len(data.inputs))
+    return replace(data, labels=labels, unlabelled=[*data.unlabelled, *map(data.place, left_out)])[rows]
+
+
 def label_positions_of(data: Dataset, names: Names) -> Integers:
-    """The position of each sample's label among the names."""
-    return label_positions(data.labels, len(data.inputs), names, data.place)
+    """The position of each sample's label among the names; -1 where the sample is known to be unreadable."""
+    labels, rows = label_list(data.labels, len(data.inputs), data.place), data.inputs.readable_rows
+    positions = np.full(len(labels), -1)
+    if data.inputs.unreadable:
+        labels = [labels[row] for row in rows.tolist()]
+    positions[rows] = label_positions(labels, names, lambda at: data.place(rows[at]))
+    return positions

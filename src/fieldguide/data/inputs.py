@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -10,13 +10,15 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.arrays import Array, Integers, picked_entries, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
+from fieldguide.data.names import is_missing
 
 Kind: TypeAlias = Literal["features", "images", "texts"]
 
 IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|gif|bmp|tiff?|p[pg]m|avif|hei[cf])$", re.IGNORECASE)
+IMAGE_CHANNELS = (1, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -50,11 +52,12 @@ class Inputs:
 
     Attributes:
         kind: What ``items`` holds.
-        items: A ``(samples, feature_size)`` matrix; paths or PIL images; or strings.
+        items: A ``(samples, feature_size)`` matrix; images as paths, bytes, arrays or PIL images; or strings.
         source: The file they came from, for messages.
         feature_names: The matrix's column headers, if it had any.
         made_by: The encoder behind a matrix that ``embed`` wrote, with the kind of input it read.
         keys: The fingerprints of the inputs behind such a matrix.
+        unreadable: For each row that is known not to be usable, why. An encoder leaves NaN in such a row.
     """
 
     kind: Kind
@@ -63,13 +66,36 @@ class Inputs:
     feature_names: list[str] | None = None
     made_by: tuple[EncoderSpec, Kind] | None = None
     keys: Array | None = None
+    unreadable: Mapping[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, rows: Integers) -> "Inputs":
         items = self.items[rows] if self.kind == "features" else [self.items[row] for row in rows.tolist()]
-        return replace(self, items=items, keys=None if self.keys is None else self.keys[rows])
+        keys = None if self.keys is None else self.keys[rows]
+        return replace(self, items=items, keys=keys, unreadable=picked_entries(self.unreadable, rows))
+
+    @property
+    def readable_rows(self) -> Integers:
+        """The rows that are not known to be unreadable."""
+        return np.delete(np.arange(len(self)), list(self.unreadable))
+
+    def with_unreadable(self, reasons: Mapping[int, str]) -> "Inputs":
+        """With these rows unreadable too."""
+        return replace(self, unreadable={**self.unreadable, **reasons})
+
+    def with_unusable_rows(self) -> "Inputs":
+        """Features, with the rows marked as unreadable that hold NaN or values too large to compute with."""
+        reasons = {}
+        for rows in row_blocks(*self.items.shape):
+            with np.errstate(over="ignore", invalid="ignore"):
+                block = np.asarray(self.items[rows], np.float32)
+                is_unusable = ~np.isfinite(row_dots(block, block))
+            for row in (rows.start + np.flatnonzero(is_unusable)).tolist():
+                column = int(np.abs(self.items[row]).argmax())  # NaN counts as the largest
+                reasons[row] = self.unreadable.get(row, f"feature {column} is {self.items[row, column]}")
+        return self.with_unreadable(reasons)
 
     def fingerprints(self, row_hash: str = DEFAULT_ROW_HASH) -> Keys:
         """Of encoded inputs: those of the images or texts behind them, or else of the features themselves."""
@@ -87,7 +113,7 @@ def is_image_name(name: str) -> bool:
 
 
 def as_inputs(given: Any, strings_are: Kind | None = None) -> Inputs:
-    """Accept a matrix, tensor or DataFrame of features, or a list of image paths, PIL images or texts.
+    """Accept a matrix, tensor or DataFrame of features; a list of texts; or images in a list or a batch.
 
     Strings are paths or texts as ``strings_are`` says; without it, paths if most end like an image's name.
     """
@@ -95,31 +121,46 @@ def as_inputs(given: Any, strings_are: Kind | None = None) -> Inputs:
         return given
     if hasattr(given, "__array__") and not hasattr(given, "shape"):
         given = np.asarray(given)
-    if isinstance(given, str | os.PathLike) or (not hasattr(given, "shape") and not isinstance(given, Sequence)):
+    is_single = isinstance(given, str | bytes | os.PathLike)
+    if is_single or (not hasattr(given, "shape") and not isinstance(given, Sequence)):
         raise InputError(f"X must be a matrix or a list, not a {type(given).__name__}. Put a single input in a list.")
-    names = [str(name) for name in given.columns] if hasattr(given, "columns") else None
-    if getattr(given, "ndim", 1) == 1 and len(given) and not hasattr(given, "detach"):
-        first = next(iter(given))
-        if isinstance(first, str) and strings_are != "images":
-            items = list(given)
-            if strings_are == "texts" or 2 * sum(is_image_name(str(item)) for item in items) <= len(items):
-                return Inputs("texts", checked_texts(items))
-        if isinstance(first, str | os.PathLike) or hasattr(first, "getpixel"):
-            return Inputs("images", [Path(item) if isinstance(item, str | os.PathLike) else item for item in given])
-    has_headers = names is not None and all(isinstance(name, str) for name in given.columns)
-    return Inputs("features", as_matrix(given), feature_names=names if has_headers else None)
+    dimensions = getattr(given, "ndim", 1)
+    if dimensions == 3 and given.shape[2] in IMAGE_CHANNELS and strings_are == "images":
+        raise InputError(f"X has the shape of one image, {tuple(given.shape)}. Put a single input in a list.")
+    if dimensions in (1, 3, 4) and not hasattr(given, "toarray") and len(given):
+        kind = _kind_of_items(given, strings_are)
+        if kind == "texts":
+            return Inputs("texts", list(given))
+        if kind == "images":
+            return Inputs("images", [_as_image(item) for item in given])
+    has_headers = hasattr(given, "columns") and all(isinstance(name, str) for name in given.columns)
+    return Inputs("features", as_matrix(given), feature_names=list(given.columns) if has_headers else None)
 
 
-def checked_texts(texts: list[Any], source: str = "X") -> list[str]:
-    """The texts, if each is one."""
-    for row, text in enumerate(texts):
-        if not isinstance(text, str) or not text.strip():
-            raise InputError(f"{source}: text {row} (counting from 0) is {text!r}. Give a non-empty string.")
-        if len(text) > limits.TEXT_CHARACTERS:
-            limits.require_at_most(
-                limits.TEXT_CHARACTERS, len(text), f"{source}: text {row} has {{}} characters", "Split it."
-            )
-    return texts
+def _kind_of_items(items: Any, strings_are: Kind | None) -> Kind:
+    first = next((item for item in items if not is_missing(item)), None)
+    if first is None:
+        return strings_are or "features"
+    if isinstance(first, str):
+        if strings_are in ("images", "texts"):
+            return strings_are
+        is_path = [is_image_name(item) for item in items if isinstance(item, str) and item]
+        return "images" if 2 * sum(is_path) > len(is_path) else "texts"
+    if isinstance(first, os.PathLike | bytes | bytearray) or hasattr(first, "getpixel"):
+        return "images"
+    shape: tuple[int, ...] = getattr(first, "shape", ())
+    has_channels = len(shape) == 3 and (shape[0] in IMAGE_CHANNELS or shape[2] in IMAGE_CHANNELS)
+    # A matrix of floats is more often the embeddings of a text's tokens than a grey image.
+    is_grey = len(shape) == 2 and min(shape) > 1 and (strings_are == "images" or "uint" in str(first.dtype))
+    return "images" if has_channels or is_grey else "features"
+
+
+def _as_image(item: Any) -> Any:
+    if is_missing(item) or (isinstance(item, str) and not item):
+        return None
+    if isinstance(item, str | os.PathLike):
+        return Path(item)
+    return item.detach().cpu().numpy() if hasattr(item, "detach") else item
 
 
 def as_matrix(given: Any, source: str = "X") -> Array:

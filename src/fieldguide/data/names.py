@@ -21,6 +21,20 @@ _WORD_BREAK = re.compile(r"[\s_]+|(?<=[^\W\d])[+-](?=[^\W\d])")
 
 _GENERIC_WORDS = frozenset({"class", "label", "category", "intent", "topic", "type", "group", "cluster", "code", "id"})
 
+_COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
+SEVERAL_LABELS = "are several labels for one input, but a model gives each input one class. Keep one of them."
+
+
+def is_missing(value: Any) -> bool:
+    """Whether it is one of the ways in which Python, NumPy and pandas say that there is no value."""
+    is_nan = isinstance(value, float | np.floating) and math.isnan(value)
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def is_blank(value: Any) -> bool:
+    """Whether it is missing, or a string of nothing but spaces."""
+    return is_missing(value) or (isinstance(value, str | bytes) and not value.strip())
+
 
 def as_label(value: Any) -> Label:
     """A plain ``str`` or ``int``. Whole floats count as integers, as MATLAB and pandas often store them."""
@@ -83,7 +97,8 @@ def folded(name: Label) -> str:
 
 
 @lru_cache(maxsize=2**14)  # each added class is compared with all the known ones
-def _loose_form(name: Label) -> str:
+def loose_form(name: Label) -> str:
+    """A folded form that also ignores a ``001.`` prefix."""
     return folded(as_words(name))
 
 
@@ -98,14 +113,14 @@ class Names:
     def _loose(self) -> dict[str, list[int]]:
         loose = defaultdict(list)
         for index, name in enumerate(self.names):
-            loose[_loose_form(name)].append(index)
+            loose[loose_form(name)].append(index)
         return loose
 
     def find(self, name: Label) -> int | None:
         """The name's position, if it is there."""
         if str(name) in self._exact:
             return self._exact[str(name)]
-        fits = self._loose.get(_loose_form(name), [])
+        fits = self._loose.get(loose_form(name), [])
         if _NUMBER_PREFIX.match(str(name)):  # two numbered names must agree in their numbers
             numbered = [index for index in fits if _NUMBER_PREFIX.match(str(self.names[index]))]
             fits = [i for i in numbered if folded(self.names[i]) == folded(name)] or [
@@ -122,28 +137,39 @@ class Names:
         return index
 
 
-def label_list(labels: Any, samples: int) -> list[Any]:
-    """One label for each sample, from a list, array, tensor or column."""
+def label_list(labels: Any, samples: int, place: Callable[[int], str] = "Sample {}".format) -> list[Any]:
+    """One label for each sample, from a list, array, tensor or column. ``place`` names a sample for an error."""
     labels = labels.detach().cpu().numpy() if hasattr(labels, "detach") else labels
     if labels is None or isinstance(labels, str):
         raise InputError("The labels are missing: y should be a 1d array or a list, with one label for each sample.")
     labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
+    if labels.ndim == 2 and len(labels) == samples:
+        raise InputError(f"y should be a 1d array, not of shape {labels.shape}: those {SEVERAL_LABELS}")
     if labels.shape != (samples,):
         raise InputError(
             f"There are {samples} samples but labels of shape {labels.shape}. Give one label for each sample."
         )
-    return list(labels.tolist())
+    values = list(labels.tolist())
+    if labels.dtype != object or not any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, values))):
+        return values
+    for row, value in enumerate(values):
+        if isinstance(value, _COLLECTIONS):
+            if len(value) > 1:
+                raise InputError(f"{place(row)}: {listing(value)} {SEVERAL_LABELS}")
+            values[row] = next(iter(value), None)
+    return values
 
 
-def label_positions(
-    labels: Any, samples: int, names: Names, place: Callable[[int], str] = "Sample {}".format
-) -> Integers:
+def label_positions(labels: list[Any], names: Names, place: Callable[[int], str] = "Sample {}".format) -> Integers:
     """Each label's position among the names. ``place`` says where a sample came from, for the error."""
-    labels, found = label_list(labels, samples), {}
+    found = {}
     for label in dict.fromkeys(labels):
         try:
             found[label] = names.require(as_label(label), "the classes")
         except InputError as error:
-            raise InputError(f"{place(labels.index(label))}: the label {error} Correct it, or add the class.") from None
-    return np.fromiter(map(found.__getitem__, labels), np.int64, samples)
+            where, parts = place(labels.index(label)), re.findall(r"[^\s,;|'\"\[\]][^,;|'\"\[\]]*", str(label))
+            if len(parts) > 1 and all(loose_form(part) in map(loose_form, names.names) for part in parts):
+                raise InputError(f"{where}: {listing(parts)} {SEVERAL_LABELS}") from None
+            raise InputError(f"{where}: the label {error} Correct it, or add the class.") from None
+    return np.fromiter(map(found.__getitem__, labels), np.int64, len(labels))

@@ -7,9 +7,8 @@ import numpy as np
 
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike, existing
-from fieldguide.data.names import folded
-from fieldguide.data.sheets import CLASS_HEADER
 from fieldguide.data.tables.files import read_table
+from fieldguide.data.tables.headers import CLASS_HEADER, is_header
 from fieldguide.data.tables.numbers import NumberReader
 from fieldguide.data.tables.table import Table
 
@@ -18,7 +17,7 @@ SHARE_HEADER = re.compile(r"(share|prior|proportion|frequency|probability|percen
 
 def read_shares(path: PathLike) -> dict[str, float]:
     """Each class's share, from a table with a column of classes and one of fractions, percentages or counts."""
-    table = read_table(existing(path))
+    table = read_table(existing(path)).require_regular()
     share_at, class_at = (_only_column(table, header) for header in (SHARE_HEADER, CLASS_HEADER))
     labels, shares = table.text(class_at), NumberReader(table).column(share_at, required=True)
     assert shares is not None
@@ -34,7 +33,7 @@ def read_shares(path: PathLike) -> dict[str, float]:
 
 
 def _only_column(table: Table, header: re.Pattern[str]) -> int:
-    fits = [at for at, name in enumerate(table.header) if header.fullmatch(folded(name))]
+    fits = [at for at, name in enumerate(table.header) if is_header(header, name)]
     if len(fits) != 1:
         raise InputError(
             f"{table.source} has the columns {listing(table.header)}. Give it one named 'class' and one named 'share'."

@@ -1,10 +1,10 @@
 """Read a class sheet into a class table."""
 
-import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 
@@ -12,37 +12,42 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.columns import inferred_columns, kind_by_header, matched_columns
-from fieldguide.data.names import Label, as_words, folded
-from fieldguide.data.tables.files import read_table
+from fieldguide.data.names import Label, as_words, folded, has_words
+from fieldguide.data.tables.files import is_list_file, read_table
+from fieldguide.data.tables.headers import CLASS_HEADER, ID_HEADER, is_header
 from fieldguide.data.tables.numbers import NO, UNKNOWN, YES, NumberReader
 from fieldguide.data.tables.published import read_published
-from fieldguide.data.tables.table import Table
+from fieldguide.data.tables.table import Table, list_in
 
-CLASS_HEADER = re.compile(
-    r"(\w+ )?(class|label|categor(y|ie)|species|intent|name|topic|type|target|tag|taxon"
-    r"|animal|bird|breed|product)(e?s)?( ?name)?"
-)
+PLAIN_CLASS_HEADER = re.compile(r"(class|label)(e?s| ?names?)?")
 
 
-def read_sheet(path: PathLike, ignore: Sequence[str] = (), like: ClassTable | None = None) -> ClassTable:
+def read_sheet(
+    path: PathLike, ignore: Sequence[str] = (), like: ClassTable | None = None, data_header: Sequence[str] = ()
+) -> ClassTable:
     """Read a class sheet. docs/data.md gives the rules.
 
     Args:
-        path: A table whose first column is the class name, or CUB's or AwA's attribute matrix as published.
+        path: A table whose first column, ids aside, is the class name; a ``.txt`` with one name a line; or CUB's or
+            AwA's attribute matrix as published.
         ignore: Headers of columns to leave out, if the sheet has them.
         like: An earlier sheet, whose columns this one's are matched to by header.
+        data_header: The column names of the samples' table. One of them may head a sheet that has only names.
 
     Returns:
         The classes and their descriptors, to pass as ``classes``.
     """
     path = existing(path)
-    table = read_published(path) or _below_true_header(read_table(path))
-    labels = table.text(0)
+    table = read_published(path) or _sheet_table(path, data_header)
+    class_at = _class_column(table, ignore)
+    labels = table.text(class_at)
     if "" in labels:
-        raise InputError(
-            f"{table.place(labels.index(''))} has no class name. Fill in its first cell or delete the row."
-        )
-    classes = classes_of(list(labels), replace(table, header=table.header[1:], columns=table.columns[1:]), ignore, like)
+        raise InputError(f"{table.place(labels.index(''))} has no class name. Fill it in or delete the row.")
+    others = [at for at in range(len(table.header)) if at != class_at]
+    descriptors = replace(
+        table, header=[table.header[at] for at in others], columns=[table.columns[at] for at in others]
+    )
+    classes = classes_of(list(labels), descriptors, ignore, like)
     is_total = len(classes) > 2 and re.fullmatch(r"(grand )?totals?|sum", folded(labels[-1]))
     if is_total and np.isclose(np.nansum(classes.numbers[:-1], axis=0), classes.numbers[-1], rtol=1e-3).any():
         raise InputError(f"{table.place(len(table) - 1)} holds totals, not a class. Delete the row.")
@@ -93,28 +98,62 @@ def classes_of(
     )
 
 
-def _below_true_header(table: Table) -> Table:
+def names_in_sheet(path: PathLike, ignore: Sequence[str] = ()) -> list[str]:
+    """The cells of a sheet's class column, before it is known whether the first is a header."""
+    table = read_published(existing(path)) or read_table(Path(path))
+    return table.text(_class_column(table, ignore))
+
+
+def _class_column(table: Table, ignore: Sequence[str]) -> int:
+    """The first column, unless that holds ids and the names follow."""
+    ignored = set(map(table.find, ignore))
+    at = next((at for at, header in enumerate(table.header) if not is_header(ID_HEADER, header)), 0)
+    if at == 0 or at in ignored or kind_by_header(table, at):
+        return 0
+    ids, names = table.text(0), table.text(at)
+    if is_header(PLAIN_CLASS_HEADER, table.header[at]) and not (has_words(ids[0]) and len(set(names)) < len(names)):
+        return at
+    are_names = len(set(names)) == len(names) and all(map(has_words, names))
+    if is_header(CLASS_HEADER, table.header[at]):
+        return at if are_names and (table.header[0] or not has_words(ids[0])) else 0
+    return at if are_names and all(map(str.isdigit, ids)) and all(len(name.split()) <= 4 for name in names) else 0
+
+
+def _sheet_table(path: Path, data_header: Sequence[str]) -> Table:
     """A lost first class, or a title read as one, would go unnoticed: make sure that the header is one."""
+    table = read_table(path).require_regular()
     if len(table.header) > 1:
         cells = [cell.casefold() for cell in table.header[1:]]
         counting = cells in ([str(n) for n in range(first, first + len(cells))] for first in (0, 1))
         if not counting and all(cell in YES | NO or re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell) for cell in cells):
-            raise InputError(
-                f"{table.source} starts with values, not a header. Add a first row that names the columns."
-            )
+            raise InputError(f"{path} starts with values, not a header. Add a first row that names the columns.")
         return table
-    for position, cell in enumerate([*table.header, *table.text(0)[:4]]):
-        following = table.text(0)[position : position + 1]
-        if (
-            following
-            and CLASS_HEADER.fullmatch(folded(cell))
-            and not (
-                " " in cell and folded(following[0]).count(" ") == 0 and CLASS_HEADER.fullmatch(folded(following[0]))
-            )
-        ):
+
+    table = table[np.flatnonzero([bool(name) for name in table.text(0)])]
+    names = table.text(0)
+    if not is_list_file(path):
+        return _below_header(table, set(map(folded, data_header)))
+    if is_header(PLAIN_CLASS_HEADER, names[0]) or all("\t" in name for name in names):
+        raise InputError(
+            f"{path} is read as one class a line, but {names[0]!r} looks like a header. "
+            "Take it out, or name the file .csv."
+        )
+    return table
+
+
+def _below_header(table: Table, data_header: set[str]) -> Table:
+    """The names of a single column, whose header may come after a title."""
+    cells = [*table.header, *table.text(0)[:5]]
+
+    def heads_names(cell: str) -> bool:
+        return is_header(CLASS_HEADER, cell) or folded(cell) in data_header
+
+    for position, (cell, following) in enumerate(pairwise(cells)):
+        is_title = " " in cell and " " not in folded(following) and heads_names(following)
+        if heads_names(cell) and not is_title:
             if position and table.lines[position - 1] == position + 1 and " " not in table.header[0]:
                 break  # no gap and no title-like line above it: a class that happens to have such a name
-            return Table(table.source, [cell], [table.columns[0][position:]], table.lines[position:])
+            return replace(table[position:], header=[cell])
     raise InputError(
         f"{table.source}: the first row, {table.header[0]!r}, could be a header or a class. "
         "Start the file with the row 'class'."
@@ -122,11 +161,8 @@ def _below_true_header(table: Table) -> Table:
 
 
 def _descriptions_in(cell: str) -> list[str]:
-    """Parquet and JSON Lines can hold a list in one cell."""
-    if cell.startswith('["') or cell == "[]":
-        with suppress(ValueError):
-            return [str(text) for text in json.loads(cell) if text]
-    return [cell] if cell else []
+    listed = list_in(cell)
+    return list(filter(None, [cell])) if listed is None else listed
 
 
 def _gathered(labels: list[Label], descriptions: list[list[str]]) -> tuple[list[Label], list[list[str]]]:

@@ -6,12 +6,13 @@ import secrets
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from unittest.mock import patch
 
 from fieldguide.base.errors import InputError, require_extra
+from fieldguide.encoders.cache import cache_limit, no_cache
 
 RETRIES = 5
 # One for all the private instances of a process, since Ray remembers the first that it reads.
@@ -52,8 +53,9 @@ class Cluster:
         # Workers live on, keeping their encoder.
         task = self.ray.remote(num_cpus=cpus, num_gpus=min(gpus, 1), max_retries=RETRIES, max_calls=0)(_call)
         shared, pending = self.ray.put(function), deque[Any]()
+        uses_cache = cache_limit() > 0
         for job in jobs:
-            pending.append(task.remote(shared, *job))
+            pending.append(task.remote(shared, uses_cache, *job))
             if len(pending) >= 2 * (gpus or self.workers):
                 yield self._result(pending.popleft())
         while pending:
@@ -73,8 +75,9 @@ class Cluster:
             raise
 
 
-def _call(function: Callable[..., T], *arguments: Any) -> T:
-    return function(*arguments)
+def _call(function: Callable[..., T], uses_cache: bool, *arguments: Any) -> T:
+    with nullcontext() if uses_cache else no_cache():
+        return function(*arguments)
 
 
 @contextmanager

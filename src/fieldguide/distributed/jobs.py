@@ -1,4 +1,4 @@
-"""The three jobs. Each gives what its single-machine counterpart does, to rounding."""
+"""The jobs. Each gives what its single-machine counterpart does, to rounding."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,18 +7,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fieldguide import methods
-from fieldguide.base.arrays import Array, Floats
+from fieldguide.base.arrays import Array, Floats, joined_entries
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.base.fingerprints import Keys
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import EncoderSpec, Inputs
-from fieldguide.data.readers import Columns
+from fieldguide.data.sample_tables import Columns
+from fieldguide.data.skipping import report_unreadable
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
 from fieldguide.encoders import for_inputs, require_unencoded
-from fieldguide.encoders.pipeline import allocate, input_fingerprints
+from fieldguide.encoders.pipeline import allocate, survey
+from fieldguide.model.predictions import Predictions, joined
 from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -42,7 +44,8 @@ def fit(cluster: Cluster, classifier: "ZeroShotClassifier", path: PathLike, colu
             f"The method {method.name} cannot train on Ray. Use gaussian, or embed on Ray and train on the features."
         )
     shards, parts = cut(cluster, path, columns or Columns(), labelled=True)
-    encoder, _ = for_inputs(parts[0].inputs, classifier.encoder, any(as_class_table(classifier.classes).descriptions))
+    descriptions = as_class_table(classifier.classes, data_header=parts[0].header).descriptions
+    encoder, _ = for_inputs(_outlined_inputs(parts[0]), classifier.encoder, descriptions)
     data = _sharded(cluster, shards, parts, path, encoder, classifier.device)
     classifier.fit(data)
     return parts[0]
@@ -68,11 +71,12 @@ def embed(
         The data set with ``(samples, feature_size)`` features, gathered here, in a temporary file if they are many.
     """
     shards, parts = cut(cluster, path, columns or Columns(), labelled=None)
-    spec, _ = for_inputs(require_unencoded(parts[0].inputs), encoder)
+    spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder)
     data = _sharded(cluster, shards, parts, path, spec, device)
+    report_unreadable(data, data.inputs)
     features, start = allocate(*data.inputs.items.shape), 0
     for block in data.inputs.items.map(matrix_of):
-        features[start : start + len(block)] = block
+        features[start : start + len(block)] = block if block.size else np.nan
         start += len(block)
     return replace(data, inputs=replace(data.inputs, items=features))
 
@@ -98,20 +102,43 @@ def top_k(
     Returns:
         What was read, part by part; ``(samples, k)`` labels, best first; and their ``(samples, k)`` probabilities.
     """
+    parts, predictions = classify(cluster, predictor, path, columns, top_k=k, device=device)
+    return parts, predictions.top_labels, predictions.top_probabilities
+
+
+def classify(
+    cluster: Cluster, predictor: Predictor, path: PathLike, columns: Columns | None = None, **options: Any
+) -> tuple[list[Dataset], Predictions]:
+    """Give every input a label, or a reason for none.
+
+    Args:
+        cluster: From :func:`connect`.
+        predictor: A classifier's ``predictor_``.
+        path: A folder of images or of Parquet shards, or any other ``DATA``.
+        columns: Which of a table's columns to use, where that is not plain.
+        options: As for :meth:`fieldguide.Predictor.classify`.
+
+    Returns:
+        What was read, part by part, and the predictions.
+    """
     expected = predictor.inputs
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
-    wants_gpu = parts[0].inputs.kind != "features" and device != "cpu"
-    results = list(cluster.map(partial(_top_k, predictor, k, device), zip(shards), wants_gpu))
-    return parts, np.concatenate([labels for labels, _ in results]), np.concatenate([sure for _, sure in results])
+    wants_gpu = parts[0].inputs.kind != "features" and options.get("device") != "cpu"
+    return parts, joined(list(cluster.map(partial(_classify, predictor, options), zip(shards), wants_gpu)))
 
 
-def _top_k(predictor: Predictor, k: int, device: str, shard: Shard) -> tuple[Array, Floats]:
-    return predictor.top_k(shard(), k, device)
+def _classify(predictor: Predictor, options: dict[str, Any], shard: Shard) -> Predictions:
+    return predictor.classify(shard(), **options)
 
 
-def _keys(shard: Shard) -> Keys:
-    return input_fingerprints(shard())
+def _survey(encoder: EncoderSpec | None, shard: Shard) -> tuple[Keys, dict[int, str]]:
+    return survey(encoder, shard())
+
+
+def _outlined_inputs(part: Dataset) -> Inputs:
+    """Enough of the inputs to choose an encoder by. An outline has its texts as its names."""
+    return replace(part.inputs, items=part.names) if part.inputs.kind == "texts" else part.inputs
 
 
 def _sharded(
@@ -123,18 +150,21 @@ def _sharded(
     device: str,
 ) -> Dataset:
     """The whole data set, with every sample's fingerprint here, so that repeats across shards count once."""
-    first, keys = parts[0].inputs, list(cluster.map(_keys, zip(shards)))
+    first = parts[0].inputs
     encoder = None if first.kind == "features" else encoder
-    features = ShardedFeatures(cluster, shards, [len(part) for part in keys], encoder, device)
+    keys, reasons = zip(*cluster.map(partial(_survey, encoder), zip(shards)), strict=True)
+    sizes = [len(part) for part in keys]
+    unreadable = joined_entries(reasons, sizes)
+    readable_row = next((row for row in range(sum(sizes)) if row not in unreadable), 0)
+    features = ShardedFeatures(cluster, shards, sizes, encoder, device, readable_row)
     made_by = first.made_by if encoder is None else (encoder, first.kind)
-    inputs = Inputs("features", features, str(path), first.feature_names, made_by, np.concatenate(keys))
+    inputs = Inputs("features", features, str(path), first.feature_names, made_by, np.concatenate(keys), unreadable)
+    if len(parts) == 1:
+        return replace(parts[0], inputs=inputs)
 
-    def joined(field: str) -> Any:
+    def of_all(field: str) -> Any:
         values = [getattr(part, field) for part in parts]
         return None if any(value is None for value in values) else [item for value in values for item in value]
 
-    return (
-        replace(parts[0], inputs=inputs)
-        if len(parts) == 1
-        else Dataset(inputs, joined("labels"), joined("groups"), joined("names"))
-    )
+    names = range(len(inputs)) if first.kind == "features" else of_all("names")
+    return Dataset(inputs, of_all("labels"), of_all("groups"), names, unlabelled=of_all("unlabelled"))

@@ -13,8 +13,10 @@ from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.errors import naming
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.dataset import Dataset
+from fieldguide.data.folders import parquet_shards
 from fieldguide.data.inputs import EncoderSpec, Inputs
-from fieldguide.data.readers import Columns, parquet_shards, read_dataset
+from fieldguide.data.readers import read_dataset
+from fieldguide.data.sample_tables import Columns
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.encoders import encode
 from fieldguide.methods.samples import Samples
@@ -29,7 +31,7 @@ T = TypeVar("T")
 
 def cut(cluster: Cluster, path: PathLike, columns: Columns, labelled: bool | None) -> tuple[list[Shard], list[Dataset]]:
     """The shards, and the data set's labels and names in order. The first part's inputs show what kind they are."""
-    files = parquet_shards(existing(path))
+    files = parquet_shards(existing(path), None if labelled is False else "train")
     first = read_dataset(files[0] if files else path, columns, labelled=labelled)
     if not files:
         size = min(LARGEST_SHARD, max(1, math.ceil(len(first.inputs) / (SHARDS_A_WORKER * cluster.workers))))
@@ -52,9 +54,9 @@ def _inputs_of(reader: Callable[[], Dataset]) -> Inputs:
 
 
 def _with_absolute_paths(inputs: Inputs) -> Inputs:
-    return (
-        replace(inputs, items=[Path(item).absolute() for item in inputs.items]) if inputs.kind == "images" else inputs
-    )
+    if inputs.kind != "images":
+        return inputs
+    return replace(inputs, items=[item.absolute() if isinstance(item, Path) else item for item in inputs.items])
 
 
 def _outline(reader: Callable[[], Dataset]) -> Dataset:
@@ -78,6 +80,7 @@ class ShardedFeatures:
         sizes: How many each shard has.
         encoder: Makes the features, unless the shards hold them.
         device: Where it runs.
+        readable_row: A row that shows how wide the features are.
     """
 
     cluster: Cluster
@@ -85,6 +88,7 @@ class ShardedFeatures:
     sizes: list[int]
     encoder: EncoderSpec | None
     device: str
+    readable_row: int
 
     def __len__(self) -> int:
         return sum(self.sizes)
@@ -92,7 +96,7 @@ class ShardedFeatures:
     @cached_property
     def shape(self) -> tuple[int, int]:
         """Rows and columns."""
-        return len(self), self[np.arange(1)].shape[1]
+        return len(self), self[np.array([self.readable_row])].shape[1]
 
     def __getitem__(self, rows: slice | Integers) -> Array:
         """Fetch rows, which must be in rising order."""

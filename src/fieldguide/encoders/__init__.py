@@ -1,13 +1,16 @@
 """Turn images and texts into features. Nothing heavy is imported until something is missing from the cache."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import EncoderSpec, Inputs, Kind
+from fieldguide.data.skipping import report_unreadable
 from fieldguide.encoders.identity import identify
 from fieldguide.encoders.pipeline import encode
+from fieldguide.encoders.readability import MULTILINGUAL_ENCODER, needs_other_script
 
 __all__ = [
     "DEFAULT_ENCODERS",
@@ -19,27 +22,36 @@ __all__ = [
     "require_unencoded",
 ]
 
-DEFAULT_ENCODERS = {"images": "facebook/dinov2-small", "texts": "sentence-transformers/all-MiniLM-L6-v2"}
-# For images whose classes are described in words: its text tower knows what the words look like.
-DEFAULT_IMAGE_TEXT_ENCODER = "google/siglip-base-patch16-224"
+DEFAULT_ENCODERS = {
+    "images": "facebook/dinov2-small",
+    "texts": "sentence-transformers/all-MiniLM-L6-v2",
+    # For images whose classes are described in words: its text tower knows what the words look like.
+    "images and words": "google/siglip-base-patch16-224",
+    "other scripts": MULTILINGUAL_ENCODER,
+}
+# With more than this share of texts in other scripts than Latin, the default is the multilingual encoder.
+OTHER_SCRIPT_SHARE = 0.02
 
 
 def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inputs:
     """Encode images or texts, through the cache.
 
     Args:
-        X: A list of image paths, PIL images or texts, or a data set of them.
+        X: A list of images (paths, bytes, arrays or PIL images) or texts, or a data set of them.
         encoder: ``"pixels"``, a hub id or a folder. By default, one suited to the inputs.
         device: Where networks and encoders run.
 
     Returns:
         Encoded inputs, whose ``items`` is the ``(samples, feature_size)`` matrix. Pass the result itself as ``X``
-        and the classifier also knows which encoder made it.
+        and the classifier also knows which encoder made it. An input that cannot be read gets a warning, a row of
+        NaN and an entry in ``unreadable``.
     """
-    inputs = require_unencoded(as_dataset(X).inputs)
-    spec, _ = for_inputs(inputs, encoder)
+    data = as_dataset(X)
+    spec, _ = for_inputs(require_unencoded(data.inputs), encoder)
     assert spec is not None
-    return encode(spec, inputs, device)
+    encoded = encode(spec, data.inputs, device)
+    report_unreadable(data, encoded)
+    return encoded
 
 
 def require_unencoded(inputs: Inputs) -> Inputs:
@@ -50,11 +62,11 @@ def require_unencoded(inputs: Inputs) -> Inputs:
 
 
 def for_inputs(
-    inputs: Inputs, name: PathLike | None, described_in_words: bool = False
+    inputs: Inputs, name: PathLike | None, descriptions: Sequence[Sequence[str]] = ()
 ) -> tuple[EncoderSpec | None, Kind]:
-    """The encoder behind a model trained on these inputs, and the kind of input that the model takes."""
+    """The encoder behind a model of these inputs and class descriptions, and the kind of input that it takes."""
     if inputs.made_by is not None:
-        if name is not None and not identify(name).same_as(inputs.made_by[0]):
+        if name is not None and identify(name).revision != inputs.made_by[0].revision:
             raise InputError(
                 f"{inputs.prefix}These features were made by {inputs.made_by[0].id}, not {name}. Leave the encoder out."
             )
@@ -62,9 +74,7 @@ def for_inputs(
     if inputs.kind == "features":
         spec = None if name is None else identify(name)
         return spec, "features" if spec is None else "images" if spec.reads("images") else "texts"
-    default = (
-        DEFAULT_IMAGE_TEXT_ENCODER if inputs.kind == "images" and described_in_words else DEFAULT_ENCODERS[inputs.kind]
-    )
+    default = _default(inputs, [text for texts in descriptions for text in texts])
     spec = identify(default if name is None else name)
     if not spec.reads(inputs.kind):
         raise InputError(
@@ -73,13 +83,28 @@ def for_inputs(
     return spec, inputs.kind
 
 
-def for_descriptions(encoder: EncoderSpec | None, name: PathLike | None) -> EncoderSpec:
-    """The encoder for class descriptions: the one named, else the inputs' if it reads text, else the default."""
+def for_descriptions(
+    encoder: EncoderSpec | None, name: PathLike | None, descriptions: Sequence[Sequence[str]]
+) -> EncoderSpec:
+    """The encoder for class descriptions: the one named, else the inputs' if it reads text, else a default."""
     if name is None and encoder is not None and encoder.reads("texts"):
         return encoder
-    spec = identify(DEFAULT_ENCODERS["texts"] if name is None else name)
+    default = _default(Inputs("texts", []), [text for texts in descriptions for text in texts])
+    spec = identify(default if name is None else name)
     if not spec.reads("texts"):
-        raise InputError(
-            f"The text encoder {spec.id} cannot read texts. Use one that can, such as {DEFAULT_ENCODERS['texts']}."
-        )
+        raise InputError(f"The text encoder {spec.id} cannot read texts. Use one that can, such as {default}.")
     return spec
+
+
+def _default(inputs: Inputs, descriptions: list[str]) -> str:
+    def has_other_scripts(texts: Sequence[Any]) -> bool:
+        return sum(map(needs_other_script, texts)) > OTHER_SCRIPT_SHARE * len(texts)
+
+    if inputs.kind == "images":
+        return DEFAULT_ENCODERS[
+            "images and words" if descriptions and not has_other_scripts(descriptions) else "images"
+        ]
+    surveyed = inputs.items[:: 1 + len(inputs) // 10_000]
+    return DEFAULT_ENCODERS[
+        "other scripts" if has_other_scripts(surveyed) or has_other_scripts(descriptions) else "texts"
+    ]

@@ -1,26 +1,54 @@
-"""The feature cache: one SQLite file, keyed by content, encoder and preprocessing, which runs can share."""
+"""The feature cache: one SQLite file of bounded size, keyed by content, encoder and preprocessing."""
 
 import hashlib
 import json
+import math
 import os
 import sqlite3
 import time
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 from platformdirs import user_cache_path
+from xxhash import xxh3_64_digest
 
-from fieldguide.base.arrays import Floats
-from fieldguide.base.errors import FieldguideWarning
-from fieldguide.data.inputs import EncoderSpec
+from fieldguide.base.errors import FieldguideWarning, InputError
 
-# Raise this when a change to the code makes an encoder give other features.
-ENCODING_VERSION = 1
-# A commit waits for the disk, so features are saved in groups. An interruption loses this much work at most.
+# Raise this when a change to the code makes an encoder give other features, or describes an encoder differently.
+ENCODING_VERSION = 2
+# A commit waits for the disk, so entries are saved in groups. An interruption loses this much work at most.
 SECONDS_BETWEEN_SAVES = 1.0
+DEFAULT_MEGABYTES = 2000
+CHECKSUM_BYTES = 8
+
+_is_off = ContextVar("cache_is_off", default=False)
+
+
+@contextmanager
+def no_cache() -> Iterator[None]:
+    """Neither read nor write the feature cache within this block, in this thread.
+
+    Returns:
+        A context manager.
+    """
+    token = _is_off.set(True)
+    try:
+        yield
+    finally:
+        _is_off.reset(token)
+
+
+def cache_limit() -> int:
+    """The most bytes that the cache may hold: ``$FIELDGUIDE_CACHE_MB`` million. At 0 it is off."""
+    setting = os.environ.get("FIELDGUIDE_CACHE_MB") or DEFAULT_MEGABYTES
+    with suppress(ValueError):
+        if 0 <= float(setting) < math.inf:
+            return 0 if _is_off.get() else int(float(setting) * 1e6)
+    raise InputError(f"FIELDGUIDE_CACHE_MB is {setting!r}. Give a number of megabytes, or 0 to turn the cache off.")
 
 
 def cache_path() -> Path:
@@ -34,7 +62,7 @@ def cache_folder() -> Path:
 
 
 def cache_size() -> tuple[int, int]:
-    """The number of cached inputs, and the bytes on disk."""
+    """The number of entries, and the bytes on disk."""
     if not cache_path().exists():
         return 0, 0
     count = 0
@@ -49,51 +77,83 @@ def clear_cache() -> None:
         Path(f"{cache_path()}{suffix}").unlink(missing_ok=True)
 
 
-class FeatureCache:
-    """One encoder's features. A cache that cannot be used gives a warning, and the work goes on without it."""
+def remembered(what: Sequence[str], compute: Callable[[], Any]) -> Any:
+    """A JSON value that is slow to compute, and that ``what`` identifies."""
+    cache = Cache(what)
+    for _, text in cache.find([b""]):
+        return json.loads(text)
+    text = json.dumps(compute()).encode()
+    cache.add([b""], [text])
+    cache.save()
+    return json.loads(text)
 
-    def __init__(self, spec: EncoderSpec, variant: str) -> None:
-        identity = [ENCODING_VERSION, spec.revision, spec.family, spec.preprocessing, variant]
-        self._prefix = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).digest()[:12]
+
+class Cache:
+    """The entries of one ``identity``. A cache that cannot be used gives a warning, and the work goes on without it."""
+
+    def __init__(self, identity: Sequence[Any]) -> None:
+        self._prefix = hashlib.sha256(json.dumps([ENCODING_VERSION, *identity], sort_keys=True).encode()).digest()[:12]
         self._unsaved: list[tuple[bytes, bytes]] = []
         self._saved_at = time.monotonic()
-        self._usable = True
+        self._limit = cache_limit()
 
-    def find(self, digests: Sequence[bytes]) -> Iterator[tuple[bytes, Floats]]:
-        """The features of those inputs that are cached."""
-        for start in range(0, len(digests), 500):
-            keys = [self._prefix + digest for digest in digests[start : start + 500]]
-            query = f"SELECT key, vector FROM features WHERE key IN ({','.join('?' * len(keys))})"
-            for key, vector in self._execute(query, [keys]):
-                yield key[len(self._prefix) :], np.frombuffer(vector, "<f4")
+    def find(self, digests: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
+        """The values of those inputs that are cached. A damaged one counts as missing."""
+        if not (self._limit and digests):
+            return
+        with self._guarded(), closing(_connect()) as database:
+            for start in range(0, len(digests), 500):
+                keys = [self._prefix + digest for digest in digests[start : start + 500]]
+                query = f"SELECT key, CAST(vector AS BLOB) FROM features WHERE key IN ({','.join('?' * len(keys))})"
+                for key, stored in database.execute(query, keys).fetchall():
+                    if stored == _with_checksum(key, value := stored[:-CHECKSUM_BYTES]):
+                        yield key[len(self._prefix) :], value
 
-    def add(self, digests: Sequence[bytes], features: Floats) -> None:
-        """Remember features."""
-        self._unsaved += [
-            (self._prefix + digest, row.astype("<f4").tobytes()) for digest, row in zip(digests, features, strict=True)
-        ]
+    def add(self, digests: Sequence[bytes], values: Sequence[bytes]) -> None:
+        """Remember values."""
+        keys = (self._prefix + digest for digest in digests)
+        self._unsaved += [(key, _with_checksum(key, value)) for key, value in zip(keys, values, strict=True)]
         if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
             self.save()
 
     def save(self) -> None:
         """Commit what was added."""
-        self._execute("INSERT OR IGNORE INTO features VALUES (?, ?)", self._unsaved)
+        if self._limit and self._unsaved:
+            with self._guarded(), closing(_connect()) as database, database:
+                database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", self._unsaved)
+                _drop_oldest(database, self._limit)
         self._unsaved, self._saved_at = [], time.monotonic()
 
-    def _execute(self, statement: str, parameter_sets: Sequence[Sequence[bytes]]) -> list[tuple[bytes, bytes]]:
-        if not (self._usable and parameter_sets):
-            return []
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
         try:
-            with closing(_connect()) as database, database:
-                return [row for parameters in parameter_sets for row in database.execute(statement, parameters)]
+            yield
         except (sqlite3.Error, OSError) as error:
-            self._usable = False
+            self._limit = 0
             message = (
                 f"The feature cache {cache_path()} cannot be used ({error}). Delete it, "
                 "or set FIELDGUIDE_CACHE to another folder."
             )
             warnings.warn(message, FieldguideWarning, stacklevel=2)
-            return []
+
+
+def _with_checksum(key: bytes, value: bytes) -> bytes:
+    return value + xxh3_64_digest(key + value)
+
+
+def _drop_oldest(database: sqlite3.Connection, limit: int) -> None:
+    """A twentieth of the entries at a time, until the rest fit."""
+    used = (
+        "SELECT (page_count - freelist_count) * page_size "
+        "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    )
+    delete = (
+        "DELETE FROM features WHERE rowid IN "
+        "(SELECT rowid FROM features ORDER BY rowid LIMIT (SELECT 1 + count(*) / 20 FROM features))"
+    )
+    while database.execute(used).fetchone()[0] > limit:
+        if database.execute(delete).rowcount == 0:
+            break
 
 
 def _connect() -> sqlite3.Connection:
@@ -103,6 +163,8 @@ def _connect() -> sqlite3.Connection:
         path.touch(0o600, exist_ok=False)  # features of private data stay private
     database = sqlite3.connect(path, timeout=60)
     try:
+        if path.stat().st_size == 0:
+            database.execute("PRAGMA auto_vacuum = FULL")  # so that the file shrinks with its content
         database.execute("CREATE TABLE IF NOT EXISTS features (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
     except sqlite3.Error:
         database.close()

@@ -3,7 +3,8 @@
 import numpy as np
 
 from fieldguide.base.arrays import Floats, unit_rows
-from fieldguide.data.inputs import EncoderSpec, Inputs, checked_texts
+from fieldguide.base.errors import InputError
+from fieldguide.data.inputs import EncoderSpec, Inputs
 from fieldguide.encoders.pipeline import encode
 
 # About the scale that image-text encoders are trained with.
@@ -51,5 +52,7 @@ def similarity_scale(spec: EncoderSpec, device: str) -> float:
 
 def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:
     # In float32, where a text's features do not depend on the others in its batch: unseen classes must have no effect.
-    inputs = Inputs("texts", checked_texts(texts, "The descriptions"))
-    return unit_rows(np.asarray(encode(spec, inputs, device, exact=True).items))
+    encoded = encode(spec, Inputs("texts", texts), device, exact=True, any_script=True)
+    for row, reason in encoded.unreadable.items():
+        raise InputError(f"The description {texts[row][:40]!r} cannot be read ({reason}). Shorten it.")
+    return unit_rows(np.asarray(encoded.items))

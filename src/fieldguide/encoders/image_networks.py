@@ -1,9 +1,7 @@
 """Pretrained image networks, tuned for inference."""
 
-import json
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,7 +9,7 @@ from torch import Tensor, nn
 
 from fieldguide.base.arrays import Array, Floats
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.encoders.loading import loading, placement, pooled, transformers_model
+from fieldguide.encoders.loading import loading, placement, pooled, timm_backbone, transformers_model
 
 
 class ImageNetwork(nn.Module):
@@ -25,7 +23,7 @@ class ImageNetwork(nn.Module):
         super().__init__()
         self.has_two_towers = spec.family == "image-text"
         with loading(spec) as folder:
-            self.backbone = _timm_model(folder) if spec.family == "timm" else transformers_model(folder)
+            self.backbone = timm_backbone(folder) if spec.family == "timm" else transformers_model(folder)
         if self.has_two_towers:
             del self.backbone.text_model
         if fold:
@@ -61,21 +59,6 @@ class ImageRunner:
 def image_network(spec: EncoderSpec, device: str, exact: bool) -> ImageRunner:
     """The encoder's runner, kept for the next call."""
     return ImageRunner(spec, device, exact)
-
-
-def _timm_model(folder: Path) -> nn.Module:
-    import timm
-    from safetensors.torch import load_file
-
-    config = json.loads((folder / "config.json").read_bytes())
-    if not timm.is_model(config["architecture"]):  # a name could otherwise send timm to another repository
-        raise ValueError(f"timm has no architecture {config['architecture']!r}")
-    tagged = f"{config['architecture']}.{config['pretrained_cfg'].get('tag')}"
-    name = tagged if tagged in timm.list_pretrained(f"{config['architecture']}*") else config["architecture"]
-    model = timm.create_model(name, num_classes=config.get("num_classes"), **config.get("model_args", {}))
-    model.load_state_dict(load_file(folder / "model.safetensors"))
-    model.reset_classifier(0)  # type: ignore[operator]
-    return model.eval()
 
 
 def _with_batch_norm_folded(model: nn.Module) -> nn.Module:

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
+from safetensors.torch import load_file
 
 from fieldguide.base.devices import has_fast_bfloat16, resolve_device
 from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.encoders.identity import locate
+from fieldguide.encoders.files import locate, read_json
 
 
 def placement(device: str, exact: bool) -> tuple[torch.device, torch.dtype]:
@@ -27,7 +28,7 @@ def loading(spec: EncoderSpec) -> Iterator[Path]:
     try:
         with torch.random.fork_rng(devices=[]):
             yield folder
-    except (OSError, ValueError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
+    except (OSError, ValueError, TypeError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
             f"The encoder {spec.id} could not be loaded ({reason}). Models that need their own code are not supported; "
@@ -35,16 +36,49 @@ def loading(spec: EncoderSpec) -> Iterator[Path]:
         ) from error
 
 
-def transformers_model(folder: Path) -> Any:
-    """The bare model in float32, without the library's chatter."""
-    from transformers import AutoModel
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Without the library's chatter."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        model, report = AutoModel.from_pretrained(
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def timm_model(folder: Path) -> Any:
+    """The model as timm builds it from the folder, with random weights."""
+    import timm
+
+    architecture = read_json(folder / "config.json")["architecture"]
+    if not timm.is_model(architecture):
+        raise ValueError(f"timm has no architecture {architecture!r}")
+    with torch.random.fork_rng(devices=[]):
+        return timm.create_model(f"local-dir:{folder}", pretrained=False)
+
+
+def timm_backbone(folder: Path) -> Any:
+    """The model with its weights and its own pooling, without its classifier."""
+    model = timm_model(folder)
+    model.load_state_dict(load_file(folder / "model.safetensors"))  # timm's own loader would also take a pickle
+    pooling = (read_json(folder / "config.json").get("model_args") or {}).get("global_pool")
+    model.reset_classifier(0, **({"global_pool": pooling} if pooling else {}))
+    return model.eval()
+
+
+def transformers_model(folder: Path) -> Any:
+    """The bare model in float32. Of T5, that is its encoder."""
+    from transformers import AutoModel, AutoModelForTextEncoding
+
+    is_t5 = read_json(folder / "config.json").get("model_type") == "t5"
+    with quiet_transformers():
+        model, report = (AutoModelForTextEncoding if is_t5 else AutoModel).from_pretrained(
             folder,
             use_safetensors=True,
             trust_remote_code=False,
@@ -52,10 +86,6 @@ def transformers_model(folder: Path) -> Any:
             dtype=torch.float32,
             output_loading_info=True,
         )
-    finally:
-        logging.set_verbosity(verbosity)
-        if bars:
-            logging.enable_progress_bar()
     # A missing weight would be random, and different on every load.
     missing = [key for key in report["missing_keys"] if not key.endswith("mask_token")]
     if any(key.startswith("pooler.") for key in missing):

@@ -1,4 +1,4 @@
-"""Pretrained text networks. A text longer than the network's limit is read in windows, which are averaged."""
+"""Pretrained text networks."""
 
 from functools import lru_cache
 from itertools import groupby
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.torch import load_file
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.encoders.loading import loading, placement, pooled, transformers_model
+from fieldguide.encoders.tokenizing import new_tokenizer
 
 
 class TextNetwork(nn.Module):
@@ -24,8 +24,8 @@ class TextNetwork(nn.Module):
         self.preprocessing, self.has_two_towers = spec.preprocessing, spec.family == "image-text"
         with loading(spec) as folder:
             self.backbone = transformers_model(folder)
-            self.tokenizer = _tokenizer(folder, spec.preprocessing)
-            self.dense = nn.Sequential(*(_dense(folder, layer) for layer in spec.preprocessing.get("dense", [])))
+            self.tokenizer = new_tokenizer(spec)
+            self.dense = nn.Sequential(*(DenseLayer(folder, layer) for layer in spec.preprocessing.get("dense", [])))
         if self.has_two_towers:
             del self.backbone.vision_model
         elif getattr(self.backbone.config, "is_encoder_decoder", False):
@@ -46,12 +46,15 @@ class TextNetwork(nn.Module):
                 vectors = hidden[:, 0]
             case _:
                 vectors = hidden[torch.arange(ids.shape[0]), mask.sum(1) - 1]
-        features: Tensor = self.dense(vectors.float())
+        features: Tensor = self.dense(vectors.float())[:, : self.preprocessing.get("dimensions")]
         return features
 
 
 class TextRunner:
-    """Runs a text network on lists of strings, and returns unit vectors."""
+    """Runs a text network on lists of strings, and returns unit vectors.
+
+    A long text is cut at the network's limit. A model of format 1 was trained on the mean of all its windows instead.
+    """
 
     def __init__(self, spec: EncoderSpec, device: str, exact: bool) -> None:
         self.device, dtype = placement(device, exact)
@@ -61,9 +64,9 @@ class TextRunner:
 
     def __call__(self, texts: list[str]) -> Floats:
         encodings = self.network.tokenizer.encode_batch([text.encode(errors="replace").decode() for text in texts])
-        windows = [
-            (row, window) for row, encoding in enumerate(encodings) for window in (encoding, *encoding.overflowing)
-        ]
+        windows = list(enumerate(encodings))
+        if not self.network.preprocessing.get("truncate"):
+            windows += [(row, window) for row, encoding in enumerate(encodings) for window in encoding.overflowing]
         windows.sort(key=lambda item: len(item[1]))
         rows, vectors = [], []
         for length, alike in groupby(windows, key=lambda item: len(item[1])):  # so no batch needs padding
@@ -86,33 +89,21 @@ def text_network(spec: EncoderSpec, device: str, exact: bool) -> TextRunner:
     return TextRunner(spec, device, exact)
 
 
-def _tokenizer(folder: Path, preprocessing: dict[str, Any]) -> Tokenizer:
-    """A tokenizer that holds all of the preprocessing, so that it can be saved beside an exported model."""
-    from tokenizers import normalizers
+class DenseLayer(nn.Module):
+    """sentence-transformers' ``Dense`` module, after the ``Normalize`` that may come before it."""
 
-    if (folder / "tokenizer.json").is_file():
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    else:
-        from transformers import AutoTokenizer
+    def __init__(self, folder: Path, layer: dict[str, Any]) -> None:
+        super().__init__()
+        self.layer, weights = layer, load_file(folder / layer["path"] / "model.safetensors")
+        outputs, inputs = weights["linear.weight"].shape
+        self.linear = nn.Linear(inputs, outputs, bias="linear.bias" in weights)
+        self.residual = nn.Linear(inputs, outputs, bias=False) if "residual.weight" in weights else nn.Identity()
+        self.load_state_dict(weights)
 
-        tokenizer = AutoTokenizer.from_pretrained(
-            folder, trust_remote_code=False, local_files_only=True
-        ).backend_tokenizer
-    if preprocessing["lower_case"]:
-        tokenizer.normalizer = normalizers.Sequence([normalizers.Lowercase(), *filter(None, [tokenizer.normalizer])])
-    tokenizer.enable_truncation(preprocessing["max_tokens"])
-    tokenizer.no_padding()
-    if preprocessing["pad_fully"]:
-        token = preprocessing["pad_token"]
-        tokenizer.enable_padding(
-            length=preprocessing["max_tokens"], pad_id=tokenizer.token_to_id(token), pad_token=token
-        )
-    return tokenizer
-
-
-def _dense(folder: Path, layer: dict[str, Any]) -> nn.Module:
-    weights = load_file(folder / layer["path"] / "model.safetensors")
-    outputs, inputs = weights["linear.weight"].shape
-    linear = nn.Linear(inputs, outputs, bias="linear.bias" in weights)
-    linear.load_state_dict({name.removeprefix("linear."): tensor for name, tensor in weights.items()})
-    return nn.Sequential(linear, nn.Tanh() if layer["tanh"] else nn.Identity())
+    def forward(self, vectors: Tensor) -> Tensor:
+        if self.layer.get("normalize_first"):
+            vectors = nn.functional.normalize(vectors)
+        outputs: Tensor = self.linear(vectors)
+        if self.layer["tanh"]:
+            outputs = outputs.tanh()
+        return outputs + self.residual(vectors) if self.layer.get("residual") else outputs

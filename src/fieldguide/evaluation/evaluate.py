@@ -8,8 +8,9 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.errors import FieldguideWarning, InputError
-from fieldguide.data.dataset import as_dataset, label_positions_of
+from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import Label
+from fieldguide.data.skipping import report_skipped
 from fieldguide.metrics import SeenUnseenMargins, ZeroShotScores, expected_calibration_error
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
@@ -26,6 +27,7 @@ class Evaluation(ZeroShotScores):
         leaked: How many of the samples the model has learned from. Unless 0, the figures flatter it.
         predictor: The model.
         registry: Its classes' descriptors.
+        rows: Each sample's row among those given. One that cannot be read or has no label is left out, with a warning.
         targets: Each sample's true column.
         predicted: Its most likely column.
         confidences: That column's probability.
@@ -37,6 +39,7 @@ class Evaluation(ZeroShotScores):
     leaked: int
     predictor: Predictor
     registry: ClassRegistry
+    rows: Integers
     targets: Integers
     predicted: Integers
     confidences: Floats
@@ -132,10 +135,15 @@ def evaluate(
     if unseen_share is not None:
         predictor = predictor.with_unseen_share(unseen_share)
     data = as_dataset(X, y, strings_are=predictor.inputs.kind)
-    inputs, targets = data.inputs, label_positions_of(data, predictor.names)
-    if len(inputs) == 0:
-        raise InputError(f"{inputs.prefix}There are no samples to evaluate on. Give at least one.")
-    inputs = predictor.inputs.encoded(inputs, device)
+    given_rows, data = rows_with_labels(data), labelled_rows(data)
+    targets = label_positions_of(data, predictor.names)
+    if len(targets) == 0:
+        raise InputError(f"{data.inputs.prefix}There are no samples to evaluate on. Give at least one.")
+    inputs = predictor.inputs.features_of(data.inputs, device)
+    report_skipped(data, inputs)
+    if inputs.unreadable:
+        readable = inputs.readable_rows
+        inputs, targets, given_rows = inputs[readable], targets[readable], given_rows[readable]
 
     blocks, predicted, confidences = [], np.empty(len(inputs), np.int64), np.empty(len(inputs))
     for rows, scores in predictor.score_blocks(inputs):
@@ -157,6 +165,7 @@ def evaluate(
         leaked=leaked,
         predictor=predictor,
         registry=registry,
+        rows=given_rows,
         targets=targets,
         predicted=predicted,
         confidences=confidences,

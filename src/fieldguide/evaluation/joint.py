@@ -23,8 +23,9 @@ from fieldguide.base.errors import InputError, naming
 from fieldguide.base.files import PathLike
 from fieldguide.base.progress import progress_bar
 from fieldguide.data import read_dataset, read_sheet
+from fieldguide.data.dataset import label_positions_of
 from fieldguide.data.descriptors import DescriptorScaler
-from fieldguide.data.names import Names, label_positions
+from fieldguide.data.names import Names
 from fieldguide.encoders import identify
 from fieldguide.encoders.image_networks import ImageNetwork
 from fieldguide.encoders.images import prepared
@@ -103,7 +104,7 @@ def read_image_benchmark(folder: PathLike, sheet: PathLike, study: Study) -> Ima
     if any(classes.descriptions):
         raise InputError(f"{sheet} describes classes in words. This benchmark takes attributes only.")
     parts = [read_dataset(Path(folder, name)) for name in ("train", "test")]
-    targets = [label_positions(part.labels, len(part.inputs), Names(classes.labels), part.place) for part in parts]
+    targets = [label_positions_of(part, Names(classes.labels)) for part in parts]
     paths = [path for part in parts for path in part.inputs.items]
     size = study.image_size
     limits.require_at_most(

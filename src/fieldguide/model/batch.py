@@ -32,17 +32,18 @@ class Batch:
 
     @classmethod
     def of(cls, model: Model, inputs: Inputs, table_rows: Integers, groups: Any = None) -> "Batch":
-        """All the encoded inputs, of which each counts once, under its last label."""
+        """All the readable encoded inputs, of which each counts once, under its last label."""
         keys = inputs.fingerprints(model.index.row_hash)
         group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
         if groups is not None:
             names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
             group_folds = sample_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
         entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
-        latest = entries.latest()
-        if len(latest) < len(entries):
-            _warn_of_overruled_labels(entries, entries[latest], inputs.prefix)
-        return cls(inputs.items, latest, entries[latest])
+        given = cls(inputs.items, np.arange(len(inputs)), entries)[inputs.readable_rows]
+        latest = given[given.entries.latest()]
+        if len(latest) < len(given):
+            _warn_of_overruled_labels(given, latest.entries, inputs.prefix)
+        return latest
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -59,8 +60,8 @@ class Batch:
         return Samples(self.source, transform, self.rows, targets, entries.keys, folds, grouped)
 
 
-def _warn_of_overruled_labels(entries: SampleIndex, latest: SampleIndex, prefix: str) -> None:
-    overruled = np.flatnonzero(latest.table_rows[latest.find(entries.keys)] != entries.table_rows)
+def _warn_of_overruled_labels(given: Batch, latest: SampleIndex, prefix: str) -> None:
+    overruled = given.rows[latest.table_rows[latest.find(given.entries.keys)] != given.entries.table_rows]
     if len(overruled):
         warnings.warn(
             f"{prefix}{len(overruled)} of the samples appear again later under another label, which is the one used: "

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, softmax
+from fieldguide.base.errors import InputError
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.data.names import as_words, is_meaningful
 from fieldguide.encoders.descriptions import embed_descriptions
+from fieldguide.encoders.readability import unreadable_texts
 from fieldguide.model.registry import ClassRegistry
 
 # Before any example. An image-text encoder knows most names better than any description of them.
@@ -53,6 +55,16 @@ def embedded(table: ClassTable, encoder: EncoderSpec | None, device: str, size: 
     texts = vectors(descriptions, size)
     name_texts = vectors(names, size or texts.shape[1])
     return replace(table, texts=texts, name_texts=name_texts)
+
+
+def require_readable_descriptions(table: ClassTable, unseen_rows: Integers, encoder: EncoderSpec | None) -> None:
+    """Refuse a class that has nothing to go by but words in a script that the encoder cannot read."""
+    if encoder is None or table.numbers.size or any(map(any, table.categories)):
+        return
+    for row in unseen_rows.tolist():
+        reasons = unreadable_texts(encoder, table.descriptions[row])
+        if reasons and len(reasons) == len(table.descriptions[row]):
+            raise InputError(f"The class {table.labels[row]!r} has no examples, and {reasons[0]}.")
 
 
 def with_description_share(registry: ClassRegistry, features: Floats, table_rows: Integers) -> ClassRegistry:

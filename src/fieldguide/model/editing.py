@@ -12,7 +12,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.names import Label, Names, as_label
 from fieldguide.head import Head
 from fieldguide.model.assembling import with_estimate
-from fieldguide.model.describing import embedded
+from fieldguide.model.describing import embedded, require_readable_descriptions
 from fieldguide.model.fitting import solved, updated
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
@@ -54,6 +54,8 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     described = embedded(given[edited], registry.text_encoder, device, known.texts.shape[1])
     registry = replace(registry, table=known.updated(table_rows[edited], described))
     registry = registry.with_active(np.concatenate([registry.active_rows, table_rows[is_added]]))
+    unseen_rows = np.setdiff1d(table_rows[edited], model.target_rows)
+    require_readable_descriptions(registry.table, unseen_rows, registry.text_encoder)
     warn_of_twins(registry.table, table_rows[edited], registry.active_rows)
     if np.isin(table_rows[edited], model.target_rows).any() and model.own_method().solves_anew:
         # A seen class's descriptor bears on the other classes too.

@@ -9,6 +9,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import EncoderSpec, Inputs, Kind
 from fieldguide.data.names import Names
+from fieldguide.data.skipping import require_readable
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,20 @@ class InputFormat:
     encoder: EncoderSpec | None = None
 
     def encoded(self, given: Any, device: str = "auto") -> Inputs:
-        """The inputs as features in this format."""
+        """The inputs as features in this format, if all of them can be read."""
+        data = as_dataset(given, strings_are=self.kind)
+        inputs = self.features_of(data.inputs, device)
+        require_readable(data, inputs)
+        return inputs
+
+    def encoded_as_far_as_readable(self, given: Any, device: str = "auto") -> Inputs:
+        """The inputs as features in this format, with every row that cannot be used marked as unreadable."""
         inputs = as_dataset(given, strings_are=self.kind).inputs
+        features = self.features_of(inputs, device)
+        return features.with_unusable_rows() if inputs.kind == "features" else features
+
+    def features_of(self, inputs: Inputs, device: str) -> Inputs:
+        """The inputs as features in this format. Rows of features that came ready are not looked into."""
         if inputs.kind != "features":
             if self.encoder is None or inputs.kind != self.kind:
                 raise InputError(
@@ -37,24 +50,22 @@ class InputFormat:
                 )
             from fieldguide.encoders import encode
 
-            return encode(self.encoder, inputs, device)
-        if (
-            inputs.made_by
-            and self.encoder
-            and not (inputs.made_by[0].same_as(self.encoder) and inputs.made_by[1] == self.kind)
-        ):
-            theirs, ours = inputs.made_by[0], self.encoder
-            raise InputError(
-                f"{inputs.prefix}These features are of {inputs.made_by[1]} by {theirs.id} "
-                f"({theirs.revision[:8]}), but the model's "
-                f"are of {self.kind} by {ours.id} ({ours.revision[:8]}). Give the {self.kind} themselves."
-            )
+            inputs = encode(self.encoder, inputs, device)
+        if inputs.made_by and self.encoder:
+            theirs, kind = inputs.made_by
+            if not theirs.same_as(self.encoder) or kind != self.kind:
+                ours = f"{self.kind} by {self.encoder.id} ({self.encoder.revision[:8]})"
+                prepared = ", prepared in another way" if theirs.revision == self.encoder.revision else ""
+                raise InputError(
+                    f"{inputs.prefix}These features are of {kind} by {theirs.id} ({theirs.revision[:8]}), "
+                    f"but the model's are of {ours}{prepared}. Give the {self.kind} themselves."
+                )
         if self.feature_names and inputs.feature_names and inputs.feature_names != self.feature_names:
             names = Names(inputs.feature_names)
             columns = [names.require(name, "the columns of the features") for name in self.feature_names]
             return replace(inputs, items=inputs.items[:, columns], feature_names=self.feature_names)
-        if len(inputs) == 0:
-            return replace(inputs, items=np.zeros((0, self.feature_size), np.float32))
+        if len(inputs) == len(inputs.unreadable):  # then nothing has shown how wide they are
+            return replace(inputs, items=np.broadcast_to(np.float32(np.nan), (len(inputs), self.feature_size)))
         if inputs.items.shape[1] != self.feature_size:
             raise InputError(
                 f"{inputs.prefix}The features have {inputs.items.shape[1]} columns, "

@@ -50,8 +50,8 @@ class About:
 class Predictor:
     """The part of a model that predicts.
 
-    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, a list of image paths,
-    PIL images or texts, or a :class:`~fieldguide.data.Dataset`.
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, a list of texts or of
+    images (paths, bytes, arrays or PIL images), or a :class:`~fieldguide.data.Dataset`.
 
     Attributes:
         labels: The classes, sorted. Score columns follow this order.
@@ -181,13 +181,22 @@ class Predictor:
             out: A ``(samples, classes)`` float32 array to write the scores into.
 
         Returns:
-            Each range of rows with its ``(rows, classes)`` scores.
+            Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
         """
-        transform, head = self.ready()
-        for rows in row_blocks(len(inputs), max(head.weight.shape)):
-            with naming(inputs.source):
-                transformed = transform(inputs.items[rows], range(rows.start, rows.stop))
+        for rows, transformed in self._transformed_blocks(inputs):
             yield rows, self._scores(transformed, None if out is None else out[rows])
+
+    def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
+        transform, head = self.ready()
+        is_unreadable = np.zeros((len(inputs), 1), bool)
+        is_unreadable[list(inputs.unreadable)] = True
+        for rows in row_blocks(len(inputs), max(head.weight.shape)):
+            block = inputs.items[rows]
+            if is_unreadable[rows].any():
+                block = np.where(is_unreadable[rows], 0, block)
+            with naming(inputs.source):
+                transformed = transform(block, range(rows.start, rows.stop))
+            yield rows, transformed
 
     def _scores(self, transformed: Floats, out: Floats | None) -> Floats:
         if self.active_gate is None or self.head is None:
@@ -255,9 +264,11 @@ class Predictor:
         Returns:
             ``(samples, k)`` labels, best first, and their ``(samples, k)`` probabilities.
         """
+        return self._top_k(self.inputs.encoded(X, device), k)
+
+    def _top_k(self, inputs: Inputs, k: int) -> tuple[Array, Floats]:
         if k < 1:
             raise InputError(f"The number of labels to give must be at least 1, not {k}.")
-        inputs = self.inputs.encoded(X, device)
         k = min(k, len(self.labels))
         columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
         for rows, block in self.score_blocks(inputs):
@@ -276,7 +287,12 @@ class Predictor:
             device: Where an encoder runs.
 
         Returns:
-            A label, confidence, status and guess for every input.
+            A label, confidence, status and guess for every input, readable or not.
         """
         check_min_confidence(min_confidence)
-        return Predictions(*self.top_k(X, top_k, device), min_confidence)
+        inputs = self.inputs.encoded_as_far_as_readable(X, device)
+        labels, probabilities = self._top_k(inputs, top_k)
+        if unreadable := list(inputs.unreadable):
+            labels = labels.astype(object)
+            labels[unreadable], probabilities[unreadable] = None, np.nan
+        return Predictions(labels, probabilities, min_confidence, inputs.unreadable)

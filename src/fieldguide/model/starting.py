@@ -37,7 +37,7 @@ def register(
     text_encoder, scale = None, None
     table = replace(table, description_share=None)
     if any(table.descriptions):
-        text_encoder = encoders.for_descriptions(encoder, text_encoder_name)
+        text_encoder = encoders.for_descriptions(encoder, text_encoder_name, table.descriptions)
         table = replace(table, name_templates=name_templates(text_encoder))
         if encoder is not None and text_encoder.same_as(encoder):
             scale = similarity_scale(encoder, device)
@@ -55,7 +55,8 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
         inputs = replace(inputs, feature_size=registry.table.texts.shape[1])
     if inputs.feature_size == 0:
         raise InputError(
-            "There are no samples. Give some, or an encoder that reads both the inputs and the descriptions."
+            "There are no samples. To start from the classes' names or descriptions alone, say what the inputs will "
+            "be: --inputs photos or --inputs texts (in Python, inputs='photos' or inputs='texts')."
         )
     about = About(method.name, method.settings() if method.storable else _printable(method.settings()), seed)
     labels = registry.labels(registry.active_rows)
@@ -66,8 +67,6 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
 
 def require_enough(method: Method, registry: ClassRegistry, table_rows: Integers, prefix: str) -> None:
     """Refuse samples of these classes if the method could not start on them."""
-    if registry.shared_space and len(table_rows) == 0:
-        return
     if len(seen_rows := np.unique(table_rows)) < method.min_seen_classes(registry.shared_space):
         raise too_few_seen_classes(method, registry, seen_rows, prefix)
 

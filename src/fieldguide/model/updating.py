@@ -1,14 +1,14 @@
 """Learn samples or forget them, after sorting out which the model already has."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.skipping import report_skipped
 from fieldguide.methods.protocol import Method
 from fieldguide.model.batch import Batch
 from fieldguide.model.fitting import can_start, updated
@@ -25,23 +25,28 @@ class Changes:
         known: Learned before under the same label, or repeated.
         relabelled: Moved to another class.
         forgotten: Taken out.
+        unreadable: Skipped, since they could not be read.
+        unlabelled: Skipped, since their label was blank.
     """
 
     new: int = 0
     known: int = 0
     relabelled: int = 0
     forgotten: int = 0
+    unreadable: int = 0
+    unlabelled: int = 0
 
 
-def learn(model: Model, inputs: Inputs, table_rows: Integers, groups: Any, device: str) -> tuple[Model, Changes]:
+def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
     """Learn the samples that are new or have a new label."""
-    batch, index = Batch.of(model, inputs, table_rows, groups), model.index
+    inputs = _encoded(model, data, device)
+    batch, index = Batch.of(model, inputs, table_rows, data.groups), model.index
     positions = index.find(batch.entries.keys)
     new = positions < 0
     moved = ~new
     moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
     added = batch[new | moved]
-    changes = Changes(new=int(new.sum()), known=len(inputs) - len(added), relabelled=int(moved.sum()))
+    changes = _changes(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
     if len(index) and not added:
         return model, changes
     if len(removed := np.setdiff1d(added.entries.table_rows, model.registry.active_rows)):
@@ -55,6 +60,17 @@ def learn(model: Model, inputs: Inputs, table_rows: Integers, groups: Any, devic
         # Plain similarity would go on predicting as if there were no labels.
         raise too_few_seen_classes(model.own_method(), model.registry, np.flatnonzero(model.is_seen()), inputs.prefix)
     return model, changes
+
+
+def _encoded(model: Model, data: Dataset, device: str) -> Inputs:
+    inputs = model.predictor.inputs.features_of(data.inputs, device)
+    report_skipped(data, inputs)
+    return inputs
+
+
+def _changes(data: Dataset, inputs: Inputs, **counts: int) -> Changes:
+    known = len(inputs) - len(inputs.unreadable) - sum(counts.values())
+    return Changes(**counts, known=known, unreadable=len(inputs.unreadable), unlabelled=len(data.unlabelled))
 
 
 def too_few_seen_classes(method: Method, registry: ClassRegistry, seen_rows: Integers, prefix: str) -> InputError:
@@ -76,21 +92,22 @@ def check_can_forget(model: Model) -> None:
         )
 
 
-def forget(model: Model, inputs: Inputs, table_rows: Integers, place: Callable[[int], str]) -> tuple[Model, Changes]:
+def forget(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
     """Take samples out, if every one of them was learned under the label given."""
+    inputs = _encoded(model, data, device)
     batch = Batch.of(model, inputs, table_rows)
     positions = model.index.find(batch.entries.keys)
     if (positions < 0).any():
         raise InputError(
-            f"{place(batch.rows[positions.argmin()])} was never learned ({(positions < 0).sum()} such rows), "
+            f"{data.place(batch.rows[positions.argmin()])} was never learned ({(positions < 0).sum()} such rows), "
             "so nothing was forgotten. Give only samples that the model has learned."
         )
     learned = model.index[positions]
     if (differs := learned.table_rows != batch.entries.table_rows).any():
         label = model.registry.table.labels[learned.table_rows[differs.argmax()]]
         raise InputError(
-            f"{place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
+            f"{data.place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
             "Give that label."
         )
-    changes = Changes(known=len(inputs) - len(batch), forgotten=len(batch))
+    changes = _changes(data, inputs, forgotten=len(batch))
     return updated(model, "cpu", retracted=replace(batch, entries=learned)), changes

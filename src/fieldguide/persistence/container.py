@@ -12,7 +12,7 @@ from safetensors.numpy import save_file
 
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError
-from fieldguide.base.files import PathLike, existing, replacing
+from fieldguide.base.files import PathLike, existing, locked, replacing
 
 FORMAT = "fieldguide"
 FORMAT_VERSION = 2
@@ -20,13 +20,13 @@ FORMAT_VERSION = 2
 Record: TypeAlias = dict[str, Any]
 
 
-def write_container(path: PathLike, sections: dict[str, Record]) -> None:
+def write_container(path: PathLike, sections: dict[str, Record], like: PathLike | None = None) -> None:
     """Write the sections atomically. Their JSON goes into tensors, since safetensors caps its header at 100 MB."""
     tensors: dict[str, Array] = {}
     for name, section in sections.items():
         text = json.dumps(_without_arrays(section, name, tensors), ensure_ascii=False)
         tensors[f"{name}.json"] = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
-    with replacing(path) as scratch:
+    with locked(path), replacing(path, like) as scratch:
         try:
             save_file(tensors, scratch, {"format": FORMAT, "format_version": str(FORMAT_VERSION)})
         except SafetensorError as error:

@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
+from fieldguide.data.inputs import EncoderSpec
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
@@ -20,27 +21,37 @@ from fieldguide.persistence.migrations import Sections, migrated
 class ModelFile:
     """An open model file: the version that it has on disk, and its sections in the current one."""
 
+    path: PathLike
     version: int
     section: Sections
 
     def predictor(self) -> Predictor:
         """What predicts."""
-        return schema.read_predictor(self.section("predictor"))
+        predictor = schema.read_predictor(self.section("predictor"))
+        return replace(predictor, inputs=replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder)))
 
     def registry(self) -> ClassRegistry:
         """The classes."""
-        return schema.read_classes(self.section("classes"))
+        registry = schema.read_classes(self.section("classes"))
+        return replace(registry, text_encoder=self._found(registry.text_encoder))
 
     def index(self) -> SampleIndex:
         """The samples learned."""
         return schema.read_sample_index(self.section("sample_index"))
+
+    def _found(self, encoder: EncoderSpec | None) -> EncoderSpec | None:
+        if encoder is None:
+            return None
+        from fieldguide.encoders.files import relocated
+
+        return relocated(encoder, self.path)
 
 
 @contextmanager
 def open_model(path: PathLike) -> Iterator[ModelFile]:
     """Open a model file. Whatever is wrong with it is reported as an :class:`InputError`."""
     with open_container(path) as container:
-        yield ModelFile(container.version, migrated(container.section, container.version))
+        yield ModelFile(path, container.version, migrated(container.section, container.version))
 
 
 @dataclass(frozen=True)

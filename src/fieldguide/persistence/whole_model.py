@@ -9,8 +9,11 @@ from fieldguide.persistence.container import write_container
 from fieldguide.persistence.model_file import open_model
 
 
-def save_model(model: Model, path: PathLike) -> None:
-    """Write the model file, atomically. Of a user's own method it holds no state, which only its code could read."""
+def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> None:
+    """Write the model file, atomically, with the permissions of ``like``.
+
+    Of a user's own method it holds no state, which only its code could read.
+    """
     can_continue = model.method is not None and model.method.storable
     sections = {
         "predictor": schema.write_predictor(model.predictor),
@@ -27,7 +30,7 @@ def save_model(model: Model, path: PathLike) -> None:
     }
     if can_continue and model.solution is not None:
         sections["cache"] = cache_schema.write_solution(model.solution)
-    write_container(path, sections)
+    write_container(path, sections, like)
 
 
 def load_model(path: PathLike) -> Model:

@@ -58,7 +58,9 @@ def _confusions(result: Evaluation, inputs: Inputs | None) -> list[dict[str, Any
         items = (
             []
             if inputs is None
-            else [inputs.items[row] for row in rows[np.argsort(-result.confidences[rows])[:EXAMPLES_A_PAIR]]]
+            else [
+                inputs.items[row] for row in result.rows[rows[np.argsort(-result.confidences[rows])[:EXAMPLES_A_PAIR]]]
+            ]
         )
         confusions.append(
             {
@@ -74,7 +76,7 @@ def _confusions(result: Evaluation, inputs: Inputs | None) -> list[dict[str, Any
 
 
 def _thumbnail(image: Any) -> str:
-    from fieldguide.encoders.images import opened
+    from fieldguide.encoders.decoding import opened
 
     thumbnail, buffer = opened(image, THUMBNAIL_PIXELS), io.BytesIO()
     thumbnail.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))

@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset
-from fieldguide.model.predictions import Predictions
+from fieldguide.model.predictions import COLUMNS, Predictions
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
@@ -22,12 +24,12 @@ def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]
 
 
 def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[dict[str, Any]]:
-    """For each input its ``input``, ``label`` and ``confidence``, and ``top`` if several classes were asked for."""
-    probabilities = predictions.top_probabilities.astype(float).round(6)
-    rows: list[dict[str, Any]] = [
-        {"input": name, "label": label, "confidence": confidence}
-        for name, label, confidence in zip(names, predictions.label.tolist(), probabilities[:, 0].tolist(), strict=True)
-    ]
+    """For each input its name and the predictions' columns, and ``top`` if several classes were asked for."""
+    rounded = predictions.top_probabilities.astype(float).round(6)
+    probabilities = np.where(np.isnan(rounded), np.array(None), rounded)
+    columns = {"input": names} | {key: getattr(predictions, key).tolist() for key in COLUMNS}
+    columns["confidence"] = probabilities[:, 0].tolist()
+    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     if probabilities.shape[1] > 1:
         for row, labels, confidences in zip(rows, predictions.top_labels.tolist(), probabilities.tolist(), strict=True):
             row["top"] = [{"label": label, "confidence": p} for label, p in zip(labels, confidences, strict=True)]
@@ -57,7 +59,7 @@ def spreadsheet_safe(text: str) -> str:
 
 
 def _own_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    columns = {key: [row[key] for row in rows] for key in ("input", "label", "confidence")}
+    columns = {key: [row[key] for row in rows] for key in ("input", *COLUMNS)}
     first = rows[0] if rows else {}
     for rank in range(1, len(first.get("top", []))):
         for key in ("label", "confidence"):

@@ -26,10 +26,13 @@ def is_yes_no(cells: Iterable[str]) -> bool:
 
 
 class NumberReader:
-    """Reads the numeric columns of one table. Cells such as ``0,5`` settle what ``1,250`` means elsewhere in it."""
+    """Reads the numeric columns of one table. Cells such as ``0,5`` settle what ``1,250`` means elsewhere in it.
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    A cell that is no number is an error. Given ``unreadable``, it is entered there by its row and read as NaN.
+    """
+
+    def __init__(self, table: Table, unreadable: dict[int, str] | None = None) -> None:
+        self.table, self.unreadable = table, unreadable
 
     def column(self, index: int, *, required: bool = False) -> Floats | None:
         """The column as numbers, with NaN for unknown and 1 and 0 for yes and no.
@@ -40,16 +43,15 @@ class NumberReader:
         if values is None or (self._may_be_grouped(index, values) and "," in self._decimal_marks):
             return self._parsed(index, required)
         unusable = np.isinf(values) if self.table.columns[index].dtype.kind != "T" else ~np.isfinite(values)
-        if unusable.any():
-            raise self._refusal(int(unusable.argmax()), index, "is not a finite number")
-        return values
+        self._reject(np.flatnonzero(unusable).tolist(), index, "is not a finite number")
+        return np.where(unusable, np.nan, values)
 
     def _plain(self, index: int) -> Floats | None:
         cells = self.table.columns[index]
         try:
             # Python reads 1_2 as 12.
             return None if cells.dtype.kind == "T" and "_" in cells[0] else cells.astype(np.float64)
-        except ValueError:
+        except (ValueError, TypeError):
             return None
 
     def _may_be_grouped(self, index: int, values: Floats) -> bool:
@@ -74,10 +76,11 @@ class NumberReader:
         matches = {cell: match for cell in known if (match := _match(cell))}
         values = {cell: float(words[cell] in YES) for cell in known if words[cell] in YES | NO}
         counts = Counter(cells)
-        if strays := [cell for cell in known if cell not in matches and cell not in values]:
-            if required or 2 * sum(counts[cell] for cell in strays) < sum(counts[cell] for cell in known):
-                raise self._refusal(cells.index(strays[0]), index, "is not a number or yes/no like the rest")
-            return None
+        if strays := {cell for cell in known if cell not in matches and cell not in values}:
+            if not required and 2 * sum(counts[cell] for cell in strays) >= sum(counts[cell] for cell in known):
+                return None
+            rows = [row for row, cell in enumerate(cells) if cell in strays]
+            self._reject(rows, index, "is not a number or yes/no like the rest")
         units = Counter(match[4] for match in matches.values() if match[4])
         for cell, match in matches.items():
             if (
@@ -106,6 +109,13 @@ class NumberReader:
         if not re.fullmatch(r"\d*|\d{1,3}([.,' ]\d{2,3})*[.,' ]\d{3}", whole) or not re.fullmatch(r"\d*", fraction):
             raise ValueError("is not a number")
         return re.sub(r"\D", "", whole) + "." + fraction
+
+    def _reject(self, rows: list[int], column: int, problem: str) -> None:
+        cells = self.table.text(column) if rows else []
+        for row in rows:
+            if self.unreadable is None:
+                raise self._refusal(row, column, problem)
+            self.unreadable.setdefault(row, f"column {self.table.header[column]!r}: {cells[row]!r} {problem}")
 
     def _refusal(self, row: int, column: int, problem: str) -> InputError:
         return InputError(

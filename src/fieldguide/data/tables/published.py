@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fieldguide.base.errors import InputError
-from fieldguide.data.tables.files import text_lines
 from fieldguide.data.tables.table import Table
+from fieldguide.data.tables.text import text_lines
 
 _NUMBERED = re.compile(r"\s*(\d+)\s+(\S+)\s*")
 
@@ -23,7 +23,7 @@ def read_published(path: Path) -> Table | None:
         matrix = np.loadtxt(lines, ndmin=2) if lines else None
     except ValueError:
         return None
-    if matrix is None:
+    if matrix is None or matrix.shape[1] == 1:  # one number a line is a list of labels
         return None
     classes = _nearby(path, ["classes.txt"], len(matrix))
     if classes is None:

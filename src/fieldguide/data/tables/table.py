@@ -2,18 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.dtypes import StringDType
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.arrays import Array, Integers, picked_entries
 from fieldguide.base.errors import InputError, listing, suggestion
-from fieldguide.data.names import folded
+from fieldguide.data.names import folded, is_missing
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,33 @@ class Table:
         source: What to call the table in messages.
         header: The columns' names, as typed.
         columns: Stripped strings, or numbers where the format itself says so. Blank is ``""`` or NaN.
+            A column of embedded files holds them as they came: as bytes, or as ``{"bytes": ..., "path": ...}``.
         lines: Each row's number in the source.
+        faults: What is wrong with the rows that do not fit the columns.
     """
 
     source: str
     header: list[str]
     columns: list[Array]
     lines: Integers
+    faults: Mapping[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def __getitem__(self, rows: Integers | slice) -> "Table":
+        faults = picked_entries(self.faults, np.arange(len(self))[rows]) if self.faults else {}
+        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], faults=faults)
+
+    def holds_files(self, column: int) -> bool:
+        """Whether the column's cells are the contents of files."""
+        return self.columns[column].dtype == object
+
+    def require_regular(self) -> "Table":
+        """This table, if every row fits its columns."""
+        for row, fault in self.faults.items():
+            raise InputError(f"{self.place(row)}: {fault}.")
+        return self
 
     def place(self, row: int, column: int | None = None) -> str:
         """Where a row or cell is, for a message."""
@@ -68,11 +85,12 @@ class Table:
             limit_cells(source, rows * len(parts))
             for header, part in zip(first.header, parts, strict=True):
                 part.append(table.columns[table.require(header)])
-        alike = (
-            part if len({column.dtype.kind == "T" for column in part}) == 1 else [_column(c.tolist()) for c in part]
+        columns = [
+            np.concatenate(part) if len({cells.dtype.kind == "T" for cells in part}) == 1
+            else _column([value for cells in part for value in cells.tolist()])
             for part in parts
-        )
-        return cls(source, first.header, [np.concatenate(part) for part in alike], np.arange(1, rows + 1))
+        ]  # fmt: skip
+        return cls(source, first.header, columns, np.arange(1, rows + 1))
 
     @classmethod
     def from_columns(cls, source: str, columns: Iterable[tuple[Any, Any]]) -> "Table":
@@ -87,21 +105,37 @@ class Table:
 
 
 def cell_text(value: Any) -> str:
-    """A typed value as a spreadsheet would show it."""
+    """A typed value as a spreadsheet would show it. An embedded file shows as its name, if it has one."""
+    if _is_file(value):
+        return "" if isinstance(value, bytes) else str(value.get("path") or "")
     if isinstance(value, list | tuple | np.ndarray):
         return json.dumps(np.asarray(value, object).tolist(), ensure_ascii=False, default=str)
-    if value is None or (isinstance(value, float) and np.isnan(value)) or type(value).__name__ in ("NAType", "NaTType"):
+    if is_missing(value):
         return ""
     return (
         str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e15 else str(value).strip()
     )
 
 
+def list_in(cell: str) -> list[str] | None:
+    """The items of a cell that holds a list, as those of Parquet and JSON Lines can."""
+    if cell.startswith("["):
+        with suppress(ValueError):
+            return [text for text in map(cell_text, json.loads(cell)) if text]
+    return None
+
+
+def _is_file(value: Any) -> bool:
+    return isinstance(value, bytes) or (isinstance(value, dict) and "bytes" in value)
+
+
 def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
     """A column whose every cell is a list of as many numbers, as embeddings are stored, becomes one column for each."""
-    if len(values) and isinstance(values[0], list | np.ndarray):
+    first = next((value for value in values if value is not None), None)
+    if isinstance(first, list | np.ndarray) and len(first) > 1:
+        rows = [np.full(len(first), np.nan, np.float32) if value is None else value for value in values]
         with suppress(ValueError):
-            if (matrix := np.stack(values)).ndim == 2 and matrix.dtype.kind in "fiu":
+            if (matrix := np.stack(rows)).ndim == 2 and matrix.dtype.kind in "fiu":
                 return [(f"{name}[{index}]", column) for index, column in enumerate(np.ascontiguousarray(matrix.T))]
     return [(name, values)]
 
@@ -109,6 +143,8 @@ def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
 def _column(values: Any) -> Array:
     if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
         return values
+    if _is_file(next((value for value in values if value is not None), None)):
+        return np.fromiter(values, object, len(values))
     return np.array([cell_text(value) for value in values], StringDType())
 
 

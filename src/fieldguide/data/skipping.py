@@ -1,0 +1,71 @@
+"""What is done about samples that cannot be read or have no label: name them, and go on if they are few."""
+
+import warnings
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.inputs import Inputs
+
+# With more, the cause is probably a wrong column, folder or encoder.
+MOST_UNREADABLE_SHARE = 0.1
+MOST_NAMED = 10
+
+
+def unreadable_places(parts: Sequence[Dataset], unreadable: Mapping[int, str]) -> list[str]:
+    """Where each unreadable input is, and why. Their rows are counted through the parts."""
+    starts = np.cumsum([0, *(len(part.names) for part in parts)]).tolist()
+    places = []
+    for row in sorted(unreadable):
+        at = bisect_right(starts, row) - 1
+        places.append(f"{parts[at].place(row - starts[at])} ({unreadable[row]})")
+    return places
+
+
+def unreadable_sentence(places: Sequence[str], inputs: int) -> str:
+    """How many of the inputs cannot be read, and the first of them."""
+    return f"{len(places):,} of the {inputs:,} inputs cannot be read: {_first(places)}."
+
+
+def _summary(data: Dataset, encoded: Inputs) -> str:
+    """That sentence for one data set."""
+    return unreadable_sentence(unreadable_places([data], encoded.unreadable), len(encoded))
+
+
+def require_readable(data: Dataset, encoded: Inputs) -> None:
+    """Refuse the inputs unless all of them could be read."""
+    if encoded.unreadable:
+        raise InputError(f"{_summary(data, encoded)} Mend or remove them; `classify` would label the rest.")
+
+
+def report_unreadable(data: Dataset, encoded: Inputs) -> None:
+    """Warn of the inputs that got no features, or refuse them if none did."""
+    if encoded.unreadable:
+        summary = _summary(data, encoded)
+        if len(encoded) == len(encoded.unreadable):
+            raise InputError(summary)
+        warnings.warn(f"{summary} Their features are NaN.", FieldguideWarning, stacklevel=3)
+
+
+def require_mostly_readable(data: Dataset, encoded: Inputs) -> None:
+    """Refuse the inputs if too many could not be read."""
+    if len(encoded.unreadable) > MOST_UNREADABLE_SHARE * len(encoded):
+        raise InputError(f"{_summary(data, encoded)} That is over a tenth. Mend or remove them.")
+
+
+def report_skipped(data: Dataset, encoded: Inputs) -> None:
+    """Warn of the samples that are left out, or refuse them all if too many are unreadable."""
+    require_mostly_readable(data, encoded)
+    if encoded.unreadable:
+        warnings.warn(f"{_summary(data, encoded)} They were skipped.", FieldguideWarning, stacklevel=3)
+    if data.unlabelled:
+        message = f"Skipped {len(data.unlabelled):,} without a label: {_first(data.unlabelled)}."
+        warnings.warn(message, FieldguideWarning, stacklevel=3)
+
+
+def _first(places: Sequence[str]) -> str:
+    more = f"; and {len(places) - MOST_NAMED:,} more" if len(places) > MOST_NAMED else ""
+    return "; ".join(places[:MOST_NAMED]) + more

@@ -1,0 +1,82 @@
+"""Make a table of rows as people lay them out: a title above the header, empty rows, ragged ends."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TypeAlias
+
+import numpy as np
+from numpy.dtypes import StringDType
+
+from fieldguide.base.errors import InputError
+from fieldguide.data.tables.headers import CLASS_HEADER, INPUT_HEADER, is_header
+from fieldguide.data.tables.table import Table, checked, limit_cells
+
+# Rows looked at to find the separator and the header.
+SURVEY_ROWS = 100
+# Alone in a row, one of these heads a single column, where another word would be a title.
+LONE_HEADER = re.compile(r"class|label|name|intent|category|text|sentence|message|utterance|query|question")
+
+# Its number in the file, and its cells.
+Row: TypeAlias = tuple[int, list[str]]
+
+
+def table_of_rows(source: str, all_rows: Iterator[Row]) -> Table:
+    """The table below the header. An empty row counts only between the cells of a single column, as an empty cell."""
+    rows = _filled_rows(all_rows)
+    start = list(islice(rows, SURVEY_ROWS))
+    if not start:
+        raise InputError(f"{source} is empty. Give a header, then one row for each item.")
+    header_at = _header_position([cells for _, cells, _ in start])
+    header_number, header, _ = start[header_at]
+    width = len(header)
+
+    body = (row for row in chain(start[header_at + 1 :], rows) if row[1] != header)  # joined exports repeat the header
+    blocks, lines, faults = [], list[int](), {}
+    while block := list(islice(body, 1 + 2**20 // width)):
+        grid = []
+        for number, cells, empty_before in block:
+            if width == 1:
+                lines += range(number - empty_before, number)
+                grid += [[""]] * empty_before
+            if any(cells[width:]):
+                faults[len(lines)] = (
+                    f"{_extent(cells)} cells, but the header (row {header_number}) has {width}; "
+                    "put quotes around cells that hold the separator"
+                )
+            lines.append(number)
+            grid.append(cells[:width] + [""] * (width - len(cells)))
+        limit_cells(source, len(lines) * width)
+        blocks.append(np.array(grid, StringDType()))
+    columns = (np.concatenate(blocks) if blocks else np.empty((0, width), StringDType())).T
+    used = [at for at in range(width) if header[at] or (columns[at] != "").any()]
+    return checked(Table(source, [header[at] for at in used], [columns[at] for at in used], np.array(lines), faults))
+
+
+def _filled_rows(rows: Iterator[Row]) -> Iterator[tuple[int, list[str], int]]:
+    """Each row that holds something, and how many empty ones came right before it."""
+    empty = 0
+    for number, cells in rows:
+        if not any(cells):
+            empty += 1
+        elif not (len(cells) == 1 and cells[0].startswith("```")):
+            yield number, cells, empty
+            empty = 0
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """Skip titles and notes: leading rows that fill much less of the width than the table does."""
+    extents = Counter(map(_extent, rows))
+    width = max(extents, key=lambda extent: (extent > 1, extents[extent], extent))
+    for position, cells in enumerate(rows[:10]):
+        is_comment = cells[0].startswith("# ") and _extent(cells) < width
+        if not is_comment and (_extent(cells) >= width or sum(map(bool, cells)) > max(2, width // 2)):
+            # Separators in the cells of a single column must not turn its header into a title.
+            is_known = any(is_header(pattern, cell) for cell in cells for pattern in (CLASS_HEADER, INPUT_HEADER))
+            return 0 if len(rows[0]) == 1 and is_header(LONE_HEADER, rows[0][0]) and not is_known else position
+    return 0
+
+
+def _extent(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)

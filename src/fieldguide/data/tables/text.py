@@ -1,0 +1,126 @@
+"""Text files: lists with one item a line, delimited tables and JSON Lines."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base import limits
+from fieldguide.base.errors import InputError
+from fieldguide.data.tables.rows import SURVEY_ROWS, Row
+from fieldguide.data.tables.table import Table, limit_cells
+
+LARGEST_FILE = limits.LOADED_BYTES // 4
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
+# Western words have neither four accented letters in a row, as other code pages seem to, nor a piece of UTF-8.
+NOT_WESTERN = re.compile(rb"[\xc0-\xff][\x80-\xff]{3}|\xc3[\xa0-\xbf]")
+SEPARATORS = "\t;,|"
+
+
+def text_lines(path: Path) -> list[str]:
+    """The lines of a file in UTF-8, UTF-16 or Windows-1252, with their ends."""
+    import chardet
+
+    limits.require_at_most(LARGEST_FILE, path.stat().st_size, f"{path} has {{}} bytes", "Use Parquet or .npz.")
+    refusal = InputError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it again ('CSV UTF-8' in Excel).")
+    content = path.read_bytes()
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None or (encoding == "Windows-1252" and NOT_WESTERN.search(content)):
+        raise refusal
+    try:
+        with path.open(encoding=encoding, newline="") as file:
+            return file.readlines()
+    except UnicodeError:
+        raise refusal from None
+
+
+def read_list(path: Path) -> Table:
+    """One item a line, without a header. Blank lines at either end are not items."""
+    lines = [line.strip() for line in text_lines(path)]
+    if not (filled := [at for at, line in enumerate(lines) if line]):
+        raise InputError(f"{path} is empty. Write one item a line.")
+    table = Table.from_columns(str(path), [("text", lines[filled[0] : filled[-1] + 1])])
+    return replace(table, lines=table.lines + filled[0])
+
+
+def read_json_lines(path: Path) -> Table:
+    """One object a line."""
+    records: list[dict[str, Any]] = []
+    numbers, faults = [], {}
+    for number, line in enumerate(text_lines(path), start=1):
+        if line.strip():
+            numbers.append(number)
+            try:
+                records.append(dict(json.loads(line).items()))
+            except (ValueError, AttributeError, RecursionError):
+                faults[len(records)] = "not a JSON object; write one object a line"
+                records.append({})
+    if not (names := dict.fromkeys(chain.from_iterable(records))):
+        raise InputError(f"{path} holds no JSON object. Write one object a line.")
+    limit_cells(str(path), len(names) * len(records))
+    table = Table.from_columns(str(path), ((name, [record.get(name) for record in records]) for name in names))
+    return replace(table, lines=np.array(numbers), faults=faults)
+
+
+def delimited_rows(path: Path) -> Iterator[Row]:
+    """The rows of a CSV or TSV file, whichever common separator it has."""
+    lines = text_lines(path)
+    csv.field_size_limit(max(csv.field_size_limit(), LARGEST_FILE - 1))
+    if lines and lines[0].strip("\r\n")[:-1].lower() == "sep=":  # Excel's own hint
+        separator, lines[0] = lines[0][4], "\n"
+    else:
+        separator = _separator(lines[:SURVEY_ROWS], "\t" if path.suffix.lower() == ".tsv" else ",")
+    reader = _reader(lines, separator, strict=True, literal=separator == "\t" and _quotes_are_text(path, lines))
+    number = 1
+    try:
+        for cells in reader:
+            yield number, [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in cells]
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, row {number}: {error}. A quote may be unclosed; "
+            "put the cell in quotes and double those inside it."
+        ) from None
+
+
+def _reader(lines: Iterable[str], separator: str, *, strict: bool = False, literal: bool = False) -> Any:
+    quoting: Any = csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
+
+
+def _quotes_are_text(path: Path, lines: list[str]) -> bool:
+    """A tab-separated file need not quote. It does not if its quotes are unpaired, or would join whole rows."""
+    reader, start = _reader(lines, "\t", strict=True), 0
+    try:
+        for cells in reader:
+            joined = [line for line in lines[start : reader.line_num] if line.strip()]
+            if len(joined) > 1 and len(tabs := {line.count("\t") for line in joined}) == 1:
+                if tabs == {0}:
+                    raise InputError(
+                        f"{path}, rows {start + 1} to {reader.line_num} could be one quoted cell or several. "
+                        "Name the file .csv if they are one, or take out the header and name it .txt."
+                    )
+                if tabs.pop() + 1 >= len(cells):
+                    return True
+            start = reader.line_num
+    except csv.Error:
+        return True
+    return False
+
+
+def _separator(lines: list[str], default: str) -> str:
+    """The separator that cuts the most rows into the same number of cells."""
+
+    def regularity(separator: str) -> float:
+        widths = [len(cells) for cells in _reader(lines, separator) if any(map(str.strip, cells))]
+        return max(Counter(width for width in widths if width > 1).values(), default=0) / max(len(widths), 1)
+
+    best = max(SEPARATORS, key=regularity)
+    return best if regularity(best) > 0.5 else default

@@ -1,0 +1,47 @@
+"""Ask an image encoder's own library what size and normalization it takes. The whole photo is scaled to that size."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from fieldguide.encoders.files import read_json
+from fieldguide.encoders.loading import quiet_transformers, timm_model
+
+
+def timm_preprocessing(folder: Path) -> dict[str, Any]:
+    """From the configuration that timm resolves."""
+    from timm.data.config import resolve_model_data_config
+    from timm.data.transforms import str_to_pil_interp
+
+    config = resolve_model_data_config(timm_model(folder))
+    channels, *size = config["input_size"]
+    if channels != 3:
+        raise ValueError(f"it takes {channels} channels, not red, green and blue")
+    return _preprocessing(size, str_to_pil_interp(config["interpolation"]), config["mean"], config["std"])
+
+
+def transformers_preprocessing(folder: Path) -> dict[str, Any]:
+    """From what the image processor makes of plain colours, whichever rules and defaults lead there."""
+    from transformers import AutoImageProcessor
+
+    with quiet_transformers():
+        processor = AutoImageProcessor.from_pretrained(folder, trust_remote_code=False, local_files_only=True)
+
+    probes = [Image.new("RGB", (301, 257), colour) for colour in [(0, 0, 0), (255, 255, 255), (51, 102, 204)]]
+    pixels = np.asarray(processor(probes, return_tensors="pt")["pixel_values"], np.float64)
+    height, width = pixels.shape[2:]
+    black, white, mixed = pixels[:, :, height // 2, width // 2]
+    std = 1 / (white - black)
+    mean = -black * std
+    if not np.allclose(mixed, (np.array([0.2, 0.4, 0.8]) - mean) / std, rtol=1e-3, atol=1e-3):
+        raise ValueError("its image processor does more than resize and normalize")
+    side = read_json(folder / "config.json").get("vision_config", {}).get("image_size")  # such a tower takes no other
+    return _preprocessing((side or height, side or width), processor.resample, mean, std)
+
+
+def _preprocessing(size: Any, resample: Any, mean: Any, std: Any) -> dict[str, Any]:
+    # Rounded, so that the identity is the same on every machine.
+    mean, std = ([float(f"{value:.4g}") + 0.0 for value in np.broadcast_to(values, 3)] for values in (mean, std))
+    return {"resize": list(size), "crop": None, "resample": int(resample), "stretch": True, "mean": mean, "std": std}
