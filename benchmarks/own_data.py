@@ -5,17 +5,26 @@ import re
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import torch
 from harness import DINO, MINILM, MPNET, RESNET, SIGLIP, empty_cache
-from PIL import Image
+from PIL import Image, ImageOps
 
 from fieldguide import Predictor, ZeroShotClassifier, embed, evaluate, read_dataset, read_sheet
 from fieldguide.base.arrays import unit_rows
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import label_positions
-from fieldguide.encoders import encode
+from fieldguide.encoders import encode, identify
 from fieldguide.metrics import zero_shot_scores
+
+FOOTER = 8 * (
+    "This message and any attachments are confidential and intended only for the named recipient. If you have received "
+    "it in error, please tell the sender and delete all copies. Opinions are the author's own. Our registered office "
+    "is open on weekdays. Please consider the environment before printing. We scan mail for viruses but accept no "
+    "liability for damage. "
+)
 
 
 def demo(bench):
@@ -61,17 +70,53 @@ def accuracy(bench):
     yield "own-data", rows
 
 
+def at_the_edge(path, on_the_left):
+    with Image.open(path) as photo:
+        side = min(photo.size)
+        frame = Image.new("RGB", (3 * side, side), "grey")
+        frame.paste(ImageOps.fit(photo, (side, side)), (0 if on_the_left else 2 * side, 0))
+    return frame
+
+
+def framing(bench):
+    """What is seen of a photo or a long text, now and under the preprocessing of release 0.1.0."""
+
+    def scores(encoder, earlier, train, tests):
+        spec = identify(encoder)
+        for preprocessing in (spec.preprocessing | earlier, spec.preprocessing):
+            variant = replace(spec, preprocessing=preprocessing)
+            classifier = ZeroShotClassifier().fit(encode(variant, train.inputs), train.labels)
+            yield [100 * classifier.score(inputs, labels) for inputs, labels in tests]
+
+    rows = [["Test inputs", "Centre crop, or average of windows", "Whole photo, or start of text"]]
+    for name in ("birds50", "grocery"):
+        train, test = (read_dataset(bench.data / name / part) for part in ("train", "test"))
+        test = test[np.flatnonzero(np.isin(test.labels, train.labels))]
+        framed = [at_the_edge(path, at % 2) for at, path in enumerate(test.inputs.items[::3])]
+        tests = [(test.inputs, test.labels), (framed, test.labels[::3])]
+        plain, edge = zip(*scores(DINO, {"resize": 256, "crop": [224, 224]}, train, tests), strict=True)
+        rows += [[f"{name}, DINOv2", *plain], [f"{name}, at the edge", *edge]]
+    train, test = (read_dataset(bench.data / "banking77" / name) for name in ("train.csv", "test.csv"))
+    test = test[np.flatnonzero(np.isin(test.labels, train.labels))[::10]]
+    tests = [(Inputs("texts", [f"{text}\n\n{FOOTER}" for text in test.inputs.items]), test.labels)]
+    (footed,) = zip(*scores(MINILM, {"truncate": False}, train, tests), strict=True)
+    yield "framing", [*rows, ["banking77 with a long footer, MiniLM", *footed]]
+
+
 def plain_loop(encoder):
-    """The library's own model and transform, in float32, 32 at a time."""
+    """The library's own model and transform, on the whole photo, in float32, 32 at a time."""
     import timm
     from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
     if encoder == RESNET:
         model = timm.create_model(f"hf-hub:{encoder}", pretrained=True, num_classes=0).eval()
-        transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+        config = timm.data.resolve_model_data_config(model) | {"crop_mode": "squash", "crop_pct": 1.0}
+        transform = timm.data.create_transform(**config)
     else:
         model = AutoModel.from_pretrained(encoder).eval()
         transform = (AutoTokenizer if encoder == MINILM else AutoImageProcessor).from_pretrained(encoder)
+
+    whole = {"size": dict(zip(("height", "width"), identify(encoder).preprocessing.get("resize", ()), strict=False))}
 
     def features(items):
         if encoder == MINILM:
@@ -80,7 +125,8 @@ def plain_loop(encoder):
         images = [Image.open(path).convert("RGB") for path in items]
         if encoder == RESNET:
             return model(torch.stack([transform(image) for image in images]))
-        return getattr(model, "get_image_features", model)(**transform(images, return_tensors="pt")).pooler_output
+        pixels = transform(images, return_tensors="pt", do_center_crop=False, **whole)
+        return getattr(model, "get_image_features", model)(**pixels).pooler_output
 
     return torch.no_grad()(
         lambda items: np.vstack([features(items[start : start + 32]) for start in range(0, len(items), 32)])

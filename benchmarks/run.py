@@ -34,6 +34,7 @@ SECTIONS = {
     "variance": "studies:variance",
     "joint": "studies:joint",
     "own-data": "own_data:accuracy",
+    "framing": "own_data:framing",
     "encoding": "own_data:encoding",
     "export": "own_data:export",
     "scale": "speed:scale",
