@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from fieldguide.encoders import embed
     from fieldguide.encoders.cache import no_cache
     from fieldguide.evaluation.evaluate import evaluate
+    from fieldguide.inspection.audit import Audit
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian, Similarity
     from fieldguide.model.predictions import Predictions
     from fieldguide.model.predictor import Predictor
     from fieldguide.report.page import write_report
+    from fieldguide.report.sorting import sort_into
 
 __version__ = "0.2.0"
 __all__ = [
     "ESZSL",
+    "Audit",
     "CARNet",
     "ClassNormalization",
     "FieldguideWarning",
@@ -36,6 +39,7 @@ __all__ = [
     "no_cache",
     "read_dataset",
     "read_sheet",
+    "sort_into",
     "updating",
     "write_report",
 ]
@@ -50,10 +54,12 @@ __getattr__ = lazy_attributes(
         "encoders": ["embed"],
         "encoders.cache": ["no_cache"],
         "evaluation.evaluate": ["evaluate"],
+        "inspection.audit": ["Audit"],
         "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
         "model.predictions": ["Predictions"],
         "model.predictor": ["Predictor"],
         "report.page": ["write_report"],
+        "report.sorting": ["sort_into"],
     },
     modules=["data", "distributed", "methods", "metrics", "model_selection", "nn"],
 )

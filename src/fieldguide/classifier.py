@@ -1,7 +1,7 @@
 """The scikit-learn estimator: it checks its arguments, and leaves the work to the modules below."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
@@ -18,20 +18,23 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing, locked
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows
+from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.inputs import Inputs, Kind
 from fieldguide.data.label_codes import are_label_codes
 from fieldguide.data.names import Label, Names, as_label, label_list
-from fieldguide.data.skipping import require_mostly_readable
+from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
+from fieldguide.inspection.audit import Audit, audit
 from fieldguide.inspection.explanation import Explanation, explain
+from fieldguide.inspection.suggestion import suggest
 from fieldguide.methods import Method, make_method
 from fieldguide.methods.estimate import Estimate
-from fieldguide.model import editing, fitting, starting
+from fieldguide.model import adapting, editing, fitting, renaming, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.input_format import InputFormat
-from fieldguide.model.predictions import Predictions
+from fieldguide.model.novelty_fitting import with_novelty
+from fieldguide.model.predictions import MAX_NOVELTY, Predictions
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.state import Model
 from fieldguide.persistence.whole_model import load_model, save_model
@@ -67,8 +70,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
             ``relabelled``, ``forgotten``, ``unreadable`` or ``unlabelled``.
-        class_changes_: The labels that the last ``add_classes`` or ``remove_classes`` ``added``, ``replaced`` or
-            ``removed``.
+        class_changes_: The labels that the last edit of the classes ``added``, ``replaced``, ``removed``,
+            ``renamed`` or ``merged``.
 
     >>> import numpy as np
     >>> rng = np.random.default_rng(0)
@@ -196,8 +199,34 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         if isinstance(labels, str | int | np.integer):
             labels = [labels]
-        model, self.class_changes_ = editing.remove_classes(self._model, labels)
+        model, self.class_changes_ = editing.remove_classes(self._model, labels, self.device)
         return self._updated(model)
+
+    def rename_classes(self, new_labels: Mapping[Label, Label]) -> Self:
+        """Give classes other labels, keeping their examples. Where the encoder reads the names, it reads the new ones.
+
+        Args:
+            new_labels: From old label to new. A class that gets another's label is merged into that one.
+
+        Returns:
+            This classifier.
+        """
+        model, self.class_changes_ = renaming.rename_classes(self._model, new_labels, self.device)
+        return self._updated(model)
+
+    def adapt(self, X: Any) -> Self:
+        """Learn from a pool of unlabelled inputs. Its guesses never count as labels.
+
+        The model keeps the features of up to 8,192 of them, and adapts again after every change.
+
+        Args:
+            X: Inputs like those to come, which replace any earlier pool. ``None`` undoes the adaptation exactly.
+
+        Returns:
+            This classifier.
+        """
+        data = None if X is None else as_dataset(X, strings_are=self.predictor_.inputs.kind)
+        return self._updated(adapting.with_pool(self._model, data, self.device))
 
     def predict(self, X: Any) -> Array:
         """Name each sample's most likely class.
@@ -234,18 +263,68 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         scores = self.predictor_.decision_function(X, self.device)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def classify(self, X: Any, *, min_confidence: float = 0.0, top_k: int = 1) -> Predictions:
-        """Label the samples that the model is sure enough of.
+    def novelty(self, X: Any) -> Floats:
+        """Say how strange each sample is.
+
+        Args:
+            X: The samples.
+
+        Returns:
+            ``(samples,)`` values from 0 to 1: the share of inputs of known classes, seen or unseen, that look less
+            strange. They are all 0 if the model has too little to judge by.
+        """
+        return self.predictor_.novelty(X, self.device)
+
+    def classify(
+        self, X: Any, *, min_confidence: float = 0.0, max_novelty: float = MAX_NOVELTY, top_k: int = 1
+    ) -> Predictions:
+        """Label the samples that the model knows and is sure enough of. Warns if far too many are unfamiliar.
 
         Args:
             X: The samples.
             min_confidence: Below this probability a sample is ``"unsure"`` and gets no label.
+            max_novelty: Above this :meth:`novelty` a sample is ``"unfamiliar"`` and gets no label. 1 turns that off.
             top_k: How many of the most likely classes to keep for each sample.
 
         Returns:
             A label, confidence, status and guess for every sample, readable or not.
         """
-        return self.predictor_.classify(X, min_confidence=min_confidence, top_k=top_k, device=self.device)
+        return self.predictor_.classify(
+            X, min_confidence=min_confidence, max_novelty=max_novelty, top_k=top_k, device=self.device
+        )
+
+    def suggest(self, X: Any, n: int) -> Integers:
+        """Choose the inputs whose labels would teach most. They cover the pool, its rare classes and its strangers.
+
+        Args:
+            X: A pool of inputs. Those that are unreadable, learned already or copies are passed over.
+            n: How many to choose.
+
+        Returns:
+            At most ``n`` row numbers, best first.
+        """
+        data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
+        inputs = self.predictor_.inputs.encoded_as_far_as_readable(data, self.device)
+        report_unreadable(data, inputs, "They were skipped.")
+        return suggest(self._model, inputs, n)
+
+    def audit(self, X: Any, y: Any = None, groups: Any = None) -> Audit:
+        """Find likely wrong labels. Each is judged without itself, whether the model has learned it or not.
+
+        Args:
+            X: The samples.
+            y: ``(samples,)`` labels.
+            groups: ``(samples,)``. Samples of one group do not vouch for each other.
+
+        Returns:
+            The suspect rows, most suspect first, with the label to give instead and the probability of a mistake.
+        """
+        given_rows = rows_with_labels(as_dataset(X, y, groups, self.predictor_.inputs.kind))
+        data, table_rows = self._labelled(X, y, groups)
+        inputs = self.predictor_.inputs.features_of(data.inputs, self.device)
+        report_skipped(data, inputs)
+        result = audit(self._model, inputs, table_rows, data.groups)
+        return replace(result, rows=given_rows[result.rows])
 
     def explain(self, X: Any, top: int = 3, predictor: Predictor | None = None) -> list[Explanation]:
         """Say what favours each sample's label over the runner-up.
@@ -324,6 +403,9 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _updated(self, model: Model) -> Self:
         if model is not self.model_:
+            if model.predictor.familiarity is None:
+                model = with_novelty(model, self.device)
+            model = adapting.adapted(model)
             about = replace(model.predictor.about, updates=model.predictor.about.updates + 1)
             self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self

@@ -75,6 +75,9 @@ class Head:
     def __getitem__(self, columns: Array) -> "Head":
         return Head(self.weight.T[columns].T, self.bias[columns])
 
+    def __mul__(self, factor: float) -> "Head":
+        return Head((self.weight * factor).astype(np.float32), (self.bias * factor).astype(np.float32))
+
     def __truediv__(self, temperature: float) -> "Head":
         return Head((self.weight / temperature).astype(np.float32), (self.bias / temperature).astype(np.float32))
 

@@ -27,6 +27,7 @@ MEANINGS = {
     "ausuc": "area under the seen-unseen curve",
     "accuracy": "all samples, each counting the same",
     "calibration_error": "gap between confidence and accuracy",
+    "unfamiliar": "samples that `predict` would leave unlabelled as unfamiliar",
 }
 
 

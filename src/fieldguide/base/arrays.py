@@ -50,6 +50,14 @@ def rank_within(groups: Integers) -> Integers:
     return ranks
 
 
+def class_sums(rows: Floats, targets: Integers, classes: int) -> Floats:
+    """``(classes, columns)``: the sum of each class's rows."""
+    from scipy.sparse import csr_array  # predicting needs no SciPy
+
+    members = csr_array((np.ones(len(rows), rows.dtype), (targets, np.arange(len(rows)))), (classes, len(rows)))
+    return np.asarray(members @ rows)
+
+
 def column_medians(matrix: Floats) -> Floats:
     """The lower median of each column. On many small matrices ``np.median`` takes several times as long."""
     medians: Floats = np.sort(matrix, axis=0)[(len(matrix) - 1) // 2]

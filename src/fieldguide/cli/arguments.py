@@ -8,6 +8,7 @@ from fieldguide import __version__
 from fieldguide.cli.output import note
 
 DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
+INPUT = "an image, a folder of images, a table, a .txt with one input a line, an .npz or an .npy"
 SHEET = "a table: the class name, then attribute columns, a description column, or nothing; or a .txt of names"
 METHODS = "gaussian (the default), classnorm, carnet, eszsl or similarity"
 
@@ -44,6 +45,7 @@ def build_parser() -> Parser:
     commands = parser.commands()
     _add_training(commands)
     _add_using(commands)
+    _add_labelling(commands)
     _add_updating(commands)
     _add_benchmarks(commands.add_parser("bench", help="run the papers' benchmarks").commands())
     return parser
@@ -63,6 +65,9 @@ def _add_training(commands: Any) -> None:
     )
     train.add_argument(
         "--inputs", choices=["photos", "texts"], help="what the model will be given, if there is no DATA"
+    )
+    train.add_argument(
+        "--unlabelled", dest="pool", metavar="INPUT", nargs="+", default=[], help="also adapt to these, as `adapt` does"
     )
     train.add_argument("--classes", metavar="SHEET", required=True, help=SHEET)
     train.add_argument("-o", "--output", metavar="MODEL", required=True, help="the model file to write")
@@ -97,12 +102,7 @@ def _add_training(commands: Any) -> None:
 
 def _add_using(commands: Any) -> None:
     predict = _command(commands, "predict", "predict:predict", "label images, texts or features", model=True)
-    predict.add_argument(
-        "inputs",
-        metavar="INPUT",
-        nargs="*",
-        help="an image, a folder of images, a table, a .txt with one input a line, an .npz or an .npy",
-    )
+    predict.add_argument("inputs", metavar="INPUT", nargs="*", help=INPUT)
     predict.add_argument("--text", action="append", default=[], help="a text to label; may be repeated")
     predict.add_argument("--top-k", type=int, default=1, metavar="K", help="give the K most likely labels")
     predict.add_argument(
@@ -111,12 +111,14 @@ def _add_using(commands: Any) -> None:
     predict.add_argument(
         "--min-confidence", type=float, default=0.0, metavar="P", help="leave inputs below this probability unlabelled"
     )
+    _max_novelty(predict)
+    predict.add_argument("--sort-into", metavar="DIR", help="copy the photos into a folder for each label and status")
     predict.add_argument("--explain", action="store_true", help="say what favours each label over the runner-up")
     predict.add_argument(
         "-o",
         "--output",
         metavar="OUT.csv",
-        help="write input,label,confidence,status,guess,reason and a table's other columns",
+        help="write input,label,confidence,status,guess,novelty,reason and a table's other columns",
     )
     _unseen_share(predict)
     _columns(predict, labelled=False)
@@ -133,8 +135,26 @@ def _add_using(commands: Any) -> None:
         commands, "export", "inspect:export", "write one ONNX file that needs no PyTorch", model=True, device=False
     )
     export.add_argument("-o", "--output", metavar="OUT.onnx", required=True)
+    _max_novelty(export)
 
     _command(commands, "info", "inspect:info", "describe a model file", model=True, device=False)
+
+
+def _add_labelling(commands: Any) -> None:
+    suggest = _command(
+        commands, "suggest", "labelling:suggest", "pick the inputs whose labels would teach most", model=True
+    )
+    suggest.add_argument("inputs", metavar="INPUT", nargs="+", help=INPUT)
+    suggest.add_argument("-n", dest="count", type=int, default=50, metavar="N", help="how many (default 50)")
+    _columns(suggest, labelled=False)
+
+    audit = _command(commands, "audit", "labelling:audit", "list the labels that are likely wrong", model=True)
+    audit.add_argument("data", metavar="DATA", help=DATA)
+    _columns(audit)
+
+    for parser in (suggest, audit):
+        parser.add_argument("-o", "--output", metavar="OUT.csv", help="write a table to fill in and give to `learn`")
+        parser.add_argument("--force", action="store_true", help="let -o overwrite a file")
 
 
 def _add_updating(commands: Any) -> None:
@@ -156,9 +176,18 @@ def _add_updating(commands: Any) -> None:
     forget.add_argument("data", metavar="DATA", help=DATA)
     _columns(forget)
 
+    rename = _command(commands, "rename", "update:rename", "rename a class, or merge it into another", model=True)
+    rename.add_argument("old", metavar="OLD")
+    rename.add_argument("new", metavar="NEW")
+
+    adapt = _command(commands, "adapt", "update:adapt", "learn from unlabelled inputs", model=True)
+    adapt.add_argument("pool", metavar="INPUT", nargs="*", help=f"{INPUT}; they replace any earlier ones")
+    adapt.add_argument("--reset", action="store_true", help="undo the adaptation exactly")
+    _columns(adapt, labelled=False)
+
     for parser in (add, learn):
         parser.add_argument("--replace", action="store_true", help="let the sheet change known classes' descriptors")
-    for parser in (add, remove, learn, forget):
+    for parser in (add, remove, learn, forget, rename, adapt):
         parser.add_argument("-o", "--output", metavar="OUT", help="write here and leave MODEL as it is")
         parser.add_argument("--force", action="store_true", help="let -o overwrite an updated model or another file")
 
@@ -166,6 +195,9 @@ def _add_updating(commands: Any) -> None:
 def _add_benchmarks(commands: Any) -> None:
     zsl = _command(
         commands, "zsl", "bench:zsl", "the official split of a data set, or of every one in the xlsa17 folder"
+    )
+    zsl.add_argument(
+        "--transductive", action="store_true", help="add a row for the model adapted to the test rows, without labels"
     )
     continual = _command(commands, "continual", "bench:continual", "classes arriving task by task")
     continual.add_argument("--tasks", type=int, default=20, metavar="T", help="the number of tasks (default 20)")
@@ -275,6 +307,16 @@ def _ray(parser: Any) -> None:
         const="",
         metavar="ADDRESS",
         help="work on a Ray cluster, or without an address on a private local one",
+    )
+
+
+def _max_novelty(parser: Any) -> None:
+    parser.add_argument(
+        "--max-novelty",
+        type=float,
+        default=0.99,
+        metavar="P",
+        help="call an input unfamiliar if it is stranger than this share of known ones (default 0.99; 1 turns it off)",
     )
 
 

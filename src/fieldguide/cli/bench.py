@@ -25,7 +25,9 @@ def zsl(arguments: Namespace) -> None:
             note(f"Skipping {folder}, which has no {arguments.descriptors}.")
             continue
         data = read_benchmark(folder, arguments.descriptors)
-        results[folder.resolve().name] = bench_zsl(data, method, arguments.seeds, arguments.device)
+        results[folder.resolve().name] = bench_zsl(
+            data, method, arguments.seeds, arguments.device, arguments.transductive
+        )
         del data
     report(arguments, {"data_sets": results} if is_root else next(iter(results.values())), lambda: _zsl_lines(results))
 
@@ -33,9 +35,12 @@ def zsl(arguments: Namespace) -> None:
 def _zsl_lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
     rows, sources = [["", *COLUMNS.values(), "Fit, s"]], dict[str, int]()
     for name, result in results.items():
-        rows.append(
-            [f"{name}: {result['method']}, measured", *_cells(result, COLUMNS), figure(result["fit_seconds"], digits=2)]
-        )
+        measured = {f"{name}: {result['method']}, measured": result}
+        if "transductive" in result:
+            measured["  transductive: adapted to the test inputs"] = result["transductive"]
+        rows += [
+            [title, *_cells(row, COLUMNS), figure(row["fit_seconds"], digits=2)] for title, row in measured.items()
+        ]
         for paper in result["published"]:
             mark = sources.setdefault(f"{paper['source']}: {paper['note']}.", len(sources) + 1)
             rows.append(

@@ -10,7 +10,7 @@ from fieldguide.base.errors import listing
 from fieldguide.cli.options import check_ignored, check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
+from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.metrics import MEANINGS, percent
 from fieldguide.model.predictor import Predictor
 from fieldguide.persistence.model_file import open_model
@@ -46,12 +46,14 @@ def info(arguments: Namespace) -> None:
     with open_model(arguments.model) as file:
         predictor, registry, version = file.predictor(), file.registry(), file.version
     about, inputs, table, text_encoder = predictor.about, predictor.inputs, registry.table, registry.text_encoder
+    has_novelty = bool(predictor.familiarity and predictor.familiarity.detectors)
     result: dict[str, Any] = {
         **model_summary(predictor),
         **{key: getattr(about, key) for key in ("settings", "seed", "updates", "retained")},
         **asdict(inputs),
         "text_encoder": asdict(text_encoder) if text_encoder else None,
         "columns": [asdict(column) for column in table.columns],
+        "novelty": has_novelty,
         "format_version": version,
     }
     method = f"{about.method}, seed {about.seed}"
@@ -67,17 +69,18 @@ def info(arguments: Namespace) -> None:
         ("takes", f"{inputs.kind} ({inputs.feature_size:,} features)"),
         ("encoder", f"{inputs.encoder.id} at {inputs.encoder.revision[:12]}" if inputs.encoder else "none"),
         ("descriptors", table.reading() + (f", through {text_encoder.id}" if text_encoder else "")),
+        ("novelty", "is measured" if has_novelty else "is not measured, so no input is unfamiliar"),
         ("updates", f"{about.updates} since it was trained"),
         ("retains", "; ".join([*samples, *about.retained_statistics, "a fingerprint and the label of every sample"])),
         ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
     ]
-    report(arguments, result, lambda: [*aligned(rows), estimate_line(predictor)])
+    report(arguments, result, lambda: [*aligned(rows), *pool_lines(predictor), estimate_line(predictor)])
 
 
 def export(arguments: Namespace) -> None:
     """Export to ONNX."""
     check_output(arguments.output)
-    written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output)]
+    written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output, arguments.max_novelty)]
     report(arguments, {"files": written}, lambda: [f"Wrote {' and '.join(written)}."])
 
 

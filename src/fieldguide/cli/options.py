@@ -104,7 +104,7 @@ def check_model_output(arguments: Namespace) -> None:
     path = arguments.output
     check_writable(path)
     inputs = [getattr(arguments, name, None) for name in ("data", "classes", "class_prior", "encoder", "text_encoder")]
-    _check_not_an_input(Path(path), inputs)
+    _check_not_an_input(Path(path), [*inputs, *getattr(arguments, "pool", [])])
     if arguments.force or not Path(path).exists() or Path(path).stat().st_size == 0:
         return
     if (model := _model_at(path)) is None:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import fieldguide
@@ -12,7 +13,7 @@ from fieldguide.cli.reading import unlabelled_data
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
-from fieldguide.model.predictions import Predictions, check_min_confidence
+from fieldguide.model.predictions import Predictions, check_thresholds
 from fieldguide.model.predictor import Predictor
 from fieldguide.report.predictions import input_names, prediction_rows, write_predictions
 
@@ -21,7 +22,7 @@ def predict(arguments: Namespace) -> None:
     """Label the inputs, in the order given."""
     if not (arguments.inputs or arguments.text):
         raise InputError("Nothing to label. Give files or folders, or a text with --text.")
-    check_min_confidence(arguments.min_confidence)
+    check_thresholds(arguments.min_confidence, arguments.max_novelty)
     if arguments.ray is not None and (arguments.text or arguments.explain):
         raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
@@ -31,6 +32,8 @@ def predict(arguments: Namespace) -> None:
     with naming(arguments.model):
         predictor.ready()
         predictor = predictor.only(arguments.only) if arguments.only else predictor
+    if arguments.sort_into:
+        _check_sorting(arguments, predictor)
     if arguments.unseen_share is not None:
         predictor = predictor.with_unseen_share(arguments.unseen_share)
 
@@ -43,6 +46,8 @@ def predict(arguments: Namespace) -> None:
             if classifier is not None and features is not None:
                 explanations = classifier.explain(features[features.readable_rows], predictor=predictor)
                 _add_explanations(new_rows, explanations, as_text=arguments.output or not arguments.json)
+            if arguments.sort_into:
+                _sort(arguments.sort_into, parts, predictions)
             datasets += parts
             rows += new_rows
             unreadable += unreadable_places(parts, predictions.unreadable)
@@ -64,7 +69,8 @@ def _classified(
     arguments: Namespace, predictor: Predictor, cluster: Any
 ) -> Iterator[tuple[list[Dataset], Predictions, Inputs | None]]:
     """For each input: what was read, its predictions, and the features if they are on this machine."""
-    options = {"min_confidence": arguments.min_confidence, "top_k": arguments.top_k, "device": arguments.device}
+    options = {"min_confidence": arguments.min_confidence, "max_novelty": arguments.max_novelty}
+    options |= {"top_k": arguments.top_k, "device": arguments.device}
     if cluster is not None:
         for path in arguments.inputs:
             yield *fieldguide.distributed.classify(cluster, predictor, path, columns_of(arguments), **options), None
@@ -75,6 +81,26 @@ def _classified(
     for data in datasets:
         features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
         yield [data], predictor.classify(features, **options), features
+
+
+def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
+    folder = Path(arguments.sort_into)
+    if predictor.inputs.kind != "images":
+        raise InputError(f"--sort-into copies photos, but the model takes {predictor.inputs.kind}. Use -o instead.")
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file. Give --sort-into a folder.")
+    if any(folder.resolve().is_relative_to(Path(path).resolve()) for path in arguments.inputs):
+        raise InputError(f"{folder} is inside the inputs, where the copies would be read again. Give another folder.")
+
+
+def _sort(folder: str, parts: list[Dataset], predictions: Predictions) -> None:
+    items = [item for part in parts for item in part.inputs.items] if parts[0].inputs.kind == "images" else []
+    if len(predictions.unreadable) == len(predictions) and not items:
+        return
+    if len(items) != len(predictions) or any(isinstance(item, bytes) for item in items):
+        raise InputError(f"{parts[0].inputs.source} holds no photo files to copy. Use -o instead of --sort-into.")
+    copied = fieldguide.sort_into(folder, items, predictions)
+    note(f"Copied {copied:,} photos into {folder}.")
 
 
 def _add_explanations(rows: list[dict[str, Any]], explanations: list[Any], as_text: bool) -> None:

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from fieldguide.base.arrays import joined_entries
 from fieldguide.base.errors import InputError, listing
 from fieldguide.cli.options import columns_of
 from fieldguide.cli.output import note
@@ -18,6 +20,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label
 from fieldguide.data.sample_tables import Columns
 from fieldguide.model.input_format import InputFormat
+from fieldguide.report.predictions import input_names
 
 
 def labelled_data(
@@ -57,6 +60,27 @@ def unlabelled_data(arguments: Namespace, expected: InputFormat) -> Iterator[Dat
             )
         else:
             yield from group
+
+
+def pool_of(arguments: Namespace, paths: Sequence[str], expected: InputFormat | None) -> Dataset:
+    """The inputs at all these paths as one data set, without their labels."""
+    columns = replace(columns_of(arguments, expected), label=None, group=None)
+    parts = [read_dataset(path, columns, labelled=False) for path in paths]
+    if len(parts) == 1:
+        return parts[0]
+    first = parts[0].inputs
+    if other := next((part.inputs for part in parts if part.inputs.kind != first.kind), None):
+        raise InputError(f"{first.source} holds {first.kind}, but {other.source} holds {other.kind}. Give one kind.")
+    if first.kind == "features":
+        encoded = [expected.features_of(part.inputs, "cpu") if expected else part.inputs for part in parts]
+        keys = [part.keys for part in encoded if part.keys is not None]
+        items: Any = np.concatenate([part.items for part in encoded])
+        first = replace(encoded[0], keys=np.concatenate(keys) if len(keys) == len(parts) else None)
+    else:
+        items = [item for part in parts for item in part.inputs.items]
+    unreadable = joined_entries([part.inputs.unreadable for part in parts], [len(part.inputs) for part in parts])
+    names = [name for part in parts for name in (input_names([part], True) if first.kind == "features" else part.names)]
+    return Dataset(replace(first, items=items, source=" and ".join(paths), unreadable=unreadable), None, None, names)
 
 
 def _one_input(path: str, columns: Columns, expected: InputFormat, is_alone: bool) -> Dataset:

@@ -19,6 +19,7 @@ def model_summary(predictor: Predictor) -> dict[str, Any]:
         "classes": predictor.labels,
         "seen_classes": predictor.classes[predictor.seen].tolist(),
         "samples": about.samples,
+        "pool": about.retained.get("pool"),
         "estimate": estimate,
     }
 
@@ -30,6 +31,15 @@ def classes_line(predictor: Predictor) -> str:
         f"{len(predictor.labels):,} classes: {seen:,} seen ({predictor.about.samples:,} samples), "
         f"{len(predictor.labels) - seen:,} unseen"
     )
+
+
+def pool_lines(predictor: Predictor) -> list[str]:
+    """What the model has made of its pool, if it has one."""
+    if (kept := predictor.about.retained.get("pool")) is None:
+        return []
+    if predictor.adaptation is None:
+        return [f"Not adapted: too few of its {kept:,} unlabelled inputs are new to it and like its classes."]
+    return [f"Adapted to {kept:,} unlabelled inputs, which it keeps in order to adapt again after every change."]
 
 
 def estimate_line(predictor: Predictor) -> str:

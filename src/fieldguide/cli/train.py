@@ -3,13 +3,15 @@
 from argparse import Namespace
 from dataclasses import asdict, replace
 
+import numpy as np
+
 import fieldguide
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import locked
 from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of, method_of
 from fieldguide.cli.output import note, report
-from fieldguide.cli.reading import labelled_data, note_columns, note_part
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
+from fieldguide.cli.reading import labelled_data, note_columns, note_part, pool_of
+from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.npz import write_features
 from fieldguide.data.sheets import names_in_sheet
@@ -18,13 +20,18 @@ from fieldguide.data.sheets import names_in_sheet
 def train(arguments: Namespace) -> None:
     """Train a model and save it."""
     check_model_output(arguments)
-    if arguments.data is None and arguments.encoder is None and arguments.inputs is None:
+    if arguments.data is None and arguments.encoder is None and arguments.inputs is None and not arguments.pool:
         raise InputError(
             "Are the inputs photos or texts? Add --inputs photos or --inputs texts, or give DATA to learn from."
         )
     method, names = method_of(arguments), names_in_sheet(arguments.classes, arguments.ignore_column)
     data = labelled_data(arguments, names) if arguments.data and arguments.ray is None else None
     classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
+    pool = (
+        pool_of(arguments, arguments.pool, None)
+        if arguments.pool and not (arguments.data or arguments.inputs)
+        else None
+    )
     headers = [column.header for column in classes.columns]
     classifier = fieldguide.ZeroShotClassifier(
         classes,
@@ -39,11 +46,14 @@ def train(arguments: Namespace) -> None:
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
             check_ignored(arguments.ignore_column, headers, data.header if data else [])
-            classifier.fit(data or [])
+            # Without DATA, none of the pool's inputs still shows what kind they are.
+            classifier.fit(data or (pool.inputs[np.arange(0)] if pool else []))
         else:
             columns = replace(columns_of(arguments), classes=names)
             data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns)
             check_ignored(arguments.ignore_column, headers, data.header)
+    if arguments.pool:
+        classifier.adapt(pool or pool_of(arguments, arguments.pool, classifier.predictor_.inputs))
     with locked(arguments.output):
         check_model_output(arguments)  # it may have been updated meanwhile
         classifier.save(arguments.output)
@@ -68,6 +78,7 @@ def train(arguments: Namespace) -> None:
         result,
         lambda: [
             f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}.",
+            *pool_lines(predictor),
             estimate_line(predictor),
         ],
     )

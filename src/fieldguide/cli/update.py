@@ -1,5 +1,6 @@
-"""``add``, ``remove``, ``learn`` and ``forget``: each changes a model file atomically, and says what changed."""
+"""The commands that change a model file. Each does so atomically, and says what changed."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,13 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from fieldguide.base.errors import listing, naming
+from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
 from fieldguide.classifier import ZeroShotClassifier, updating
 from fieldguide.cli.options import check_model_output
 from fieldguide.cli.output import report
-from fieldguide.cli.reading import labelled_data
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary
+from fieldguide.cli.reading import labelled_data, pool_of
+from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import names_in_sheet
 from fieldguide.model.predictor import Predictor
@@ -29,6 +30,26 @@ def remove(arguments: Namespace) -> None:
     """Remove classes."""
     with _update(arguments) as (classifier, changes), naming(arguments.model):
         changes["removed"] = list(classifier.remove_classes(arguments.labels).class_changes_.removed)
+
+
+def rename(arguments: Namespace) -> None:
+    """Rename a class, or merge it into another."""
+    with _update(arguments) as (classifier, changes), naming(arguments.model):
+        new = arguments.new
+        if classifier.classes_.dtype.kind == "i" and re.fullmatch(r"0|-?[1-9][0-9]*", new):
+            new = int(new)
+        edit = classifier.rename_classes({arguments.old: new}).class_changes_
+        changes |= {"renamed": list(edit.renamed), "merged": list(edit.merged)}
+
+
+def adapt(arguments: Namespace) -> None:
+    """Learn from unlabelled inputs, or undo that."""
+    if bool(arguments.pool) == arguments.reset:
+        raise InputError("Give either the inputs to adapt to, or --reset.")
+    with _update(arguments) as (classifier, changes):
+        before = classifier.model_
+        classifier.adapt(None if arguments.reset else pool_of(arguments, arguments.pool, classifier.predictor_.inputs))
+        changes["reset" if arguments.reset else "adapted"] = classifier.model_ is not before
 
 
 def learn(arguments: Namespace) -> None:
@@ -71,16 +92,17 @@ def _update(arguments: Namespace) -> Iterator[tuple[ZeroShotClassifier, dict[str
 
 
 def _lines(path: str, predictor: Predictor, changes: dict[str, Any]) -> Iterator[str]:
-    words = {"known": "already known"}
-    classes = {key: value for key, value in changes.items() if value and isinstance(value, list)}
-    samples = {words.get(key, key): value for key, value in changes.items() if isinstance(value, int)}
-    samples = {key: count for key, count in samples.items() if count or key not in ("unreadable", "unlabelled")}
-    if classes:
-        yield f"Classes: {'; '.join(f'{key} {len(labels):,} ({listing(labels)})' for key, labels in classes.items())}."
-    if samples:
-        yield f"Samples: {', '.join(f'{count:,} {key}' for key, count in samples.items())}."
-    if not (classes or samples):
-        yield "Nothing changed."
+    said = [f"Renamed {old!r} to {new!r}." for old, new in changes.get("renamed", [])]
+    said += [f"Merged {old!r} into {new!r}." for old, new in changes.get("merged", [])]
+    said += ["Undid the adaptation, and dropped the unlabelled inputs."] if changes.get("reset") else []
+    if classes := {key: changes[key] for key in ("added", "replaced", "removed") if changes.get(key)}:
+        said.append(f"Classes: {'; '.join(f'{key} {len(v):,} ({listing(v)})' for key, v in classes.items())}.")
+    counted: list[str] = [key for key in ("new", "known", "relabelled", "forgotten") if key in changes]
+    if counted := counted + [key for key in ("unreadable", "unlabelled") if changes.get(key)]:
+        words = {"known": "already known"}
+        said.append(f"Samples: {', '.join(f'{changes[key]:,} {words.get(key, key)}' for key in counted)}.")
+    yield from said if said or changes.get("adapted") else ["Nothing changed."]
     yield f"{path} has {classes_line(predictor)}."
-    if samples:
+    yield from pool_lines(predictor)
+    if counted:
         yield estimate_line(predictor)

@@ -38,7 +38,10 @@ class Dataset:
 
     def __getitem__(self, rows: Integers) -> "Dataset":
         def picked(values: Any) -> Any:
-            return None if values is None else list(map(list(values).__getitem__, rows.tolist()))
+            if values is None:
+                return None
+            values = values if isinstance(values, Sequence | np.ndarray) else list(values)  # a Series has its own index
+            return [values[row] for row in rows.tolist()]
 
         return replace(
             self,

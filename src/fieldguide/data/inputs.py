@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Integers, picked_entries, row_blocks, row_dots
+from fieldguide.base.arrays import Array, Floats, Integers, picked_entries, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
 from fieldguide.data.names import is_missing
@@ -44,6 +44,21 @@ class EncoderSpec:
     def same_as(self, other: "EncoderSpec") -> bool:
         """Whether both make the same features. A folder may have been moved."""
         return (self.revision, self.family, self.preprocessing) == (other.revision, other.family, other.preprocessing)
+
+
+@dataclass(frozen=True)
+class Probes:
+    """What a sentence encoder makes of some fixed sentences and topics.
+
+    Attributes:
+        related: The mean cosine of a sentence with its own topic.
+        unrelated: That with the other topics.
+        mean_topic: ``(feature_size,)``: the mean of the embedded topics.
+    """
+
+    related: float
+    unrelated: float
+    mean_topic: Floats
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +13,14 @@ from fieldguide.base.errors import InputError, listing
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs, Kind, as_matrix, is_image_name
 from fieldguide.data.names import SEVERAL_LABELS, Label, folded, has_words, loose_form
+from fieldguide.data.tables.formulas import as_typed
 from fieldguide.data.tables.headers import (
+    FEATURES,
     ID_HEADER,
     INPUT_HEADER,
     LABEL_HEADER,
     NOTES_HEADER,
+    RESULT_HEADER,
     SAMPLE_HEADER,
     is_header,
 )
@@ -55,13 +58,16 @@ class Columns:
 
 def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
     """Every row of the table. Image paths are relative to ``folder``."""
+    results: list[int] = []
+    if table.find("input") is not None and any(table.find(header) is not None for header in ("guess", "suggested")):
+        table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
     named_input = None if columns.input is None else table.require(columns.input)
     taken = {group, named_input, *map(table.find, columns.ignore)}
     free = [at for at in range(len(table.header)) if at not in taken]
     label_columns = _label_columns(table, free, columns, labelled)
     free = [at for at in free if at not in {*label_columns} and not is_header(ID_HEADER, table.header[at])]
-    free = [at for at in free if not _is_aside(table, at)] or free
+    free = [at for at in free if at not in results and not _is_aside(table, at)] or free
 
     if named_input is None and columns.features is not None:
         used = [table.require(header) for header in columns.features]
@@ -78,6 +84,17 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
         if not name and row not in inputs.unreadable and (labels is None or labels[row]):
             raise InputError(f"{table.place(row, group)} is empty. Fill it in or delete the row.")
     return Dataset(inputs.with_unreadable(table.faults), labels, groups, names, table, used)
+
+
+def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, list[int]]:
+    """One of our own tables with its texts as they were, where its features are, and its columns of results."""
+    cells = [
+        np.array([as_typed(cell) for cell in column.tolist()], column.dtype) if column.dtype.kind == "T" else column
+        for column in table.columns
+    ]
+    features = [header for header in table.header if header.startswith(f"{FEATURES}[")]
+    results = [at for at, header in enumerate(table.header) if is_header(RESULT_HEADER, header)]
+    return replace(table, columns=cells), replace(columns, features=features or columns.features), results
 
 
 def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bool | None) -> list[int]:

@@ -41,13 +41,13 @@ def require_readable(data: Dataset, encoded: Inputs) -> None:
         raise InputError(f"{_summary(data, encoded)} Mend or remove them; `classify` would label the rest.")
 
 
-def report_unreadable(data: Dataset, encoded: Inputs) -> None:
+def report_unreadable(data: Dataset, encoded: Inputs, outcome: str = "Their features are NaN.") -> None:
     """Warn of the inputs that got no features, or refuse them if none did."""
     if encoded.unreadable:
         summary = _summary(data, encoded)
         if len(encoded) == len(encoded.unreadable):
             raise InputError(summary)
-        warnings.warn(f"{summary} Their features are NaN.", FieldguideWarning, stacklevel=3)
+        warnings.warn(f"{summary} {outcome}", FieldguideWarning, stacklevel=3)
 
 
 def require_mostly_readable(data: Dataset, encoded: Inputs) -> None:
@@ -59,8 +59,7 @@ def require_mostly_readable(data: Dataset, encoded: Inputs) -> None:
 def report_skipped(data: Dataset, encoded: Inputs) -> None:
     """Warn of the samples that are left out, or refuse them all if too many are unreadable."""
     require_mostly_readable(data, encoded)
-    if encoded.unreadable:
-        warnings.warn(f"{_summary(data, encoded)} They were skipped.", FieldguideWarning, stacklevel=3)
+    report_unreadable(data, encoded, "They were skipped.")
     if data.unlabelled:
         message = f"Skipped {len(data.unlabelled):,} without a label: {_first(data.unlabelled)}."
         warnings.warn(message, FieldguideWarning, stacklevel=3)

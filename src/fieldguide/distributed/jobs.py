@@ -20,7 +20,7 @@ from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
 from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import allocate, survey
-from fieldguide.model.predictions import Predictions, joined
+from fieldguide.model.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ def top_k(
     Returns:
         What was read, part by part; ``(samples, k)`` labels, best first; and their ``(samples, k)`` probabilities.
     """
-    parts, predictions = classify(cluster, predictor, path, columns, top_k=k, device=device)
+    parts, predictions = classify(cluster, predictor, path, columns, top_k=k, max_novelty=1, device=device)
     return parts, predictions.top_labels, predictions.top_probabilities
 
 
@@ -125,7 +125,9 @@ def classify(
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
     wants_gpu = parts[0].inputs.kind != "features" and options.get("device") != "cpu"
-    return parts, joined(list(cluster.map(partial(_classify, predictor, options), zip(shards), wants_gpu)))
+    predictions = joined(list(cluster.map(partial(_classify, predictor, options), zip(shards), wants_gpu)))
+    warn_of_strangers(predictions)  # a worker's warning does not come back
+    return parts, predictions
 
 
 def _classify(predictor: Predictor, options: dict[str, Any], shard: Shard) -> Predictions:

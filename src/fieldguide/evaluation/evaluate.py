@@ -12,6 +12,7 @@ from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_row
 from fieldguide.data.names import Label
 from fieldguide.data.skipping import report_skipped
 from fieldguide.metrics import SeenUnseenMargins, ZeroShotScores, expected_calibration_error
+from fieldguide.model.predictions import MAX_NOVELTY
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.persistence.model_file import open_classifier
@@ -24,6 +25,7 @@ class Evaluation(ZeroShotScores):
     Attributes:
         accuracy: The share of all samples that are right.
         calibration_error: Expected calibration error of the top probability.
+        unfamiliar: The share of the samples that ``classify`` would leave unlabelled as unfamiliar.
         leaked: How many of the samples the model has learned from. Unless 0, the figures flatter it.
         predictor: The model.
         registry: Its classes' descriptors.
@@ -31,11 +33,13 @@ class Evaluation(ZeroShotScores):
         targets: Each sample's true column.
         predicted: Its most likely column.
         confidences: That column's probability.
+        novelty: Its novelty.
         margins: What the seen-unseen curve is drawn from.
     """
 
     accuracy: float
     calibration_error: float
+    unfamiliar: float
     leaked: int
     predictor: Predictor
     registry: ClassRegistry
@@ -43,6 +47,7 @@ class Evaluation(ZeroShotScores):
     targets: Integers
     predicted: Integers
     confidences: Floats
+    novelty: Floats
     margins: SeenUnseenMargins
 
     def __repr__(self) -> str:
@@ -56,7 +61,7 @@ class Evaluation(ZeroShotScores):
         Returns:
             Each by name, or ``None`` where it is undefined.
         """
-        names = ("zsl", "seen", "unseen", "harmonic", "ausuc", "accuracy", "calibration_error")
+        names = ("zsl", "seen", "unseen", "harmonic", "ausuc", "accuracy", "calibration_error", "unfamiliar")
         return {name: getattr(self, name) for name in names}
 
     def per_class(self) -> list[dict[str, Any]]:
@@ -151,6 +156,7 @@ def evaluate(
         predicted[rows], confidences[rows] = scores.argmax(1), softmax(scores).max(1)
     margins, correct = SeenUnseenMargins.join(blocks), predicted == targets
 
+    novelty = predictor.novelty(inputs)
     leaked = int((index.find(inputs.fingerprints(index.row_hash)) >= 0).sum())
     if leaked:
         message = (
@@ -162,6 +168,8 @@ def evaluate(
         **asdict(margins.scores()),
         accuracy=float(correct.mean()),
         calibration_error=expected_calibration_error(confidences, correct),
+        unfamiliar=float(np.mean(novelty > MAX_NOVELTY)),
+        novelty=novelty,
         leaked=leaked,
         predictor=predictor,
         registry=registry,

@@ -29,7 +29,11 @@ FIGURES = (
 
 
 def bench_zsl(
-    data: Benchmark, method: str | Method = "gaussian", seeds: int | Sequence[int] = 1, device: str = "auto"
+    data: Benchmark,
+    method: str | Method = "gaussian",
+    seeds: int | Sequence[int] = 1,
+    device: str = "auto",
+    transductive: bool = False,
 ) -> dict[str, Any]:
     """Train on a data set's official split, and score once on its test rows.
 
@@ -38,12 +42,14 @@ def bench_zsl(
         method: A method's name or settings object.
         seeds: A count, or the seeds.
         device: Where networks and encoders run.
+        transductive: Also adapt each model to the test rows without their labels, and score it on them again.
 
     Returns:
         Means over seeds in percent, and each run under ``runs``. ``hindsight_harmonic`` is H at the best offset for
-        the test rows: a check on calibration, never a result.
+        the test rows: a check on calibration, never a result. The adapted models' figures are under ``transductive``,
+        and cannot be compared with inductive ones.
     """
-    method, runs = make_method(method), []
+    method, runs, adapted_runs = make_method(method), [], []
     import_ahead(method)
     training = data.samples(data.train)
     with progress_bar(len(seeds_of(seeds)), "Training", "runs") as bar:
@@ -52,16 +58,28 @@ def bench_zsl(
             stopwatch = Stopwatch()
             with stopwatch.running():
                 classifier.fit(*training)
-            result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
-            figures = result.figures() | {
-                "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),
-                "estimated_harmonic": estimate.harmonic if estimate else None,
-            }
-            run = {key: percent(value) for key, value in figures.items()} | {"fit_seconds": stopwatch.seconds}
-            runs.append(run | {"seed": seed, "settings": classifier.predictor_.about.settings})
-            del classifier, result  # or two models would be in memory at once
+            runs.append(_scored(classifier, data, stopwatch))
+            if transductive:
+                with stopwatch.running():
+                    classifier.adapt(data.features[data.test])
+                adapted_runs.append(_scored(classifier, data, stopwatch) | {"estimated_harmonic": None})
+            del classifier  # or two models would be in memory at once
             bar.update()
-    return {"method": method.name, **over_runs(runs, FIGURES), "published": published(data), "runs": runs}
+    result = {"method": method.name, **over_runs(runs, FIGURES), "published": published(data), "runs": runs}
+    return (
+        result | {"transductive": over_runs(adapted_runs, FIGURES) | {"runs": adapted_runs}} if transductive else result
+    )
+
+
+def _scored(classifier: ZeroShotClassifier, data: Benchmark, stopwatch: Stopwatch) -> dict[str, Any]:
+    result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
+    figures = result.figures() | {
+        "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),
+        "estimated_harmonic": estimate.harmonic if estimate else None,
+    }
+    about = classifier.predictor_.about
+    run = {key: percent(value) for key, value in figures.items()}
+    return run | {"fit_seconds": stopwatch.seconds, "seed": about.seed, "settings": about.settings}
 
 
 def published(data: Benchmark) -> list[dict[str, Any]]:

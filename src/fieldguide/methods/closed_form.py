@@ -6,7 +6,7 @@ from operator import add
 from typing import ClassVar
 
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
-from fieldguide.methods.samples import Samples
+from fieldguide.methods.samples import Samples, StoredSamples
 from fieldguide.methods.screening import screened
 from fieldguide.methods.sufficient_statistics import SufficientStatistics, reservoir_size
 from fieldguide.methods.transform import FeatureTransform
@@ -55,6 +55,12 @@ class ClosedFormMethod(Method):
             The head, its generator and the held-out scores.
         """
         raise NotImplementedError
+
+    def stored_samples(self, training_state: SufficientStatistics) -> list[StoredSamples]:
+        return [training_state.reservoir]
+
+    def merged(self, training_state: SufficientStatistics, source: int, destination: int) -> SufficientStatistics:
+        return training_state.merged(source, destination)
 
     def retained_samples(self, training_state: SufficientStatistics) -> dict[str, int]:
         return {"reservoir": len(training_state.reservoir)}

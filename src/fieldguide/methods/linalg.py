@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 from threadpoolctl import ThreadpoolController
 
-from fieldguide.base.arrays import Floats
+from fieldguide.base.arrays import Floats, Integers, row_blocks
 
 # SciPy's and NumPy's wheels each bring a BLAS whose idle threads spin, so alternating between them on
 # all cores is several times slower than giving SciPy one. Above this size the work outweighs that.
@@ -44,6 +44,27 @@ def invert_positive(matrix: Floats) -> Floats:
     inverse: Floats = lower + lower.T
     np.fill_diagonal(inverse, lower.diagonal())
     return inverse
+
+
+def whitening(centred: Floats, ridge: float) -> Floats:
+    """The matrix that whitens rows of this covariance, once ``ridge`` times its mean variance is added to it."""
+    covariance = centred.T @ centred / np.float32(len(centred))
+    add_to_diagonal(covariance, ridge * (float(covariance.diagonal().mean()) or 1))
+    with _threads_for(covariance):
+        factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        inverse, _ = linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)
+    return np.asarray(inverse.T)
+
+
+def nearest_neighbours(units: Floats, first: int, count: int) -> tuple[Integers, Floats]:
+    """For the ``first`` of these unit rows, ``(first, count)`` nearest others in no order, and their cosines."""
+    neighbours, cosines = np.empty((first, count), np.intp), np.empty((first, count), np.float32)
+    for rows in row_blocks(first, len(units)):
+        block = units[rows] @ units.T
+        np.fill_diagonal(block[:, rows], -np.inf)
+        neighbours[rows] = np.argpartition(block, -count)[:, -count:]
+        cosines[rows] = np.take_along_axis(block, neighbours[rows], 1)
+    return neighbours, cosines
 
 
 def add_to_diagonal(matrix: Floats, amount: Floats | float) -> Floats:

@@ -7,12 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fieldguide.base.arrays import Booleans, Floats
+from fieldguide.base.errors import InputError
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
 from fieldguide.methods.calibration import Calibration, ValidationScores
 from fieldguide.methods.generator import HeadGenerator
 from fieldguide.methods.holdout import Holdout
-from fieldguide.methods.samples import Samples, select_preferred
+from fieldguide.methods.samples import Samples, StoredSamples, select_preferred
 from fieldguide.methods.training_set import TrainingSet
 from fieldguide.methods.transform import FeatureTransform
 from fieldguide.methods.transform_selection import Survey, select_transform
@@ -166,6 +167,30 @@ class Method(BaseEstimator):  # type: ignore[misc]
         validation = holdout.scores(calibration_model, descriptors, held_out)
         generator = self.train(training_set)
         return FitResult(generator.head(descriptors), np.ones(len(descriptors)), generator, validation)
+
+    def stored_samples(self, training_state: Any) -> list[StoredSamples]:
+        """Offer the samples that a training state holds, for novelty, adapting and audits.
+
+        Args:
+            training_state: From :meth:`learn`.
+
+        Returns:
+            Any number of sets of transformed samples.
+        """
+        return []
+
+    def merged(self, training_state: Any, source: int, destination: int) -> Any:
+        """Move all the samples of one class into another.
+
+        Args:
+            training_state: From :meth:`learn`.
+            source: The target that they have.
+            destination: The target that they get.
+
+        Returns:
+            The new training state.
+        """
+        raise InputError(f"The method {self.name} cannot merge classes. Train again with the new labels.")
 
     def retained_samples(self, training_state: Any) -> dict[str, int]:
         """Count the real samples whose features a training state holds.

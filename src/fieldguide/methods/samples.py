@@ -107,6 +107,10 @@ class StoredSamples:
         """All but the samples with these fingerprints."""
         return self[~np.isin(self.keys, keys)] if len(keys) else self
 
+    def merged(self, source: int, destination: int) -> "StoredSamples":
+        """With one class's samples in another class."""
+        return replace(self, targets=np.where(self.targets == source, destination, self.targets))
+
     def samples(self) -> Samples:
         """A view for reading, which transforms nothing again."""
         rows = np.arange(len(self))

@@ -36,8 +36,16 @@ def screened(statistics: SufficientStatistics) -> SufficientStatistics:
     reservoir = statistics.reservoir
     if len(reservoir) < 2:
         return statistics
-    points = randomly_projected(reservoir.features, DIMENSIONS)
-    members = _members_by_class(reservoir.targets)
+    is_copy, is_outlier = copies_and_outliers(reservoir)
+    if is_copy.mean() > MOST_COPIES:
+        return _of_stored(reservoir[~(is_copy | is_outlier)], statistics)
+    return set_aside(statistics, is_outlier if is_copy.mean() < NEGLIGIBLE_COPIES else is_copy | is_outlier)
+
+
+def copies_and_outliers(samples: StoredSamples) -> tuple[Booleans, Booleans]:
+    """Which of two or more samples are near copies of an earlier one, and which are outliers."""
+    points = randomly_projected(samples.features, DIMENSIONS)
+    members = _members_by_class(samples.targets)
     deviations = points.copy()
     for positions in members:
         deviations[positions] -= column_medians(points[positions])
@@ -47,14 +55,11 @@ def screened(statistics: SufficientStatistics) -> SufficientStatistics:
     members = [positions for positions in members if len(positions) > 1]
     variance, dimensions = float(points[~is_outlier].var(0).sum()), _effective_dimensions(deviations[~is_outlier])
     share = _widest_share_with_gap([deviations[positions[:GAP_SAMPLES_A_CLASS]] for positions in members])
-    is_copy = np.zeros(len(reservoir), bool)
+    is_copy = np.zeros(len(samples), bool)
     for positions in members:
         distance = _copy_distance(deviations[positions], share, variance, dimensions)
         is_copy[positions] = _has_earlier_neighbour(deviations[positions], distance)
-
-    if is_copy.mean() > MOST_COPIES:
-        return _of_stored(reservoir[~(is_copy | is_outlier)], statistics)
-    return set_aside(statistics, is_outlier if is_copy.mean() < NEGLIGIBLE_COPIES else is_copy | is_outlier)
+    return is_copy, is_outlier
 
 
 def set_aside(statistics: SufficientStatistics, unwanted: Booleans) -> SufficientStatistics:

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.arrays import Floats, Integers, class_sums
 from fieldguide.methods.linalg import add_outer_products
 from fieldguide.methods.samples import Samples
 
@@ -44,7 +43,7 @@ class ClassStatistics:
             origins[present[new]] = block[firsts[new]]
             block -= origins[targets]
             counts[present] += np.bincount(members)
-            sums[present] += csr_array((np.ones(len(block), np.float32), (members, np.arange(len(block))))) @ block
+            sums[present] += class_sums(block, members, len(present))
             add_outer_products(scatter, block)
         shifts = sums / np.maximum(counts, 1)[:, None]
         add_outer_products(scatter, _weighted(shifts, counts), -1)
@@ -71,6 +70,15 @@ class ClassStatistics:
         scatter = self.scatter - other.scatter
         add_outer_products(scatter, _weighted(gaps, self.counts * share), -1)
         return ClassStatistics(counts, np.where(counts[:, None] > 0, self.means - share[:, None] * gaps, 0), scatter)
+
+    def merged(self, source: int, destination: int) -> "ClassStatistics":
+        """The statistics with one class's samples in another class."""
+        whole = self.widened(max(len(self.counts), source + 1, destination + 1))
+        counts, means = np.zeros_like(whole.counts), np.zeros_like(whole.means)
+        counts[destination], means[destination] = whole.counts[source], whole.means[source]
+        stays = np.arange(len(counts)) != source
+        rest = ClassStatistics(whole.counts * stays, whole.means * stays[:, None], whole.scatter)
+        return rest + ClassStatistics(counts, means, np.zeros_like(whole.scatter))
 
     def widened(self, classes: int) -> "ClassStatistics":
         """The same statistics, followed by empty classes up to this number."""

@@ -36,6 +36,12 @@ class FeatureTransform:
     unit: bool = False
     centre: Floats | None = None
 
+    @property
+    def keeps_directions(self) -> bool:
+        """Whether all that it does is scale rows to length 1."""
+        is_plain = self.shift is None and self.limit is None and self.centre is None
+        return self.unit and is_plain and not (self.arcsinh or self.squares or self.root)
+
     def output_size(self, feature_size: int) -> int:
         """Columns of the result."""
         return 2 * feature_size if self.squares else feature_size

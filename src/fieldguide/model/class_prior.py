@@ -64,6 +64,14 @@ class ClassPrior:
             return logits, CALIBRATED_UNSEEN_SHARE
         return logits, float(shares[unseen_rows].sum() / (shares[active_rows].sum() or 1))
 
+    def merged(self, source: int, destination: int, table_size: int) -> "ClassPrior":
+        """The prior in which one table row's share is added to another's."""
+        if self.kind != "given":
+            return self
+        shares = self._padded_shares(table_size)
+        shares[destination] += shares[source]
+        return ClassPrior("given", shares)
+
     def _padded_shares(self, table_size: int) -> Floats:
         """Classes that were added later are taken to be of average size."""
         assert self.shares is not None

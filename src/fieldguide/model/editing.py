@@ -14,6 +14,7 @@ from fieldguide.head import Head
 from fieldguide.model.assembling import with_estimate
 from fieldguide.model.describing import embedded, require_readable_descriptions
 from fieldguide.model.fitting import solved, updated
+from fieldguide.model.novelty_fitting import with_novelty
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 
@@ -26,11 +27,15 @@ class ClassChanges:
         added: The labels that are predicted now and were not before.
         replaced: Those whose descriptor changed.
         removed: Those that are no longer predicted.
+        renamed: Pairs of an old label and the new one.
+        merged: Pairs of a label and that of the class which has its examples now.
     """
 
     added: tuple[Label, ...] = ()
     replaced: tuple[Label, ...] = ()
     removed: tuple[Label, ...] = ()
+    renamed: tuple[tuple[Label, Label], ...] = ()
+    merged: tuple[tuple[Label, Label], ...] = ()
 
 
 def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str) -> tuple[Model, ClassChanges]:
@@ -50,26 +55,38 @@ def add_classes(model: Model, given: ClassTable, may_replace: bool, device: str)
     if len(edited) == 0:
         return model, ClassChanges()
 
-    given = replace(given, description_share=known.description_share, name_templates=known.name_templates)
-    described = embedded(given[edited], registry.text_encoder, device, known.texts.shape[1])
-    registry = replace(registry, table=known.updated(table_rows[edited], described))
-    registry = registry.with_active(np.concatenate([registry.active_rows, table_rows[is_added]]))
-    unseen_rows = np.setdiff1d(table_rows[edited], model.target_rows)
-    require_readable_descriptions(registry.table, unseen_rows, registry.text_encoder)
-    warn_of_twins(registry.table, table_rows[edited], registry.active_rows)
-    if np.isin(table_rows[edited], model.target_rows).any() and model.own_method().solves_anew:
-        # A seen class's descriptor bears on the other classes too.
-        model = updated(_with_registry(replace(model, solution=None), registry, table_rows[edited]), device)
-    else:
-        model = _with_registry(solved(model, device), registry, table_rows[edited])
-        is_new_unseen = np.isin(registry.active_rows, table_rows[edited]) & ~model.predictor.seen
-        if model.predictor.head is not None:
-            model = with_estimate(model, model.predictor.head[is_new_unseen])
-    added, replaced = registry.labels(table_rows[is_added]), registry.labels(table_rows[is_replaced])
+    model = with_descriptors(model, table_rows[edited], given[edited], device)
+    added, replaced = model.registry.labels(table_rows[is_added]), model.registry.labels(table_rows[is_replaced])
     return model, ClassChanges(added=tuple(added), replaced=tuple(replaced))
 
 
-def _with_registry(model: Model, registry: ClassRegistry, edited_rows: Integers) -> Model:
+def with_descriptors(model: Model, table_rows: Integers, given: ClassTable, device: str) -> Model:
+    """The model that predicts these classes, new or known, under these descriptors."""
+    registry, known = model.registry, model.registry.table
+    given = replace(given, description_share=known.description_share, name_templates=known.name_templates)
+    described = embedded(given, registry.text_encoder, device, known.texts.shape[1])
+    registry = replace(registry, table=known.updated(table_rows, described))
+    added_rows = table_rows[~np.isin(table_rows, registry.active_rows)]
+    registry = registry.with_active(np.concatenate([registry.active_rows, added_rows]))
+    has_examples = np.isin(table_rows, model.target_rows)
+    require_readable_descriptions(registry.table, table_rows[~has_examples], registry.text_encoder)
+    warn_of_twins(registry.table, table_rows, registry.active_rows)
+    if has_examples.any() and model.own_method().solves_anew:
+        # A seen class's descriptor bears on the other classes too.
+        return updated(with_registry(replace(model, solution=None), registry, table_rows), device)
+
+    model = with_registry(solved(model, device), registry, table_rows)
+    predictor = model.predictor
+    if predictor.head is None:
+        return model
+    model = with_estimate(model, predictor.head[np.isin(registry.active_rows, table_rows) & ~predictor.seen])
+    if predictor.familiarity is None or has_examples.any() or model.names_share_the_space():
+        return with_novelty(model, device)
+    familiarity = replace(predictor.familiarity, expects_unseen=True)  # all that changes, and far quicker
+    return replace(model, predictor=replace(model.predictor, familiarity=familiarity))
+
+
+def with_registry(model: Model, registry: ClassRegistry, edited_rows: Integers) -> Model:
     """The model with a new registry, in which only these classes are new or described anew."""
     predictor, old_rows, active_rows = model.predictor, model.registry.active_rows, registry.active_rows
     model = replace(model, registry=registry)
@@ -83,18 +100,21 @@ def _with_registry(model: Model, registry: ClassRegistry, edited_rows: Integers)
     prior = replace(prior, offsets=rearranged(prior.offsets, 0), class_logits=rearranged(prior.class_logits, 0))
     if np.isin(edited_rows, model.target_rows).any():  # a removed class may have examples
         seen = model.is_seen()[active_rows]
-    if predictor.head is not None and model.solution is not None:
-        generated = model.generated_head(registry.table.raw(edited_rows))
-        head = Head.gather(active_rows, (old_rows, predictor.head), (edited_rows, generated))
-        edited = np.isin(active_rows, edited_rows)
-        prior.offsets[edited] = model.solution.calibration.prior_offsets(seen[edited].astype(float))
+    if predictor.head is not None and (model.solution is not None or len(edited_rows) == 0):
+        parts = [(old_rows, predictor.head)]
+        if model.solution is not None:
+            parts.append((edited_rows, model.generated_head(registry.table.raw(edited_rows))))
+            edited = np.isin(active_rows, edited_rows)
+            prior.offsets[edited] = model.solution.calibration.prior_offsets(seen[edited].astype(float))
+        head = Head.gather(active_rows, *parts)
         if predictor.gate is not None:
             gate = replace(predictor.gate, gated=rearranged(predictor.gate.gated, True))
     labels = registry.labels(active_rows)
-    return replace(model, predictor=replace(predictor, labels=labels, seen=seen, head=head, prior=prior, gate=gate))
+    predictor = replace(predictor, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=None)
+    return replace(model, predictor=predictor)
 
 
-def remove_classes(model: Model, labels: Iterable[Label]) -> tuple[Model, ClassChanges]:
+def remove_classes(model: Model, labels: Iterable[Label], device: str) -> tuple[Model, ClassChanges]:
     """The model without these classes among its predictions."""
     predictor, registry = model.predictor, model.registry
     is_removed = np.zeros(len(predictor.labels), bool)
@@ -105,7 +125,9 @@ def remove_classes(model: Model, labels: Iterable[Label]) -> tuple[Model, ClassC
     model = replace(
         model, predictor=predictor[columns], registry=replace(registry, active_rows=registry.active_rows[columns])
     )
-    return with_estimate(model), ClassChanges(removed=tuple(predictor.classes[is_removed].tolist()))
+    return with_novelty(with_estimate(model), device), ClassChanges(
+        removed=tuple(predictor.classes[is_removed].tolist())
+    )
 
 
 def _table_rows_for(labels: list[Label], known: list[Label]) -> Integers:

@@ -15,6 +15,7 @@ from fieldguide.methods.transform_selection import survey_positions
 from fieldguide.model.assembling import assembled
 from fieldguide.model.batch import Batch
 from fieldguide.model.describing import with_description_share
+from fieldguide.model.novelty_fitting import with_novelty
 from fieldguide.model.prior import Prior
 from fieldguide.model.state import Model
 
@@ -33,8 +34,9 @@ def updated(model: Model, device: str, added: Batch | None = None, retracted: Ba
     _check_can_continue(model)
     model, update = _buffer(_unsolved(model), added or Batch.empty(model), retracted or Batch.empty(model))
     model = _preprocess(model, update)
-    model = _fit(model, _training_set(model, update, device))
-    return _described_anew(model)
+    training_set = _training_set(model, update, device)
+    model = _described_anew(_fit(model, training_set))
+    return with_novelty(model, device, None if model.own_method().solves_anew else training_set.samples)
 
 
 def solved(model: Model, device: str) -> Model:
@@ -60,9 +62,8 @@ def _check_can_continue(model: Model) -> None:
 def _unsolved(model: Model) -> Model:
     """The model without all that a fit replaces."""
     about, prior = replace(model.predictor.about, estimate=None), Prior.flat(len(model.predictor.labels))
-    return replace(
-        model, predictor=replace(model.predictor, head=None, gate=None, prior=prior, about=about), solution=None
-    )
+    predictor = replace(model.predictor, head=None, gate=None, adaptation=None, prior=prior, about=about)
+    return replace(model, predictor=predictor, solution=None)
 
 
 def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:

@@ -1,16 +1,20 @@
 """A label, or a reason for none, for every input."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, joined_entries
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import FieldguideWarning, InputError
 
-COLUMNS = ("label", "confidence", "status", "guess", "reason")
+COLUMNS = ("label", "confidence", "status", "guess", "novelty", "reason")
+MAX_NOVELTY = 0.99
+# Later inputs always differ a little from the training ones, so up to this multiple of chance gets no warning.
+TOLERATED_MULTIPLE, LEAST_TOLERATED_SHARE = 3, 0.05
 
 
 @dataclass(frozen=True)
@@ -20,14 +24,18 @@ class Predictions:
     Attributes:
         top_labels: ``(samples, k)`` most likely labels, best first; ``None`` for an unreadable input.
         top_probabilities: ``(samples, k)``: their probabilities; NaN for an unreadable input.
-        min_confidence: An input whose best class is less likely than this gets no label.
+        novelty: ``(samples,)``: how strange each input is, from 0 to 1; NaN for an unreadable one.
         unreadable: For each row that could not be read, why.
+        min_confidence: An input whose best class is less likely than this gets no label.
+        max_novelty: Nor does one that is stranger than this.
     """
 
     top_labels: Array
     top_probabilities: Floats
+    novelty: Floats
+    unreadable: Mapping[int, str]
     min_confidence: float = 0.0
-    unreadable: Mapping[int, str] = field(default_factory=dict)
+    max_novelty: float = MAX_NOVELTY
 
     def __len__(self) -> int:
         return len(self.top_labels)
@@ -44,9 +52,10 @@ class Predictions:
 
     @cached_property
     def status(self) -> Array:
-        """``(samples,)``: ``"ok"``, ``"unsure"`` below the least confidence, or ``"unreadable"``."""
+        """``(samples,)``: ``"ok"``, ``"unsure"``, ``"unfamiliar"`` or ``"unreadable"``."""
         status = np.full(len(self), "ok", object)
         status[self.confidence < self.min_confidence] = "unsure"
+        status[self.novelty > self.max_novelty] = "unfamiliar"
         status[list(self.unreadable)] = "unreadable"
         return status
 
@@ -66,7 +75,7 @@ class Predictions:
         """Make a table. This needs pandas.
 
         Returns:
-            A DataFrame with the columns ``label``, ``confidence``, ``status``, ``guess`` and ``reason``.
+            A DataFrame with the columns ``label``, ``confidence``, ``status``, ``guess``, ``novelty`` and ``reason``.
         """
         import pandas
 
@@ -75,15 +84,35 @@ class Predictions:
 
 def joined(parts: Sequence[Predictions]) -> Predictions:
     """The predictions for several runs of inputs, one after another."""
-    return Predictions(
-        np.concatenate([part.top_labels for part in parts]),
-        np.concatenate([part.top_probabilities for part in parts]),
-        parts[0].min_confidence,
-        joined_entries([part.unreadable for part in parts], [len(part) for part in parts]),
+    return replace(
+        parts[0],
+        top_labels=np.concatenate([part.top_labels for part in parts]),
+        top_probabilities=np.concatenate([part.top_probabilities for part in parts]),
+        novelty=np.concatenate([part.novelty for part in parts]),
+        unreadable=joined_entries([part.unreadable for part in parts], [len(part) for part in parts]),
     )
 
 
-def check_min_confidence(min_confidence: float) -> None:
-    """Refuse a threshold that is not a probability."""
-    if not 0 <= min_confidence <= 1:
-        raise InputError(f"The least confidence must lie between 0 and 1, not {min_confidence}. Write 80% as 0.8.")
+def check_thresholds(min_confidence: float = 0.0, max_novelty: float = MAX_NOVELTY) -> None:
+    """Refuse a threshold that is not a share."""
+    for name, threshold in (("least confidence", min_confidence), ("greatest novelty", max_novelty)):
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The {name} must lie between 0 and 1, not {threshold}. Write 80% as 0.8.")
+
+
+def are_too_many(unfamiliar: int, samples: int, max_novelty: float = MAX_NOVELTY) -> bool:
+    """Whether far more inputs are unfamiliar than chance allows."""
+    tolerated = samples * max(TOLERATED_MULTIPLE * (1 - max_novelty), LEAST_TOLERATED_SHARE)
+    return bool(unfamiliar > tolerated + 3 * tolerated**0.5 + 3)
+
+
+def warn_of_strangers(predictions: Predictions) -> None:
+    """Say what it means if far more inputs are unfamiliar than chance allows."""
+    samples, limit = len(predictions) - len(predictions.unreadable), predictions.max_novelty
+    if are_too_many(unfamiliar := int((predictions.novelty > limit).sum()), samples, limit):
+        warnings.warn(
+            f"{unfamiliar:,} of the {samples:,} inputs ({unfamiliar / samples:.0%}) are unfamiliar, where chance "
+            f"allows about {1 - limit:.0%}. The data has changed, or a class is missing. `suggest` picks some.",
+            FieldguideWarning,
+            stacklevel=3,
+        )

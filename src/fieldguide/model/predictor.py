@@ -10,14 +10,17 @@ import numpy as np
 from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import PathLike
+from fieldguide.base.progress import with_progress
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, Names, label_array
 from fieldguide.head import Head
 from fieldguide.methods.estimate import Estimate
 from fieldguide.methods.gate import Gate
 from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.adaptation import Adaptation
 from fieldguide.model.input_format import InputFormat
-from fieldguide.model.predictions import Predictions, check_min_confidence
+from fieldguide.model.novelty import Familiarity
+from fieldguide.model.predictions import MAX_NOVELTY, Predictions, check_thresholds, warn_of_strangers
 from fieldguide.model.prior import Prior
 
 
@@ -62,6 +65,8 @@ class Predictor:
         prior: Added to the head's scores. The softmax of the sum is the probabilities.
         about: How it came to be.
         gate: Applied between the head and the prior, for a method that has one.
+        adaptation: Applied after the gate, if the model has adapted to a pool.
+        familiarity: Gives each input its novelty. A model of format 1 has none until its first update.
     """
 
     labels: list[Label]
@@ -72,6 +77,8 @@ class Predictor:
     prior: Prior
     about: About
     gate: Gate | None = None
+    adaptation: Adaptation | None = None
+    familiarity: Familiarity | None = None
 
     def __post_init__(self) -> None:
         columns = (len(self.labels),)
@@ -81,6 +88,8 @@ class Predictor:
             raise ValueError("The head does not fit the classes and the feature size.")
         if self.gate is not None and self.gate.gated.shape != columns:
             raise ValueError("The gate does not fit the classes.")
+        if self.adaptation is not None and self.adaptation.head.weight.shape != (self.transformed_size, *columns):
+            raise ValueError("The adaptation does not fit the classes and the feature size.")
 
     @classmethod
     def load(cls, path: PathLike) -> "Predictor":
@@ -139,8 +148,12 @@ class Predictor:
 
     @cached_property
     def _head_with_prior(self) -> Head:
+        """All of the scoring in one head, where there is no gate."""
         assert self.head is not None
-        return Head(self.head.weight, self.head.bias + self.prior_logits)
+        if self.adaptation is None:
+            return Head(self.head.weight, self.head.bias + self.prior_logits)
+        own, more = self.head * self.adaptation.weight, self.adaptation.head
+        return Head(own.weight + more.weight, own.bias + more.bias + self.prior_logits)
 
     def only(self, labels: Sequence[Label]) -> "Predictor":
         """Choose among some classes alone.
@@ -158,7 +171,9 @@ class Predictor:
         labels = [self.labels[column] for column in columns.tolist()]
         head = None if self.head is None else self.head[columns]
         gate = None if self.gate is None or self.head is None else self.gate.for_columns(self.head, columns)
-        return replace(self, labels=labels, seen=self.seen[columns], head=head, prior=self.prior[columns], gate=gate)
+        adaptation = self.adaptation and replace(self.adaptation, head=self.adaptation.head[columns])
+        seen, prior = self.seen[columns], self.prior[columns]
+        return replace(self, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=adaptation)
 
     def with_unseen_share(self, share: float) -> "Predictor":
         """Say how many of the inputs belong to unseen classes. It replaces any share given before.
@@ -183,14 +198,22 @@ class Predictor:
         Returns:
             Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
         """
-        for rows, transformed in self._transformed_blocks(inputs):
+        for rows, transformed in self.transformed_blocks(inputs):
             yield rows, self._scores(transformed, None if out is None else out[rows])
 
-    def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
+    def transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
+        """Transform a bounded number of rows at a time.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded(X)``.
+
+        Returns:
+            Each range of rows with its features as the head takes them. Those of an unreadable row mean nothing.
+        """
         transform, head = self.ready()
         is_unreadable = np.zeros((len(inputs), 1), bool)
         is_unreadable[list(inputs.unreadable)] = True
-        for rows in row_blocks(len(inputs), max(head.weight.shape)):
+        for rows in with_progress(row_blocks(len(inputs), max(head.weight.shape)), len(inputs), "Scoring"):
             block = inputs.items[rows]
             if is_unreadable[rows].any():
                 block = np.where(is_unreadable[rows], 0, block)
@@ -203,6 +226,9 @@ class Predictor:
             return self._head_with_prior(transformed, out)
         scores = self.head(transformed, out)
         self.active_gate.apply(scores, transformed)
+        if self.adaptation is not None:
+            scores *= self.adaptation.weight
+            scores += self.adaptation.head(transformed)
         scores += self.prior_logits
         return scores
 
@@ -264,35 +290,80 @@ class Predictor:
         Returns:
             ``(samples, k)`` labels, best first, and their ``(samples, k)`` probabilities.
         """
-        return self._top_k(self.inputs.encoded(X, device), k)
+        predictions = self.predictions(self.inputs.encoded(X, device), k, with_novelty=False)
+        return predictions.top_labels, predictions.top_probabilities
 
-    def _top_k(self, inputs: Inputs, k: int) -> tuple[Array, Floats]:
-        if k < 1:
-            raise InputError(f"The number of labels to give must be at least 1, not {k}.")
-        k = min(k, len(self.labels))
-        columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
-        for rows, block in self.score_blocks(inputs):
-            best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
-            columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
-            probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
-        return self.classes[columns], probabilities
+    def novelty(self, X: Any, device: str = "auto") -> Floats:
+        """Say how strange each input is.
 
-    def classify(self, X: Any, *, min_confidence: float = 0.0, top_k: int = 1, device: str = "auto") -> Predictions:
-        """Label the inputs that the model is sure enough of.
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples,)`` values from 0 to 1: the share of inputs of known classes, seen or unseen, that look less
+            strange. They are all 0 if the model has too little to judge by.
+        """
+        inputs = self.inputs.encoded(X, device)
+        novelty = np.zeros(len(inputs))
+        for rows, transformed in self.transformed_blocks(inputs) if self.familiarity else ():
+            novelty[rows] = self._novelty(transformed)
+        return novelty
+
+    def _novelty(self, transformed: Floats) -> Floats | float:
+        return 0.0 if self.familiarity is None else self.familiarity(transformed)
+
+    def classify(
+        self,
+        X: Any,
+        *,
+        min_confidence: float = 0.0,
+        max_novelty: float = MAX_NOVELTY,
+        top_k: int = 1,
+        device: str = "auto",
+    ) -> Predictions:
+        """Label the inputs that the model knows and is sure enough of. Warns if far too many are unfamiliar.
 
         Args:
             X: The inputs.
             min_confidence: Below this probability an input is ``"unsure"`` and gets no label.
+            max_novelty: Above this :meth:`novelty` an input is ``"unfamiliar"`` and gets no label. 1 turns that off.
             top_k: How many of the most likely classes to keep for each input.
             device: Where an encoder runs.
 
         Returns:
             A label, confidence, status and guess for every input, readable or not.
         """
-        check_min_confidence(min_confidence)
-        inputs = self.inputs.encoded_as_far_as_readable(X, device)
-        labels, probabilities = self._top_k(inputs, top_k)
+        check_thresholds(min_confidence, max_novelty)
+        predictions = self.predictions(self.inputs.encoded_as_far_as_readable(X, device), top_k)
+        predictions = replace(predictions, min_confidence=min_confidence, max_novelty=max_novelty)
+        warn_of_strangers(predictions)
+        return predictions
+
+    def predictions(self, inputs: Inputs, top_k: int = 1, with_novelty: bool = True) -> Predictions:
+        """Do the work of :meth:`classify`, with its default thresholds and without its warning.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded_as_far_as_readable(X)``.
+            top_k: How many of the most likely classes to keep for each input.
+            with_novelty: If not, every novelty is 0.
+
+        Returns:
+            The predictions.
+        """
+        if top_k < 1:
+            raise InputError(f"The number of labels to give must be at least 1, not {top_k}.")
+        k, novelty = min(top_k, len(self.labels)), np.zeros(len(inputs))
+        columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
+        for rows, transformed in self.transformed_blocks(inputs):
+            block = self._scores(transformed, None)
+            best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
+            columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
+            probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
+            if with_novelty:
+                novelty[rows] = self._novelty(transformed)
+        labels = self.classes[columns]
         if unreadable := list(inputs.unreadable):
             labels = labels.astype(object)
-            labels[unreadable], probabilities[unreadable] = None, np.nan
-        return Predictions(labels, probabilities, min_confidence, inputs.unreadable)
+            labels[unreadable], probabilities[unreadable], novelty[unreadable] = None, np.nan, np.nan
+        return Predictions(labels, probabilities, novelty, inputs.unreadable)

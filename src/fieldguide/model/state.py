@@ -7,6 +7,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks
 from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys
 from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
 from fieldguide.head import NEVER, Head
 from fieldguide.methods.calibration import Calibration
@@ -36,6 +37,22 @@ class Solution:
 
 
 @dataclass(frozen=True)
+class Pool:
+    """A sample of unlabelled inputs: their ``(samples, feature_size)`` features as given, and their fingerprints."""
+
+    features: Floats
+    keys: Keys
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def without(self, keys: Keys) -> "Pool":
+        """All but the inputs with these fingerprints."""
+        stays = ~np.isin(self.keys, keys)
+        return self if stays.all() else Pool(self.features[stays], self.keys[stays])
+
+
+@dataclass(frozen=True)
 class Model:
     """A predictor with what it needs to change.
 
@@ -50,6 +67,7 @@ class Model:
         scaler: Prepares descriptors for the method.
         training_state: What the method keeps of the samples, once they are no longer in ``warm_up``.
         solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
+        pool: The unlabelled inputs that it adapts to after every change, if it was given any.
     """
 
     predictor: Predictor
@@ -62,6 +80,7 @@ class Model:
     scaler: DescriptorScaler | None = None
     training_state: Any = None
     solution: Solution | None = None
+    pool: Pool | None = None
 
     def is_seen(self) -> Booleans:
         """For each table row, whether the class has examples."""
@@ -73,6 +92,11 @@ class Model:
         """The table rows of the classes with both examples and a descriptor."""
         rows = np.flatnonzero(self.is_seen())
         return rows[self.registry.table.described(rows)]
+
+    def names_share_the_space(self) -> bool:
+        """Whether the embedded descriptions can be compared with the features as the head takes them."""
+        transform = self.predictor.transform
+        return self.registry.shared_space and transform is not None and transform.keeps_directions
 
     def can_continue(self) -> bool:
         """Whether enough is kept of the samples to learn more."""

@@ -1,11 +1,12 @@
 """Learn samples or forget them, after sorting out which the model already has."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fieldguide.base.arrays import Integers
-from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.base.errors import FieldguideWarning, InputError, listing, naming
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_skipped
@@ -54,8 +55,12 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
             f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
             "Add it again or drop them."
         )
+    was_seen = model.predictor.seen
     with naming(inputs.source):
         model = updated(model, device, added, replace(batch[moved], entries=index[positions[moved]]))
+    if emptied := model.predictor.classes[was_seen & ~model.predictor.seen].tolist():
+        message = f"No example is left of {listing(emptied)}. If that class is no longer wanted, remove it."
+        warnings.warn(message, FieldguideWarning, stacklevel=3)
     if added and model.registry.shared_space and not can_start(model):
         # Plain similarity would go on predicting as if there were no labels.
         raise too_few_seen_classes(model.own_method(), model.registry, np.flatnonzero(model.is_seen()), inputs.prefix)
@@ -110,4 +115,6 @@ def forget(model: Model, data: Dataset, table_rows: Integers, device: str) -> tu
             "Give that label."
         )
     changes = _changes(data, inputs, forgotten=len(batch))
+    if model.pool is not None:  # what is forgotten must leave the file
+        model = replace(model, pool=model.pool.without(learned.keys))
     return updated(model, "cpu", retracted=replace(batch, entries=learned)), changes

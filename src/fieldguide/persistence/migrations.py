@@ -55,6 +55,8 @@ def _predictor(old: Sections) -> Record:
         "transform": record["transform"] and record["transform"] | {"limit": None, "arcsinh": False, "squares": False},
         "head": head,
         "gate": None,
+        "adaptation": None,
+        "novelty": None,
         "prior": {
             "offsets": np.zeros(len(order)),
             "class_logits": np.zeros(len(order)),
@@ -87,6 +89,7 @@ def _classes(old: Sections) -> Record:
         "active_rows": active_rows[sort_order([table["labels"][row] for row in active_rows.tolist()])],
         "text_encoder": record["text_encoder"],
         "similarity_scale": similarity_scale,
+        "probes": None,
     }
 
 
@@ -115,6 +118,7 @@ def _training(old: Sections) -> Record:
         "warm_up": history["opening"],
         "descriptor_scaler": old("describe")["scaler"],
         "state": state,
+        "pool": None,
     }
 
 

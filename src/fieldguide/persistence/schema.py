@@ -5,12 +5,14 @@ Every key here is part of the format, which docs/model-file.md describes. The na
 
 from fieldguide.base.fingerprints import ROW_HASHES
 from fieldguide.data.classes import ClassTable, Column
-from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.inputs import EncoderSpec, Probes
 from fieldguide.head import Head
 from fieldguide.methods.estimate import Estimate
 from fieldguide.methods.gate import Gate
 from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.adaptation import Adaptation
 from fieldguide.model.input_format import InputFormat
+from fieldguide.model.novelty import Detector, Familiarity
 from fieldguide.model.predictor import About, Predictor
 from fieldguide.model.prior import Prior
 from fieldguide.model.registry import ClassRegistry
@@ -20,7 +22,7 @@ from fieldguide.persistence.container import Record
 
 def write_predictor(predictor: Predictor) -> Record:
     """The section ``predictor``."""
-    inputs, head, prior = predictor.inputs, predictor.head, predictor.prior
+    inputs, head, prior, adaptation = predictor.inputs, predictor.head, predictor.prior, predictor.adaptation
     return {
         "labels": predictor.labels,
         "seen": predictor.seen,
@@ -33,6 +35,8 @@ def write_predictor(predictor: Predictor) -> Record:
         "transform": _write_transform(predictor.transform),
         "head": None if head is None else _write_head(head),
         "gate": _write_gate(predictor.gate),
+        "adaptation": adaptation and {"weight": adaptation.weight, "head": _write_head(adaptation.head)},
+        "novelty": _write_familiarity(predictor.familiarity),
         "prior": {
             "offsets": prior.offsets,
             "class_logits": prior.class_logits,
@@ -45,7 +49,7 @@ def write_predictor(predictor: Predictor) -> Record:
 
 def read_predictor(record: Record) -> Predictor:
     """From the section ``predictor``."""
-    inputs, head, prior = record["inputs"], record["head"], record["prior"]
+    inputs, head, prior, adaptation = record["inputs"], record["head"], record["prior"], record["adaptation"]
     return Predictor(
         labels=record["labels"],
         seen=record["seen"],
@@ -58,6 +62,8 @@ def read_predictor(record: Record) -> Predictor:
         transform=_read_transform(record["transform"]),
         head=None if head is None else _read_head(head),
         gate=_read_gate(record["gate"]),
+        adaptation=adaptation and Adaptation(weight=adaptation["weight"], head=_read_head(adaptation["head"])),
+        familiarity=_read_familiarity(record["novelty"]),
         prior=Prior(
             offsets=prior["offsets"],
             class_logits=prior["class_logits"],
@@ -70,7 +76,7 @@ def read_predictor(record: Record) -> Predictor:
 
 def write_classes(registry: ClassRegistry) -> Record:
     """The section ``classes``."""
-    table = registry.table
+    table, probes = registry.table, registry.probes
     return {
         "labels": table.labels,
         "sheet_columns": [{"header": c.header, "kind": c.kind, "reason": c.reason} for c in table.columns],
@@ -85,6 +91,8 @@ def write_classes(registry: ClassRegistry) -> Record:
         "active_rows": registry.active_rows,
         "text_encoder": _write_encoder(registry.text_encoder),
         "similarity_scale": registry.similarity_scale,
+        "probes": probes
+        and {"related": probes.related, "unrelated": probes.unrelated, "mean_topic": probes.mean_topic},
     }
 
 
@@ -102,11 +110,13 @@ def read_classes(record: Record) -> ClassRegistry:
         name_templates=record["name_templates"],
         description_share=record["description_share"],
     )
+    probes = record["probes"]
     return ClassRegistry(
         table=table,
         active_rows=record["active_rows"],
         text_encoder=_read_encoder(record["text_encoder"]),
         similarity_scale=record["similarity_scale"],
+        probes=probes and Probes(probes["related"], probes["unrelated"], probes["mean_topic"]),
     )
 
 
@@ -150,6 +160,50 @@ def _read_gate(record: Record | None) -> Gate | None:
     if record is None:
         return None
     return Gate(gated=record["gated"], reference=_read_head(record["reference"]), dropped=_read_head(record["dropped"]))
+
+
+def _write_familiarity(familiarity: Familiarity | None) -> Record | None:
+    if familiarity is None:
+        return None
+    return {
+        "of_seen": _write_detector(familiarity.of_seen),
+        "of_unseen": _write_detector(familiarity.of_unseen),
+        "expects_unseen": familiarity.expects_unseen,
+    }
+
+
+def _read_familiarity(record: Record | None) -> Familiarity | None:
+    if record is None:
+        return None
+    return Familiarity(
+        of_seen=_read_detector(record["of_seen"]),
+        of_unseen=_read_detector(record["of_unseen"]),
+        expects_unseen=record["expects_unseen"],
+    )
+
+
+def _write_detector(detector: Detector | None) -> Record | None:
+    if detector is None:
+        return None
+    return {
+        "origin": detector.origin,
+        "projection": detector.projection,
+        "anchors": _write_head(detector.anchors),
+        "distances": detector.distances,
+        "logits": detector.logits,
+    }
+
+
+def _read_detector(record: Record | None) -> Detector | None:
+    if record is None:
+        return None
+    return Detector(
+        origin=record["origin"],
+        projection=record["projection"],
+        anchors=_read_head(record["anchors"]),
+        distances=record["distances"],
+        logits=record["logits"],
+    )
 
 
 def _write_encoder(spec: EncoderSpec | None) -> Record | None:

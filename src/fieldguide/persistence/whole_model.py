@@ -3,7 +3,7 @@
 from fieldguide.base.files import PathLike
 from fieldguide.methods.factory import make_method
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.state import Model
+from fieldguide.model.state import Model, Pool
 from fieldguide.persistence import cache_schema, schema, training_schema
 from fieldguide.persistence.container import write_container
 from fieldguide.persistence.model_file import open_model
@@ -26,6 +26,7 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
             "warm_up": model.warm_up,
             "descriptor_scaler": training_schema.write_scaler(model.scaler),
             "state": training_schema.write_state(model.training_state) if can_continue else None,
+            "pool": None if model.pool is None else {"features": model.pool.features, "fingerprints": model.pool.keys},
         },
     }
     if can_continue and model.solution is not None:
@@ -37,7 +38,7 @@ def load_model(path: PathLike) -> Model:
     """Read all of a model file."""
     with open_model(path) as file:
         predictor, training = file.predictor(), file.section("training")
-        state = training_schema.read_state(training["state"])
+        state, pool = training_schema.read_state(training["state"]), training["pool"]
         return Model(
             predictor=predictor,
             registry=file.registry(),
@@ -49,4 +50,5 @@ def load_model(path: PathLike) -> Model:
             scaler=training_schema.read_scaler(training["descriptor_scaler"]),
             training_state=state,
             solution=cache_schema.read_solution(file.section("cache"), state),
+            pool=pool and Pool(features=pool["features"], keys=pool["fingerprints"]),
         )

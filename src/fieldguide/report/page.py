@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, StrictUndefined
 
+from fieldguide.base.arrays import Integers
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.evaluation.evaluate import Evaluation
+from fieldguide.model.predictions import MAX_NOVELTY, are_too_many
 from fieldguide.report import charts
 
 CONFUSED_PAIRS = 8
@@ -42,6 +44,7 @@ def write_report(result: Evaluation, path: PathLike, examples: Any = None, title
         charts={name: _data_url("image/svg+xml", charts.as_svg(draw(result))) for name, draw in drawings.items()},
         coverage=[(threshold, *result.coverage(threshold)) for threshold in THRESHOLDS],
         confusions=_confusions(result, inputs),
+        unfamiliar=_unfamiliar(result, inputs),
         lookalikes=result.lookalikes(),
         classes=sorted(result.per_class(), key=lambda row: 2 if row["recall"] is None else row["recall"]),
     )
@@ -55,24 +58,35 @@ def _confusions(result: Evaluation, inputs: Inputs | None) -> list[dict[str, Any
     confusions = []
     for (true, taken), count in counts.most_common(CONFUSED_PAIRS):
         rows = np.flatnonzero((result.targets == true) & (result.predicted == taken))
-        items = (
-            []
-            if inputs is None
-            else [
-                inputs.items[row] for row in result.rows[rows[np.argsort(-result.confidences[rows])[:EXAMPLES_A_PAIR]]]
-            ]
-        )
         confusions.append(
             {
                 "true": result.predictor.labels[true],
                 "taken": result.predictor.labels[taken],
                 "count": count,
                 "of": int((result.targets == true).sum()),
-                "images": [_thumbnail(item) for item in items] if inputs and inputs.kind == "images" else [],
-                "texts": items if inputs and inputs.kind == "texts" else [],
+                **_examples(result, inputs, rows[np.argsort(-result.confidences[rows])[:EXAMPLES_A_PAIR]]),
             }
         )
     return confusions
+
+
+def _unfamiliar(result: Evaluation, inputs: Inputs | None) -> dict[str, Any]:
+    rows, familiarity = np.flatnonzero(result.novelty > MAX_NOVELTY), result.predictor.familiarity
+    return {
+        "is_measured": bool(familiarity and familiarity.detectors),
+        "count": len(rows),
+        "too_many": are_too_many(len(rows), len(result.novelty)),
+        "accuracy": float((result.predicted == result.targets)[rows].mean()) if len(rows) else None,
+        **_examples(result, inputs, rows[np.argsort(-result.novelty[rows])[: 2 * EXAMPLES_A_PAIR]]),
+    }
+
+
+def _examples(result: Evaluation, inputs: Inputs | None, rows: Integers) -> dict[str, list[str]]:
+    kind, items = (None, []) if inputs is None else (inputs.kind, inputs[result.rows[rows]].items)
+    return {
+        "images": list(map(_thumbnail, items)) if kind == "images" else [],
+        "texts": items if kind == "texts" else [],
+    }
 
 
 def _thumbnail(image: Any) -> str:

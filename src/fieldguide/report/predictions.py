@@ -1,18 +1,15 @@
 """Predictions as rows: for JSON, and as a CSV file beside the columns that the inputs came with."""
 
-import csv
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.files import PathLike, replacing
+from fieldguide.base.arrays import Array, Floats
+from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import Dataset
 from fieldguide.model.predictions import COLUMNS, Predictions
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
+from fieldguide.report.csv_files import write_csv
 
 
 def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:
@@ -25,10 +22,9 @@ def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]
 
 def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[dict[str, Any]]:
     """For each input its name and the predictions' columns, and ``top`` if several classes were asked for."""
-    rounded = predictions.top_probabilities.astype(float).round(6)
-    probabilities = np.where(np.isnan(rounded), np.array(None), rounded)
+    probabilities = _rounded(predictions.top_probabilities)
     columns = {"input": names} | {key: getattr(predictions, key).tolist() for key in COLUMNS}
-    columns["confidence"] = probabilities[:, 0].tolist()
+    columns["confidence"], columns["novelty"] = probabilities[:, 0].tolist(), _rounded(predictions.novelty).tolist()
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     if probabilities.shape[1] > 1:
         for row, labels, confidences in zip(rows, predictions.top_labels.tolist(), probabilities.tolist(), strict=True):
@@ -36,26 +32,16 @@ def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[d
     return rows
 
 
+def _rounded(values: Floats) -> Array:
+    """With ``None`` for NaN."""
+    return np.where(np.isnan(values), np.array(None), values.astype(float).round(6))
+
+
 def write_predictions(path: PathLike, rows: Sequence[dict[str, Any]], datasets: Sequence[Dataset]) -> None:
     """Write the rows as CSV, atomically, followed by the other columns of the tables that they came from."""
     columns = _own_columns(rows)
     columns |= _source_columns(datasets, set(columns), len(rows))
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(map(spreadsheet_safe, columns))
-        safe = (
-            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells] for cells in columns.values()
-        )
-        writer.writerows(zip(*safe, strict=True))
-
-
-def spreadsheet_safe(text: str) -> str:
-    """With an apostrophe before anything that a spreadsheet would run.
-
-    >>> spreadsheet_safe("=1+1"), spreadsheet_safe("-1.5")
-    ("'=1+1", '-1.5')
-    """
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    write_csv(path, columns)
 
 
 def _own_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:

@@ -18,6 +18,9 @@ INPUT_HEADER = re.compile(
     r"text|sentence|message|utterance|query|question|input|image|photo|(image |file ?)?(path|name)|file"
 )
 SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation")
+# Of the tables that `predict`, `suggest` and `audit` write, which come back with labels.
+RESULT_HEADER = re.compile(r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label)( \d+)?")
+FEATURES = "features"
 # Of either.
 ID_HEADER = re.compile(
     r"(.* )?(id|uid|uuid|sku|url|isbn)|row|unnamed: \d+|index level \d+|"  # or no header at all

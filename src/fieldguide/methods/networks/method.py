@@ -14,7 +14,7 @@ from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
 from fieldguide.methods.networks.strategies import STRATEGIES, Strategy, make_strategy
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
-from fieldguide.methods.samples import Samples, select_preferred
+from fieldguide.methods.samples import Samples, StoredSamples, select_preferred
 from fieldguide.methods.transform import FeatureTransform
 from fieldguide.methods.transform_selection import Survey, select_transform
 
@@ -132,6 +132,18 @@ class ClassNormalization(Method):
             params["strategy"] = make_strategy(params.get("strategy", self.strategy))
         super().set_params(**params)
         return self
+
+    def stored_samples(self, training_state: NetworkState) -> list[StoredSamples]:
+        calibration_model = training_state.calibration_model
+        return [training_state.reservoir, *([calibration_model.held_out] if calibration_model else [])]
+
+    def merged(self, training_state: NetworkState, source: int, destination: int) -> NetworkState:
+        calibration_model = training_state.calibration_model
+        if calibration_model is not None:
+            held_out = calibration_model.held_out
+            calibration_model = replace(calibration_model, held_out=held_out[held_out.targets != source])
+        reservoir = training_state.reservoir.merged(source, destination)
+        return NetworkState(training_state.network, reservoir, calibration_model)
 
     def retained_samples(self, training_state: NetworkState) -> dict[str, int]:
         calibration_model = training_state.calibration_model

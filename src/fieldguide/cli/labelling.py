@@ -1,0 +1,86 @@
+"""``suggest`` and ``audit``: which inputs to label next, and which labels to look at again."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import fieldguide
+from fieldguide.base.arrays import Integers
+from fieldguide.base.errors import InputError
+from fieldguide.cli.options import check_ignored, check_output
+from fieldguide.cli.output import aligned, note, report
+from fieldguide.cli.reading import labelled_data, pool_of
+from fieldguide.data import Dataset
+from fieldguide.data.inputs import Inputs
+from fieldguide.report.labelling import write_for_labelling
+
+
+def suggest(arguments: Namespace) -> None:
+    """Pick inputs to label."""
+    _check_output(arguments, *arguments.inputs)
+    classifier = fieldguide.load(arguments.model, arguments.device)
+    predictor = classifier.predictor_
+    data = pool_of(arguments, arguments.inputs, predictor.inputs)
+    features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
+    rows = classifier.suggest(replace(data, inputs=features), arguments.count)
+    if len(rows) < arguments.count:
+        note(f"Only {len(rows):,} inputs are neither learned already nor copies.")
+
+    columns: dict[str, Sequence[Any]] = {key: [None] * len(rows) for key in ("label", "guess", "confidence", "status")}
+    if predictor.head is not None:
+        predictions = predictor.predictions(features[rows])
+        columns["guess"], columns["status"] = predictions.guess.tolist(), predictions.status.tolist()
+        columns["confidence"] = predictions.confidence.astype(float).round(3).tolist()
+    _report(arguments, "suggestions", data, features, rows, columns, "Fill in its label column")
+
+
+def audit(arguments: Namespace) -> None:
+    """List likely wrong labels."""
+    _check_output(arguments, arguments.data)
+    classifier = fieldguide.load(arguments.model, arguments.device)
+    expected = classifier.predictor_.inputs
+    data = labelled_data(arguments, classifier.classes_.tolist(), expected)
+    check_ignored(arguments.ignore_column, data.header)
+    features = expected.features_of(data.inputs, arguments.device)
+    result = classifier.audit(replace(data, inputs=features))
+    likely = int((result.probability > 0.5).sum())
+    note(f"Of {len(features):,} labels, {likely:,} are probably wrong, and {len(result) - likely:,} more may be.")
+    columns = {
+        "label": result.label.tolist(),
+        "suggested": result.suggested.tolist(),
+        "probability": result.probability.round(3).tolist(),
+    }
+    _report(arguments, "suspects", data, features, result.rows, columns, "Correct its label column")
+
+
+def _check_output(arguments: Namespace, *inputs: str) -> None:
+    """Someone may have spent half an hour on the file that is there."""
+    if arguments.output:
+        check_output(arguments.output, *inputs)
+        if Path(arguments.output).suffix.lower() != ".csv":
+            raise InputError(f"{arguments.output} would not be read back as a table. Give it the extension .csv.")
+        if Path(arguments.output).exists() and not arguments.force:
+            raise InputError(f"{arguments.output} exists, and may hold labels. Choose another name, or pass --force.")
+
+
+def _report(
+    arguments: Namespace,
+    what: str,
+    data: Dataset,
+    features: Inputs,
+    rows: Integers,
+    columns: dict[str, Sequence[Any]],
+    next_step: str,
+) -> None:
+    shown = {"row": rows.tolist(), "input": [str(data.names[row]) for row in rows.tolist()], **columns}
+    records = [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
+    if arguments.output:
+        write_for_labelling(arguments.output, data, features, rows, columns)
+        note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}, and give it to `fieldguide learn`.")
+        report(arguments, {"output": arguments.output, what: records}, list)
+    else:
+        keys = [key for key in shown if key != "row" and any(cell is not None for cell in shown[key])]
+        lines = [keys, *([record[key] for key in keys] for record in records)]
+        report(arguments, {what: records}, lambda: aligned(lines) if records else [])

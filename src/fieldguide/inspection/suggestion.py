@@ -1,0 +1,102 @@
+"""Choose the inputs whose labels would teach most: those that stand for many others which the model is unsure of."""
+
+import heapq
+from numbers import Integral
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
+from fieldguide.base.errors import InputError
+from fieldguide.base.progress import progress_bar
+from fieldguide.data.inputs import Inputs
+from fieldguide.methods.transform import FeatureTransform
+from fieldguide.model.examples import retained_examples
+from fieldguide.model.state import Model
+
+# One step chooses at most so many among so many candidates, whose similarities it holds.
+STEP, CANDIDATES = 512, 4096
+MOST_EXAMPLES = 4096
+# An input stands for another by exp(-squared distance / reach), where the reach is this share of the usual one.
+REACH = 0.3
+# An input matters by this, plus the chance that its guess is wrong, plus this much if it is unfamiliar.
+LEAST_IMPORTANCE, STRANGER_IMPORTANCE = 0.3, 0.3
+# Within this share of the usual squared distance, an input is a copy.
+COPY_DISTANCE = 0.005
+
+
+def suggest(model: Model, inputs: Inputs, count: int) -> Integers:
+    """At most ``count`` rows of the encoded inputs, best first. None is unreadable, learned, or a copy."""
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
+    keys, rows = inputs.fingerprints(model.index.row_hash), inputs.readable_rows
+    rows = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
+    rows = rows[model.index.find(keys[rows]) < 0]
+    transform = model.predictor.transform or FeatureTransform(unit=True)
+    importance = _importance(model, inputs)
+    known = retained_examples(model, MOST_EXAMPLES).features
+    rng, chosen = np.random.default_rng(model.predictor.about.seed), list[int]()
+
+    with progress_bar(min(count, len(rows)), "Choosing", "inputs") as bar:
+        while len(chosen) < count and len(rows):
+            candidates, weights = _candidates(rows, importance[rows], rng)
+            features = transform(inputs.items[candidates])
+            picks, copies = _covering(features, weights, known, min(count - len(chosen), STEP))
+            chosen += candidates[picks].tolist()
+            known = np.vstack([known, features[picks]])[-2 * MOST_EXAMPLES :]
+            rows = rows[~np.isin(rows, candidates[np.concatenate([picks, copies])])]
+            bar.update(len(picks))
+    return np.array(chosen, np.int64)
+
+
+def _importance(model: Model, inputs: Inputs) -> Floats:
+    if model.predictor.head is None:
+        return np.ones(len(inputs))
+    predictions = model.predictor.predictions(inputs)
+    is_stranger = predictions.novelty > predictions.max_novelty
+    return LEAST_IMPORTANCE + np.where(is_stranger, 1 + STRANGER_IMPORTANCE, 1 - predictions.confidence)
+
+
+def _candidates(rows: Integers, importance: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:
+    """All the rows with their importance or, of too many, a sample drawn by it."""
+    if len(rows) <= CANDIDATES:
+        return rows, importance
+    drawn = np.argpartition(rng.exponential(size=len(rows)) / importance, CANDIDATES)[:CANDIDATES]
+    chances = 1 - np.exp(-CANDIDATES * importance / importance.sum())
+    return rows[np.sort(drawn)], (importance / chances)[np.sort(drawn)]
+
+
+def _covering(features: Floats, weights: Floats, known: Floats, count: int) -> tuple[Integers, Integers]:
+    """Greedy facility location: the rows that add most to how well all are stood for, and the copies found."""
+    origin = features.mean(0)
+    features, known = features - origin, known - origin
+    usual = 2 * float(row_dots(features, features).mean()) or 1.0
+    similarities = _similarities(features, features, usual)
+    covered = np.zeros(len(features), np.float32)
+    for block in row_blocks(len(known), len(features)):
+        np.maximum(covered, _similarities(known[block], features, usual).max(0), out=covered)
+    weights, of_a_copy = weights.astype(np.float32), np.exp(-COPY_DISTANCE / REACH)
+
+    def gain(row: int) -> float:
+        return float(np.maximum(similarities[row] - covered, 0) @ weights)
+
+    # A row's gain can only fall, so only the best so far need be worked out again.
+    queue, picks = [(-gain(row), row) for row in range(len(features))], list[int]()
+    heapq.heapify(queue)
+    while queue and len(picks) < count:
+        _, row = heapq.heappop(queue)
+        if covered[row] >= of_a_copy:
+            continue
+        if (current := (-gain(row), row)) > (queue[0] if queue else current):
+            heapq.heappush(queue, current)
+        else:
+            picks.append(row)
+            np.maximum(covered, similarities[row], out=covered)
+    return np.array(picks, np.int64), np.flatnonzero(covered >= of_a_copy)
+
+
+def _similarities(some: Floats, others: Floats, usual: float) -> Floats:
+    exponents = some @ others.T
+    exponents -= row_dots(some, some)[:, None] / 2
+    exponents -= row_dots(others, others) / 2
+    exponents *= 2 / (REACH * usual)
+    return np.asarray(np.exp(exponents.clip(-30, 0, out=exponents), out=exponents))

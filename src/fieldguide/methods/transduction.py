@@ -1,0 +1,212 @@
+"""Learn from a pool of unlabelled samples, given any method's scores of them. docs/unlabelled.md explains the steps.
+
+The constants were fitted once, across photo, text, attribute and measurement data, on training rows only.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.sparse import csr_array
+
+from fieldguide.base.arrays import Floats, Integers, class_sums, row_dots, softmax, unit_rows
+from fieldguide.base.progress import progress_bar
+from fieldguide.head import Head
+from fieldguide.methods.linalg import nearest_neighbours, whitening
+
+ROUNDS = 10
+# Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second
+# times the dimensions over the samples.
+RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 1.9, 50, 1.0
+# A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 2.5, 7.0, 2.0
+# How much of what the noise in a mean costs its class is given back.
+NOISE_REFUND = 0.8
+FIRST_SHARPNESS = 5.0
+NEIGHBOURS, NEIGHBOUR_TEMPERATURE = 10, 0.03
+# The weights of the model's own scores, the Gaussians and the classes' log shares: in the rounds, and in the result.
+ROUND_WEIGHTS, RESULT_WEIGHTS = (1.25, 1.2, 1.4), (0.22, 0.8, 0.62)
+# With this many samples a class, the Gaussians count half.
+HALF_TRUSTED_SAMPLES = 7.0
+# Of the third of the pool that the model was surest of, this share more may change than it expected to have wrong.
+MOST_OVERRULED = 0.05
+# Each changed guess is taken to have gained at least this much accuracy.
+GAIN_OF_A_CHANGE = 0.25
+
+
+@dataclass(frozen=True)
+class PoolSummary:
+    """What the model's own guesses say of a pool.
+
+    Attributes:
+        skew: How unevenly they are spread over the classes: their divergence from equal shares, beyond chance.
+        samples_a_class: The pool's size over the effective number of classes in it.
+    """
+
+    skew: float
+    samples_a_class: float
+
+    @classmethod
+    def of(cls, scores: Floats) -> "PoolSummary":
+        """From the ``(samples, classes)`` scores."""
+        samples, classes = scores.shape
+        shares = np.unique(scores.argmax(1), return_counts=True)[1] / samples
+        entropy = float(-shares @ np.log(shares))
+        return cls(max(np.log(classes) - entropy - (classes - 1) / (2 * samples), 0), samples / np.exp(entropy))
+
+
+def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
+    """Fit a Gaussian for each class to the pool and the examples, and weigh them against the model's scores.
+
+    Args:
+        pool: ``(samples, feature_size)``, transformed.
+        scores: ``(samples, classes)``: the model's calibrated scores of the pool.
+        examples: ``(examples, feature_size)`` labelled samples. There may be none.
+        targets: ``(examples,)``: their columns.
+
+    Returns:
+        A weight for the model's scores, and a head to add to them.
+    """
+    # 1. Whiten, so that the shared covariance needs only a correction for the class means in each round.
+    samples = np.vstack([pool, examples])
+    origin, size = samples.mean(0), samples.shape[1]
+    samples -= origin
+    to_white = whitening(samples, RIDGE * size / (size + HALF_RIDGE_DIMENSIONS) + SCARCITY_RIDGE * size / len(samples))
+    white = samples @ to_white
+
+    # 2. Alternate between the classes' Gaussians and the pool's assignments to them.
+    log_probabilities, summary = np.log(softmax(scores).clip(min=1e-30)), PoolSummary.of(scores)
+    in_white = _rounds(white, log_probabilities, targets, summary)
+    weight = to_white @ in_white.weight
+    gaussians = Head(weight, in_white.bias - origin @ weight)
+
+    # 3. Move from the model's scores towards those as far as the evidence allows, and calibrate.
+    from_pool, share = gaussians(pool), _evidence(np.exp(log_probabilities), targets, summary)
+
+    def mixed(share: float) -> Floats:
+        return np.asarray((1 - share + share * RESULT_WEIGHTS[0]) * log_probabilities + share * from_pool)
+
+    while share > 1e-3 and _overrules(log_probabilities, mixed(share)):
+        share *= 0.7
+    sharpness = _sharpness(log_probabilities, mixed(share))
+    return sharpness * (1 - share + share * RESULT_WEIGHTS[0]), gaussians * (sharpness * share)
+
+
+def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary: PoolSummary) -> Head:
+    """Expectation maximization. ``white`` is the pool followed by the examples."""
+    samples, classes = log_probabilities.shape
+    pool, lengths = white[:samples], row_dots(white[:samples], white[:samples])[:, None]
+    example_counts = np.bincount(targets, minlength=classes).astype(np.float32)
+    example_sums = class_sums(white[samples:], targets, classes)
+    favourites = FAVOURITE_SAMPLES * _probabilities(FAVOURITE_SHARPNESS * log_probabilities.T).T
+    favourite_sums = favourites.T @ pool
+    smoothing = _Smoothing.of(white, np.exp(log_probabilities), targets, summary)
+    # Classes are pushed towards equal shares only if the pool looks even, and otherwise follow their own shares.
+    balance = _share(2.8 * np.exp(-5 * summary.skew) * samples / (samples + 0.75 * classes))
+    trust, spread = _share(summary.samples_a_class / HALF_TRUSTED_SAMPLES), _spread(log_probabilities)
+
+    assignments, offsets = _probabilities(FIRST_SHARPNESS * log_probabilities), np.zeros(classes, np.float32)
+    with progress_bar(ROUNDS, "Adapting", "rounds") as bar:
+        for _ in range(ROUNDS):
+            assignments = smoothing(assignments)
+            counts, sums = assignments.sum(0) + example_counts, assignments.T @ pool + example_sums
+            totals = counts + CENTRE_SAMPLES + FAVOURITE_SAMPLES
+            head = _discriminant((sums + favourite_sums) / totals[:, None], sums, counts, len(white))
+
+            own_shares = (assignments + favourites) / totals
+            noise = lengths.mean() * ((own_shares**2).sum(0) + example_counts / totals**2)
+            head = Head(head.weight, head.bias + NOISE_REFUND * noise / 2)
+            left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
+            scale = spread / _spread(left_out)
+            log_shares = (1 - balance) * np.log(assignments.sum(0) + 1.3)
+
+            own, gaussian, prior = ROUND_WEIGHTS
+            scores = own * log_probabilities + gaussian * trust * scale * left_out + prior * log_shares
+            excess = np.log(classes * _probabilities(scores + offsets).mean(0) + 1e-3)
+            offsets -= 0.7 * (balance * excess + (1 - balance) * offsets)
+            assignments = _probabilities(scores + offsets)
+            bar.update()
+    head *= RESULT_WEIGHTS[1] * scale
+    return Head(head.weight, head.bias + RESULT_WEIGHTS[2] * log_shares + offsets)
+
+
+def _discriminant(means: Floats, sums: Floats, counts: Floats, samples: int) -> Head:
+    """Gaussians whose covariance is the identity less that between the classes, inverted by Woodbury's identity."""
+    between = sums / np.sqrt((counts + 1) * samples)[:, None]
+    inner = np.eye(len(means)) - between @ between.T
+    duals = means + np.linalg.solve(inner, between @ means.T).astype(np.float32).T @ between
+    return Head(duals.T, -row_dots(duals, means) / 2)
+
+
+@dataclass(frozen=True)
+class _Smoothing:
+    """Mixes each pool sample's assignment with those of its nearest neighbours, labelled or not."""
+
+    own_share: float
+    from_pool: csr_array
+    from_examples: Floats
+
+    @classmethod
+    def of(cls, white: Floats, probabilities: Floats, targets: Integers, summary: PoolSummary) -> "_Smoothing":
+        samples, classes = probabilities.shape
+        neighbours, cosines = nearest_neighbours(unit_rows(white), samples, min(NEIGHBOURS, len(white) - 1))
+        starts = np.arange(samples + 1) * neighbours.shape[1]
+        weights = softmax(cosines / NEIGHBOUR_TEMPERATURE)
+        graph = csr_array((weights.ravel(), neighbours.ravel(), starts), (samples, len(white)))
+        labels = csr_array(
+            (np.ones(len(targets), np.float32), (np.arange(len(targets)), targets)), (len(targets), classes)
+        )
+        from_pool, from_examples = graph[:, :samples], (graph[:, samples:] @ labels).toarray()
+
+        # Neighbours help where they tend to be of one class, as paraphrases are and bird species are not.
+        agreement = np.vdot(probabilities, from_pool @ probabilities + from_examples) / np.vdot(
+            probabilities, probabilities
+        )
+        share = _share(0.87 * _share(summary.samples_a_class / 35) * (agreement / 0.7) ** 3.4)
+        return cls(1 - share, share * from_pool, share * from_examples)
+
+    def __call__(self, assignments: Floats) -> Floats:
+        return np.asarray(self.own_share * assignments + self.from_pool @ assignments + self.from_examples)
+
+
+def _evidence(probabilities: Floats, targets: Integers, summary: PoolSummary) -> float:
+    """How far to move, from 0 to 1. A large pool counts; a sure model, examples and missing classes hold it back."""
+    counts = np.bincount(targets, minlength=probabilities.shape[1])
+    labelled = float(probabilities.mean(0) @ (counts / (counts + 5)))
+    doubt = (1.02 - float(probabilities.max(1).mean())) / 0.3
+    odds = summary.samples_a_class / HALF_TRUSTED_SAMPLES * doubt**1.4
+    return _share(odds * np.exp(-1.3 * labelled - 4.5 * summary.skew**3))
+
+
+def _overrules(log_probabilities: Floats, adapted: Floats) -> bool:
+    """Whether too many sure guesses change, as when strangers have taken classes over."""
+    confidences = np.exp(log_probabilities.max(1))
+    is_sure = confidences >= np.quantile(confidences, 2 / 3)
+    changed = np.mean(adapted[is_sure].argmax(1) != log_probabilities[is_sure].argmax(1))
+    return bool(changed > 1 - confidences[is_sure].mean() + MOST_OVERRULED)
+
+
+def _sharpness(log_probabilities: Floats, adapted: Floats) -> float:
+    """What makes the adapted scores at least as confident as the model's own, plus the gain to be expected."""
+    changed = np.mean(adapted.argmax(1) != log_probabilities.argmax(1))
+    before = float(np.exp(log_probabilities.max(1)).mean())
+    wanted = before + min(GAIN_OF_A_CHANGE * changed, (1 - before) / 2)
+
+    def excess(sharpness: float) -> float:
+        return float(_probabilities(sharpness * adapted).max(1).mean() - wanted)
+
+    if excess(1) >= 0:
+        return 1.0
+    return 4.0 if excess(4) <= 0 else float(brentq(excess, 1, 4, xtol=1e-3))
+
+
+def _probabilities(scores: Floats) -> Floats:
+    return softmax(np.maximum(scores - scores.max(1, keepdims=True), -30))  # denormals are slow
+
+
+def _spread(scores: Floats) -> float:
+    return float(np.median(scores.std(1))) or 1.0
+
+
+def _share(odds: float) -> float:
+    return float(odds / (1 + odds))

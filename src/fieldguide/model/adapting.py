@@ -1,0 +1,77 @@
+"""Give a model a pool of unlabelled inputs, and adapt its predictor to that pool."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldguide.base import limits
+from fieldguide.base.errors import InputError
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.skipping import report_unreadable
+from fieldguide.head import NEVER, Head
+from fieldguide.methods.transduction import fit_adaptation
+from fieldguide.model.adaptation import Adaptation
+from fieldguide.model.examples import retained_examples
+from fieldguide.model.state import Model, Pool
+
+POOL_SAMPLES, POOL_VALUES = 2**13, 2**24
+# Lower than the bar for `unfamiliar`: a stranger that stays does more harm than a known input that goes.
+MOST_NOVELTY = 0.97
+LEAST_SAMPLES = 10
+
+
+def with_pool(model: Model, data: Dataset | None, device: str) -> Model:
+    """The model with a sample of these inputs as its pool, not yet adapted to it. Only that sample is encoded."""
+    if data is None:
+        return model if model.pool is None else replace(model, pool=None)
+    model.predictor.ready()
+    most = min(POOL_SAMPLES, POOL_VALUES // model.predictor.inputs.feature_size)
+    if len(data.inputs) > most:
+        rng = np.random.default_rng(model.predictor.about.seed)
+        data = data[np.sort(rng.choice(len(data.inputs), most, replace=False))]
+    inputs = model.predictor.inputs.encoded_as_far_as_readable(data, device)
+    report_unreadable(data, inputs, "They were skipped.")
+    if len(inputs := inputs[inputs.readable_rows]) == 0:
+        raise InputError(f"{inputs.prefix}There are no inputs to adapt to. Give some, or None to undo an adaptation.")
+    keys, distinct = np.unique(inputs.fingerprints(model.index.row_hash), return_index=True)
+    return replace(model, pool=Pool(np.asarray(inputs.items[distinct]), keys))
+
+
+def adapted(model: Model) -> Model:
+    """The model with its predictor adapted anew to its pool, or not at all if it has none."""
+    predictor, pool = replace(model.predictor, adaptation=None), model.pool
+    retained = {purpose: count for purpose, count in predictor.about.retained.items() if purpose != "pool"}
+    about = replace(predictor.about, retained=retained if pool is None else retained | {"pool": len(pool)})
+    model = replace(model, predictor=replace(predictor, about=about))
+    if pool is None or predictor.head is None:
+        return model
+    limits.require_at_most(
+        limits.ADAPTED_CLASSES, len(predictor.labels), "The adapted model has {} classes", "Use fewer, or no pool."
+    )
+    return replace(
+        model, predictor=replace(model.predictor, adaptation=_adaptation(model, pool.without(model.index.keys)))
+    )
+
+
+def _adaptation(model: Model, pool: Pool) -> Adaptation | None:
+    predictor = model.predictor
+    transform, _ = predictor.ready()
+    features = pool.features[predictor.novelty(pool.features) <= MOST_NOVELTY] if len(pool) else pool.features
+    if len(features) < LEAST_SAMPLES:
+        return None
+    scores = predictor.decision_function(features)
+    columns = np.flatnonzero(scores[0] > NEVER / 2)  # the others are never predicted, and stay so
+    if len(columns) < 2:
+        return None
+    examples = retained_examples(model, POOL_SAMPLES)
+    examples = examples[np.isin(examples.targets, columns)]
+    targets = np.searchsorted(columns, examples.targets)
+    weight, head = fit_adaptation(transform(features), scores[:, columns], examples.features, targets)
+
+    whole = Head(np.zeros((len(head.weight), scores.shape[1]), np.float32), np.zeros(scores.shape[1], np.float32))
+    # The prior is added afterwards at its full weight, so that changing it still follows Bayes' rule.
+    whole.weight[:, columns], whole.bias[columns] = (
+        head.weight,
+        head.bias + (weight - 1) * predictor.prior_logits[columns],
+    )
+    return Adaptation(weight, whole)

@@ -1,0 +1,117 @@
+"""Fit the novelty detectors on a model's examples and names, whatever its method. docs/novelty.md explains them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_blocks, row_dots
+from fieldguide.base.fingerprints import of_names
+from fieldguide.encoders.descriptions import probed
+from fieldguide.methods.samples import CLASS_FOLDS, Samples, StoredSamples, class_folds
+from fieldguide.methods.screening import copies_and_outliers
+from fieldguide.model.examples import retained_examples
+from fieldguide.model.novelty import Detector, Familiarity, anchors_at, nearest_distances, no_projection
+from fieldguide.model.novelty_names import from_names
+from fieldguide.model.novelty_scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, knots_of, quantiles_of
+from fieldguide.model.state import Model
+
+EXAMPLES, EXAMPLES_A_CLASS = 2048, 4
+# The mean of fewer examples says little, and would give one away in an exported model.
+LEAST_EXAMPLES = 3
+# A class that is wider than the others gets half of its allowance at this many examples.
+HALF_ALLOWED_EXAMPLES = 10
+LEAST_CLASSES, MOST_CLASSES, MOST_DIRECTIONS = 4, 256, 64
+
+
+def with_novelty(model: Model, device: str, fresh: Samples | None = None) -> Model:
+    """The model with detectors for its active classes. ``fresh`` samples help a method that retains few or none."""
+    if model.predictor.head is None:
+        return replace(model, predictor=replace(model.predictor, familiarity=None))
+    active_rows = model.registry.active_rows
+    examples = retained_examples(model, max(EXAMPLES, EXAMPLES_A_CLASS * len(model.target_rows)), fresh)
+    if len(examples) == 0 and len(model.index):
+        return model
+    if len(examples) > 1:
+        examples = examples[~np.logical_or(*copies_and_outliers(examples))]
+    has_enough = np.bincount(examples.targets, minlength=len(active_rows)) >= LEAST_EXAMPLES
+
+    of_seen = _from_means(examples[has_enough[examples.targets]])
+    if model.names_share_the_space():
+        model = _with_probes(model, device)
+        of_unseen = from_names(model.registry, examples)
+    else:
+        of_unseen = _from_all_classes(
+            examples, class_folds(of_names(model.predictor.labels), model.predictor.about.seed)
+        )
+    familiarity = Familiarity(of_seen, of_unseen, expects_unseen=of_seen is None or not has_enough.all())
+    return replace(model, predictor=replace(model.predictor, familiarity=familiarity))
+
+
+def _with_probes(model: Model, device: str) -> Model:
+    """A model of format 1 has none."""
+    registry = model.registry
+    if registry.probes is not None or registry.text_encoder is None:
+        return model
+    return replace(model, registry=replace(registry, probes=probed(registry.text_encoder, device)))
+
+
+def _from_means(examples: StoredSamples) -> Detector | None:
+    """The distance to the nearest class mean, on the scale of samples that were held out of their own."""
+    if len(examples) < LEAST_HELD_OUT:
+        return None
+    origin, targets = examples.features.mean(0), np.unique(examples.targets, return_inverse=True)[1]
+    centred, counts = examples.features - origin, np.bincount(targets)
+    sums = class_sums(centred, targets, len(counts))
+
+    # A sample goes out alone, unless it has a group: then its whole fold of that class does.
+    units = np.where(examples.grouped, -1 - examples.folds, np.arange(len(targets)))
+    units = np.unique(np.column_stack([targets, units]), axis=0, return_inverse=True)[1].ravel()
+    others = counts[targets] - np.bincount(units)[units]
+    own_means = (sums[targets] - class_sums(centred, units, units.max() + 1)[units]) / others.clip(min=1)[
+        :, None
+    ].astype(np.float32)
+    own_squares, tested = row_dots(centred - own_means, centred - own_means), np.flatnonzero(others)
+    if len(tested) < LEAST_HELD_OUT:
+        return None
+
+    # A class that is wider than the others, such as `other`, must not be the one that is turned away.
+    excess = np.bincount(targets[tested], own_squares[tested] - np.median(own_squares[tested]), len(counts))
+    allowances = (excess / (counts + HALF_ALLOWED_EXAMPLES)).clip(min=0)
+    anchors = anchors_at(sums / counts[:, None], allowances)
+    squares, tested = own_squares - allowances[targets], tested[:HELD_OUT_EXAMPLES]
+    for block in row_blocks(len(tested), len(counts)):
+        rows = tested[block]
+        scores = anchors(centred[rows])
+        scores[np.arange(len(rows)), targets[rows]] = -np.inf
+        squares[rows] = np.minimum(squares[rows], row_dots(centred[rows], centred[rows]) - scores.max(1))
+    independent = len(np.unique(units[tested]))
+    quantiles = quantiles_of(np.sqrt(squares[tested].clip(min=0)), max(independent, 2))
+    return Detector(origin, no_projection(origin), anchors, *knots_of(quantiles))
+
+
+def _from_all_classes(examples: StoredSamples, folds: Integers) -> Detector | None:
+    """The distance from the centre, less along the class means, on the scale of withheld classes."""
+    classes, targets = np.unique(examples.targets, return_inverse=True)
+    if len(classes) < LEAST_CLASSES:
+        return None
+    origin = examples.features.mean(0)
+    centred = examples.features - origin
+    means = (class_sums(centred, targets, len(classes)) / np.bincount(targets)[:, None]).astype(np.float32)
+    variance = float(row_dots(centred, centred).mean()) / len(origin)
+    centre = anchors_at(np.zeros((1, len(origin))))
+
+    def fitted(known: Booleans) -> tuple[Floats, Floats]:
+        chosen = means[known][:: 1 + known.sum() // MOST_CLASSES]
+        shift = chosen.mean(0)
+        values, vectors = np.linalg.eigh((chosen - shift) @ (chosen - shift).T)
+        scales = (values[-MOST_DIRECTIONS:].clip(min=0) + (len(chosen) * variance or 1)) ** -0.5
+        return shift, ((chosen - shift).T @ (vectors[:, -MOST_DIRECTIONS:] * scales)).astype(np.float32)
+
+    distances, folds = [], np.argsort(np.argsort(folds[classes], kind="stable")) % CLASS_FOLDS
+    for fold in np.unique(folds):
+        shift, projection = fitted(folds != fold)
+        distances.append(nearest_distances(centred[folds[targets] == fold] - shift, projection, centre))
+    shift, projection = fitted(folds >= 0)
+    return Detector(
+        origin + shift, projection, centre, *knots_of(quantiles_of(np.concatenate(distances), len(classes)))
+    )

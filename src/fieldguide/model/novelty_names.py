@@ -1,0 +1,73 @@
+"""The novelty detector of a shared space: the distance to the nearest name. It needs no example."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, row_blocks
+from fieldguide.data.inputs import Probes
+from fieldguide.methods.linalg import nearest_neighbours
+from fieldguide.methods.samples import StoredSamples
+from fieldguide.model.novelty import Detector, anchors_at, nearest_distances, no_projection
+from fieldguide.model.novelty_scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, knots_of, normal_quantiles, quantiles_of
+from fieldguide.model.registry import ClassRegistry
+
+# With SigLIP, a known photo's cosine with its nearest name: the median, and what 99% reach among few and many names.
+PHOTO_MEDIAN, PHOTO_LOWEST, HALF_MANY_NAMES = 0.11, (0.015, 0.04), 15
+# Names of one narrow field raise the bar for texts, by this multiple of how much more alike they are than any names
+# are. That counts up to a share of a related text's lead, and half for this many names.
+NARROWNESS_WEIGHT, MOST_NARROWNESS, HALF_NARROW_NAMES = 1.4, 0.4, 8
+# A name is in a field of its own if the nearest other name has under these shares of a related text's cosine.
+APART = (0.6, 0.9)
+MOST_COMPARED_NAMES = 5000
+# With examples of this many classes, their distances count as much as those expectations.
+HALF_OBSERVED_CLASSES = 10
+
+
+def from_names(registry: ClassRegistry, examples: StoredSamples) -> Detector | None:
+    """Names were not fitted to the examples, so every example shows how far a class without any would lie."""
+    names = registry.table.raw(registry.active_rows).texts
+    if len(names := names[~np.isnan(names[:, 0])]) == 0:
+        return None
+    origin, probes = np.zeros(names.shape[1], np.float32), registry.probes
+    cosines = _expected_of_photos(len(names)) if probes is None else _expected_of_texts(registry, names, probes)
+    quantiles = normal_quantiles(*map(_distance, cosines))
+
+    if len(examples) >= LEAST_HELD_OUT:
+        features, anchors = examples.features[:HELD_OUT_EXAMPLES], anchors_at(names)
+        blocks = row_blocks(len(features), len(names))
+        distances = np.concatenate([nearest_distances(features[b], no_projection(origin), anchors) for b in blocks])
+        classes = len(np.unique(examples.targets))
+        observed, weight = quantiles_of(distances, len(distances)), classes / (classes + HALF_OBSERVED_CLASSES)
+        quantiles = np.maximum(observed, weight * observed + (1 - weight) * quantiles)
+
+    allowances = np.zeros(len(names))
+    if probes is not None and 1 < len(names) <= MOST_COMPARED_NAMES:
+        # The inputs of such a class have only their own name to be near, so it keeps the bar of unrelated texts.
+        nearest = nearest_neighbours(names, len(names), 1)[1][:, 0]
+        apart = np.interp(nearest, np.multiply(APART, probes.related), [1, 0])
+        allowances = apart * max(_distance(probes.unrelated) ** 2 - quantiles[-1] ** 2, 0)
+    return Detector(origin, no_projection(origin), anchors_at(names, allowances), *knots_of(quantiles))
+
+
+def _expected_of_photos(names: int) -> tuple[float, float]:
+    few, many = PHOTO_LOWEST
+    return PHOTO_MEDIAN, few + (many - few) * names / (names + HALF_MANY_NAMES)
+
+
+def _expected_of_texts(registry: ClassRegistry, names: Floats, probes: Probes) -> tuple[float, float]:
+    """The median cosine of a known text with its nearest name, and what 99% of them reach."""
+    texts = [" ".join(registry.table.descriptions[row]).casefold() for row in registry.active_rows.tolist()]
+    words = Counter(word for text in texts for word in set(re.findall(r"\w+", text)))
+    count, narrowness = len(names), 0.0
+    if count > 1 and 2 * max(words.values(), default=0) <= count:  # names that share their wording are alike for that
+        total = names.sum(0)
+        narrowness = float((total @ total - count) / (count * (count - 1)) - total @ probes.mean_topic / count)
+    narrowness = min(max(narrowness, 0), MOST_NARROWNESS * (probes.related - probes.unrelated))
+    rise = NARROWNESS_WEIGHT * narrowness * count / (count + HALF_NARROW_NAMES)
+    return probes.related + rise, probes.unrelated + rise
+
+
+def _distance(cosine: float) -> float:
+    return float(np.sqrt(max(2 - 2 * cosine, 0)))

@@ -1,0 +1,42 @@
+"""Turn the distances of held-out samples into the knots of a novelty scale."""
+
+import numpy as np
+from scipy.special import logit, ndtri, stdtrit
+
+from fieldguide.base.arrays import Floats
+
+# A scale rests on between these numbers of samples.
+LEAST_HELD_OUT, HELD_OUT_EXAMPLES = 8, 2048
+SHARES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
+# With this many independent samples, the observed top percentile counts as much as the extrapolated one.
+HALF_OBSERVED = 200
+# The tails go on this many times as far as their last stretch, so that strangers keep their order.
+TAIL_STRETCHES = 12
+
+
+def quantiles_of(distances: Floats, independent: float) -> Floats:
+    """At ``SHARES``. From few ``independent`` samples, the top is put further out, by Student's t."""
+    quantiles: Floats = np.quantile(distances, SHARES)
+    lowest, _, median, high, top = quantiles
+    spread = max((high - median) / ndtri(SHARES[3]), (median - lowest) / ndtri(SHARES[4]) / 2)
+    extrapolated = median + spread * stdtrit(independent - 1, SHARES[4]) * np.sqrt(1 + 1 / independent)
+    observed = independent / (independent + HALF_OBSERVED)
+    quantiles[-1] = observed * top + (1 - observed) * max(top, extrapolated)
+    return quantiles
+
+
+def normal_quantiles(median: float, top: float) -> Floats:
+    """At ``SHARES``, of the normal distribution with this median and top percentile."""
+    return np.asarray(median + (top - median) * ndtri(SHARES) / ndtri(SHARES[-1]))
+
+
+def knots_of(quantiles: Floats) -> tuple[Floats, Floats]:
+    """Strictly rising distances, and the log odds at each."""
+    least_step = 1e-3 * (quantiles[-1] or 1)
+    distances = quantiles[0] + np.append(0, np.diff(quantiles).clip(min=least_step).cumsum())
+
+    def with_tails(values: Floats) -> Floats:
+        low, high = values[[0, -1]] + TAIL_STRETCHES * (values[[0, -1]] - values[[1, -2]])
+        return np.array([low, *values, high])
+
+    return with_tails(distances), with_tails(logit(SHARES))

@@ -1,0 +1,87 @@
+"""Rename classes, or merge them into others, keeping their examples."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base.errors import InputError
+from fieldguide.data.names import Label, as_label, as_words, is_meaningful
+from fieldguide.model.editing import ClassChanges, remove_classes, with_descriptors, with_registry
+from fieldguide.model.fitting import solved, updated
+from fieldguide.model.state import Model
+
+
+def rename_classes(model: Model, new_labels: Mapping[Any, Any], device: str) -> tuple[Model, ClassChanges]:
+    """The model with all of these renamed at once. Classes that end up with one label are merged."""
+    if not hasattr(new_labels, "items"):
+        raise InputError(f"Give a mapping from old labels to new ones, not a {type(new_labels).__name__}.")
+    registry, old = model.registry, model.registry.table.labels
+    wanted = {
+        int(registry.active_rows[model.predictor.names.require(as_label(label), "the model's classes")]): as_label(new)
+        for label, new in new_labels.items()
+    }
+    wanted = {row: new for row, new in wanted.items() if new != old[row]}
+    holders = {str(old[row]): row for row in registry.active_rows.tolist() if row not in wanted}
+    renamed, merged = {}, {}
+    for row, new in wanted.items():
+        if str(new) in holders:
+            merged[row] = holders[str(new)]
+        else:
+            renamed[row], holders[str(new)] = new, row
+
+    if renamed:
+        model = _renamed(model, renamed, merged, device)
+    if merged:
+        model = _merged(model, merged, device)
+    return model, ClassChanges(
+        renamed=tuple((old[row], wanted[row]) for row in renamed),
+        merged=tuple((old[row], wanted[row]) for row in merged),
+    )
+
+
+def _renamed(model: Model, new_labels: dict[int, Label], merged: Mapping[int, int], device: str) -> Model:
+    table = model.registry.table
+    labels, rows = list(table.labels), {str(label): row for row, label in enumerate(table.labels)}
+    freed = [labels[row] for row in new_labels if str(labels[row]) not in map(str, new_labels.values())]
+    for row, new in new_labels.items():
+        # The table keeps classes that are no longer predicted, and one of them may have the label.
+        if (holder := rows.get(str(new))) is not None and holder not in new_labels:
+            if holder not in merged and model.is_seen()[holder]:
+                raise InputError(f"{new!r} was removed, but its examples remain. Add it again first, to merge into it.")
+            labels[holder] = freed.pop()
+        labels[row] = new
+    registry = replace(model.registry, table=replace(table, labels=labels)).with_active(model.registry.active_rows)
+    model = with_registry(model, registry, np.zeros(0, np.int64))
+
+    # Where the encoder reads the names, it reads the new ones. A class that is given a code keeps its old words.
+    reread = np.array([row for row, new in new_labels.items() if is_meaningful(new) and table.descriptions[row]], int)
+    if len(reread) == 0 or not (table.by_name or table.description_share is not None):
+        return model
+    given = registry.table[reread]
+    if table.by_name:
+        given = replace(given, descriptions=[[as_words(label)] for label in given.labels])
+    return with_descriptors(model, reread, given, device)
+
+
+def _merged(model: Model, destinations: dict[int, int], device: str) -> Model:
+    has_examples = model.is_seen()[list(destinations)].any()
+    for source, destination in destinations.items():
+        model = replace(model, class_prior=model.class_prior.merged(source, destination, len(model.registry.table)))
+        if model.is_seen()[source]:
+            model = _with_examples_moved(model, source, destination)
+    model, _ = remove_classes(model, model.registry.labels(np.array(list(destinations))), device)
+    return updated(model, device) if has_examples else solved(model, device)
+
+
+def _with_examples_moved(model: Model, source: int, destination: int) -> Model:
+    table_rows = np.where(model.index.table_rows == source, destination, model.index.table_rows).astype(np.int32)
+    model = replace(model, index=replace(model.index, table_rows=table_rows))
+    targets = model.target_rows.tolist()
+    if destination not in targets:  # then it takes the other's place
+        return replace(model, target_rows=np.where(model.target_rows == source, destination, model.target_rows))
+    if model.training_state is None:
+        return model
+    state = model.own_method().merged(model.training_state, targets.index(source), targets.index(destination))
+    return replace(model, training_state=state)

@@ -1,0 +1,19 @@
+"""Write CSV files in which users' text stays text."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fieldguide.base.files import PathLike, replacing
+from fieldguide.data.tables.formulas import spreadsheet_safe
+
+
+def write_csv(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write named columns of equal length, atomically."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(spreadsheet_safe, columns))
+        safe = (
+            [spreadsheet_safe(cell) if isinstance(cell, str) else cell for cell in cells] for cells in columns.values()
+        )
+        writer.writerows(zip(*safe, strict=True))

@@ -1,0 +1,37 @@
+"""Samples as a CSV file for someone to label or correct, which ``learn`` reads as it is."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fieldguide.base.arrays import Integers
+from fieldguide.base.files import PathLike
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.tables.headers import FEATURES
+from fieldguide.report.csv_files import write_csv
+
+
+def write_for_labelling(
+    path: PathLike, data: Dataset, features: Inputs, rows: Integers, columns: Mapping[str, Sequence[Any]]
+) -> None:
+    """Write these rows' inputs, then the columns, and then their features if the inputs cannot be named."""
+    kind, chosen = data.inputs.kind, data[rows]
+    inputs: dict[str, Sequence[Any]] = {"input": chosen.names}
+    more: dict[str, Sequence[Any]] = {}
+    if kind == "images" and all(isinstance(image, Path) for image in chosen.inputs.items):
+        folder = Path(path).resolve().parent
+        inputs["input"] = [_reachable(image, folder) for image in chosen.inputs.items]
+    elif kind != "texts":
+        matrix = features.items[rows]
+        headers = features.feature_names or [f"{FEATURES}[{at}]" for at in range(matrix.shape[1])]
+        # As doubles, whose printed form reads back as the very same value.
+        more = dict(zip(headers, matrix.astype(float).T.tolist(), strict=True))
+    write_csv(path, inputs | dict(columns) | more)
+
+
+def _reachable(image: Path, folder: Path) -> str:
+    """Relative to the file, as the readers expect, unless they are on different drives."""
+    absolute = image.parent.resolve() / image.name
+    return Path(os.path.relpath(absolute, folder) if absolute.drive == folder.drive else absolute).as_posix()
