@@ -36,7 +36,7 @@ def test_every_photo_gets_a_row_and_the_unreadable_a_reason(squares):
     squares("predict", "m.fg", *paths, "--explain", "--top-k", 2, "-o", "out.csv")
     assert "4 of the 5 inputs cannot be read: broken.png (image file is truncated" in squares.err
     table = pd.read_csv("out.csv").fillna("")
-    assert list(table.columns[:6]) == ["input", "label", "confidence", "status", "guess", "reason"]
+    assert list(table.columns[:7]) == ["input", "label", "confidence", "status", "guess", "novelty", "reason"]
     assert (table.input.tolist(), table.label.tolist()) == (paths, ["", "red left", "", "", ""])
     assert table.status.tolist() == ["unreadable", "ok", "unreadable", "unreadable", "unreadable"]
     assert (table.reason[3], table.explanation.astype(bool).tolist()) == (

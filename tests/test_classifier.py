@@ -10,12 +10,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from worlds import METHODS, World
+from worlds import METHODS, LeastSquares, World
 
 import fieldguide
 from fieldguide import CARNet, ClassNormalization, FieldguideWarning, InputError, ZeroShotClassifier
-from fieldguide.head import Head
-from fieldguide.methods import Method
 from fieldguide.model_selection import ZeroShotSplit, harmonic_scorer
 
 every_method = pytest.mark.parametrize("method", METHODS)
@@ -225,18 +223,6 @@ def test_the_splitter_holds_out_classes_samples_and_whole_groups(world):
         assert set(world.y[validation]) & set(world.y[train])
         assert set(world.y[validation]) - set(world.y[train])
         assert not set(groups[train]) & set(groups[validation])
-
-
-class LeastSquares(Method):
-    def train(self, lesson):
-        matrix = np.linalg.lstsq(lesson.descriptors.vectors[lesson.samples.targets], lesson.samples.features())[0]
-
-        class HeadGenerator:
-            def head(self, descriptors):
-                means = descriptors.vectors @ matrix
-                return Head(means.T, -(means**2).sum(1) / 2)
-
-        return HeadGenerator()
 
 
 @pytest.mark.parametrize(

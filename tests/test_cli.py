@@ -64,7 +64,7 @@ def test_a_tables_other_columns_come_along_as_text(cli, world):
     cli("train", "train.csv", "--classes", "classes.csv", "-o", "m.fg")
     assert "=evil\\x1b[2J" in cli("predict", "m.fg", "new.csv")
     cli("predict", "m.fg", "new.csv", "-o", "out.csv")
-    assert [row[:2] + row[3:] for row in read_rows("out.csv")] == [
+    assert [row[:2] + row[3:5] + row[6:] for row in read_rows("out.csv")] == [
         ["input", "label", "status", "guess", "reason", "note", "source_label"],
         ["0", "'=evil\x1b[2J", "ok", "'=evil\x1b[2J", "", "'@cmd", "-3"],
         ["1", "class 2", "ok", "class 2", "", "", "x"],

@@ -50,7 +50,7 @@ def test_parquet_shards_train_and_predict_as_on_one_machine(cluster, cli, shards
     assert spread.predictor_.about.samples == len(world.y)
     assert spread.predict_proba(world.X_test) == pytest.approx(alone.predict_proba(world.X_test), abs=5e-3)
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", shards, output=".csv"))
-    assert [row[:2] + row[3:] for row in spread] == [row[:2] + row[3:] for row in alone]
+    assert [row[:2] + row[3:5] + row[6:] for row in spread] == [row[:2] + row[3:5] + row[6:] for row in alone]
 
 
 def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
@@ -70,7 +70,7 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
     assert "grey top/0.png" in cli.err
     np.testing.assert_array_equal(alone["features"], spread["features"])
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "train", output=".csv"))
-    assert [row[3:] for row in spread] == [row[3:] for row in alone]
+    assert [row[3:5] + row[6:] for row in spread] == [row[3:5] + row[6:] for row in alone]
     result = cli.json("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg", "--ray")
     assert (result["samples"], result["unreadable"]) == (279, 1)
 

@@ -12,6 +12,7 @@ from fieldguide import encoders
 
 ROOT = Path(__file__).parent.parent
 HOW_TOS = ["photos", "texts", "embeddings", "keep-learning", "evaluate", "papers", "deploy", "scale-out"]
+HOW_TOS += ["unlabelled", "novelty", "labelling"]
 
 
 @pytest.mark.parametrize("page", HOW_TOS)

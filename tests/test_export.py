@@ -26,9 +26,38 @@ def test_a_feature_model_predicts_the_same(world, method, change, tmp_path):
     labels, probabilities = run(tmp_path / "m.onnx", features=X_test)
     assert labels.tolist() == classifier.predict(X_test).tolist()
     assert probabilities == pytest.approx(classifier.predict_proba(X_test), abs=1e-4)
-    assert (
-        tmp_path / "m.onnx"
-    ).stat().st_size < 2 * classifier.predictor_.head.weight.nbytes + 4000  # no room for samples
+    assert (tmp_path / "m.onnx").stat().st_size < world.X.nbytes / 3  # no room for the samples
+
+
+@pytest.mark.parametrize("method", ["gaussian", "eszsl"])
+@pytest.mark.parametrize("max_novelty", [0.5, 0.99])
+def test_the_adaptation_and_the_novelty_are_exported(world, method, max_novelty, tmp_path):
+    classifier = world.fit(method).adapt(world.X_test)
+    X = np.vstack([world.X_test, np.random.default_rng(0).normal(size=(5, 48))])
+    export_onnx(classifier, tmp_path / "m.onnx", max_novelty)
+    labels, probabilities, novelty, status = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
+        None, {"features": X}
+    )
+    expected = classifier.classify(X, max_novelty=max_novelty)
+    assert (labels.tolist(), status.tolist()) == (expected.guess.tolist(), expected.status.tolist())
+    assert set(status) == {"ok", "unfamiliar"}
+    assert novelty == pytest.approx(expected.novelty, abs=1e-3)
+    assert probabilities == pytest.approx(classifier.predict_proba(X), abs=1e-4)
+
+
+def test_the_class_means_that_are_exported_give_no_lone_example_away(world):
+    X, y = world.draw([29], 1)
+    classifier = world.fit().partial_fit(X, y)
+    detector = classifier.predictor_.familiarity.of_seen
+    means = detector.anchors.weight.T / 2 + detector.origin
+    assert np.abs(means - classifier.predictor_.transform(X)).max(1).min() > 0.01
+
+
+def test_a_model_that_cannot_measure_novelty_exports_zeros(world, tmp_path):
+    export_onnx(ZeroShotClassifier().fit(world.X[:2], ["a", "b"]), tmp_path / "m.onnx")
+    inputs = {"features": 99.0 * np.ones((3, 48))}
+    novelty, status = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["novelty", "status"], inputs)
+    assert (novelty.tolist(), status.tolist()) == ([0] * 3, ["ok"] * 3)
 
 
 @pytest.mark.parametrize("family", ["pixels", "timm", "vision", "siglip"])

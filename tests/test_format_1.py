@@ -95,3 +95,11 @@ def test_each_method_predicts_the_same_takes_a_class_and_learns_further(method):
     )
     assert (classifier.changes_.known, classifier.changes_.new) == (len(data["known"]), len(data["new"]))
     assert classifier.score(data["new"], data["new_labels"]) > 0.6
+
+
+@pytest.mark.parametrize("name", ["measurements", "groups", "balanced-replay", "sequential", "shared-space"])
+def test_it_gains_novelty_at_its_first_update(name):
+    classifier, data = fieldguide.load(STATES / f"{name}.fg"), np.load(STATES / f"{name}.npz")
+    assert not classifier.novelty(inputs(data["new"])).any()
+    classifier.remove_classes(classifier.classes_[-1])
+    assert 0 < np.median(classifier.novelty(inputs(data["new"]))) < 0.9

@@ -11,6 +11,8 @@ from fieldguide import CARNet, ClassNormalization, ZeroShotClassifier, evaluate
 from fieldguide.base.arrays import unit_rows
 from fieldguide.data.inputs import EncoderSpec, Inputs
 from fieldguide.encoders.descriptions import PROBES
+from fieldguide.head import Head
+from fieldguide.methods import Method
 
 SMALL = {"hidden_size": 64, "steps": 60, "update_steps": 30, "learning_rate": 5e-3}
 METHODS = {
@@ -19,6 +21,22 @@ METHODS = {
     "classnorm": ClassNormalization(**SMALL),
     "carnet": CARNet(gate_size=16, **SMALL),
 }
+
+
+class LeastSquares(Method):
+    """A researcher's own method."""
+
+    def train(self, training_set):
+        matrix = np.linalg.lstsq(
+            training_set.descriptors.vectors[training_set.samples.targets], training_set.samples.features()
+        )[0]
+
+        class HeadGenerator:
+            def head(self, descriptors):
+                means = descriptors.vectors @ matrix
+                return Head(means.T, -(means**2).sum(1) / 2)
+
+        return HeadGenerator()
 
 
 class World:
@@ -102,7 +120,7 @@ class SharedWorld:
     def _as_features(self, vectors):
         return unit_rows(np.column_stack([unit_rows(vectors), np.full(len(vectors), self.common)])).astype(np.float32)
 
-    def _encode(self, spec, inputs, device, exact):
+    def _encode(self, spec, inputs, device, **options):
         known = self.texts | self.probes
         vectors = [known[text] if text in known else self._directions(1)[0] for text in inputs.items]
         return Inputs("features", self._as_features(np.array(vectors)))

@@ -12,7 +12,7 @@ from fieldguide.methods.linalg import nearest_neighbours
 
 LOOKALIKE_SHARE, LOOKALIKES = 0.5, 5
 # Of the softmax over a class's lookalikes, in deviations of the cosines between classes.
-LOOKALIKE_TEMPERATURE = 0.4
+LOOKALIKE_TEMPERATURE = 0.2
 USUAL_RATE, RATES = 0.05, (0.01, 0.5)
 # Of the scorers' weights and the rate's log odds, around where they start.
 PRIOR_DEVIATION = 0.7

@@ -17,7 +17,7 @@ from fieldguide.model.state import Model
 STEP, CANDIDATES = 512, 4096
 MOST_EXAMPLES = 4096
 # An input stands for another by exp(-squared distance / reach), where the reach is this share of the usual one.
-REACH = 0.3
+REACH = 0.4
 # An input matters by this, plus the chance that its guess is wrong, plus this much if it is unfamiliar.
 LEAST_IMPORTANCE, STRANGER_IMPORTANCE = 0.3, 0.3
 # Within this share of the usual squared distance, an input is a copy.
@@ -35,12 +35,14 @@ def suggest(model: Model, inputs: Inputs, count: int) -> Integers:
     importance = _importance(model, inputs)
     known = retained_examples(model, MOST_EXAMPLES).features
     rng, chosen = np.random.default_rng(model.predictor.about.seed), list[int]()
+    usual = 0.0  # the mean squared distance, as the first step finds it
 
     with progress_bar(min(count, len(rows)), "Choosing", "inputs") as bar:
         while len(chosen) < count and len(rows):
             candidates, weights = _candidates(rows, importance[rows], rng)
             features = transform(inputs.items[candidates])
-            picks, copies = _covering(features, weights, known, min(count - len(chosen), STEP))
+            usual = usual or 2 * float(np.vstack([features, known]).var(0).sum()) or 1.0
+            picks, copies = _covering(features, weights, known, usual, min(count - len(chosen), STEP))
             chosen += candidates[picks].tolist()
             known = np.vstack([known, features[picks]])[-2 * MOST_EXAMPLES :]
             rows = rows[~np.isin(rows, candidates[np.concatenate([picks, copies])])]
@@ -65,11 +67,10 @@ def _candidates(rows: Integers, importance: Floats, rng: np.random.Generator) ->
     return rows[np.sort(drawn)], (importance / chances)[np.sort(drawn)]
 
 
-def _covering(features: Floats, weights: Floats, known: Floats, count: int) -> tuple[Integers, Integers]:
+def _covering(features: Floats, weights: Floats, known: Floats, usual: float, count: int) -> tuple[Integers, Integers]:
     """Greedy facility location: the rows that add most to how well all are stood for, and the copies found."""
     origin = features.mean(0)
     features, known = features - origin, known - origin
-    usual = 2 * float(row_dots(features, features).mean()) or 1.0
     similarities = _similarities(features, features, usual)
     covered = np.zeros(len(features), np.float32)
     for block in row_blocks(len(known), len(features)):

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from fieldguide.base.arrays import Booleans, Floats
-from fieldguide.base.errors import InputError
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
 from fieldguide.methods.calibration import Calibration, ValidationScores
@@ -180,7 +179,7 @@ class Method(BaseEstimator):  # type: ignore[misc]
         return []
 
     def merged(self, training_state: Any, source: int, destination: int) -> Any:
-        """Move all the samples of one class into another.
+        """Move all the samples of one class into another, for a method that ``solves_anew``.
 
         Args:
             training_state: From :meth:`learn`.
@@ -190,7 +189,7 @@ class Method(BaseEstimator):  # type: ignore[misc]
         Returns:
             The new training state.
         """
-        raise InputError(f"The method {self.name} cannot merge classes. Train again with the new labels.")
+        raise NotImplementedError
 
     def retained_samples(self, training_state: Any) -> dict[str, int]:
         """Count the real samples whose features a training state holds.

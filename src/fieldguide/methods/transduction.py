@@ -4,6 +4,7 @@ The constants were fitted once, across photo, text, attribute and measurement da
 """
 
 from dataclasses import dataclass
+from operator import mul
 
 import numpy as np
 from scipy.optimize import brentq
@@ -14,24 +15,33 @@ from fieldguide.base.progress import progress_bar
 from fieldguide.head import Head
 from fieldguide.methods.linalg import nearest_neighbours, whitening
 
-ROUNDS = 10
+ROUNDS = 12
 # Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second
 # times the dimensions over the samples.
-RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 1.9, 50, 1.0
+RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 2.2, 50, 1.0
 # A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
-CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 2.5, 7.0, 2.0
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3.6, 9.0, 2.25
 # How much of what the noise in a mean costs its class is given back.
-NOISE_REFUND = 0.8
-FIRST_SHARPNESS = 5.0
-NEIGHBOURS, NEIGHBOUR_TEMPERATURE = 10, 0.03
-# The weights of the model's own scores, the Gaussians and the classes' log shares: in the rounds, and in the result.
-ROUND_WEIGHTS, RESULT_WEIGHTS = (1.25, 1.2, 1.4), (0.22, 0.8, 0.62)
-# With this many samples a class, the Gaussians count half.
-HALF_TRUSTED_SAMPLES = 7.0
+NOISE_REFUND = 0.88
+FIRST_SHARPNESS = 9.0
+NEIGHBOURS, NEIGHBOUR_TEMPERATURE = 10, 0.05
+# The odds of the neighbours against a sample itself: in a dense pool, where they agree as much as usual.
+NEIGHBOUR_ODDS, HALF_DENSE_SAMPLES, USUAL_AGREEMENT, AGREEMENT_POWER = 1.2, 53, 0.7, 6
+# The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
+BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.6, 5.0, 0.7
+SHARE_SMOOTHING = 2.3
+# The weight of the model's own scores rises over the rounds. The others are those of the Gaussians, of the classes'
+# log shares, and of having no examples, which makes up for the better means of the classes that have some.
+FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUND_WEIGHTS = 0.8, 1.46, (1.0, 1.47, 1.4)
+RESULT_OWN_WEIGHT, RESULT_WEIGHTS = 0.2, (0.84, 0.83, 0.42)
+# With this many samples a class, the Gaussians count half, given a model that is as unsure as usual...
+HALF_TRUSTED_SAMPLES, USUAL_DOUBT, DOUBT_POWER = 6.4, 0.3, 1.55
+# ...and less as the pool's classes have examples, which count half at this number, and as classes are missing from it.
+EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.6, 5, 18
 # Of the third of the pool that the model was surest of, this share more may change than it expected to have wrong.
 MOST_OVERRULED = 0.05
 # Each changed guess is taken to have gained at least this much accuracy.
-GAIN_OF_A_CHANGE = 0.25
+GAIN_OF_A_CHANGE = 0.33
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,7 @@ class PoolSummary:
     """What the model's own guesses say of a pool.
 
     Attributes:
-        skew: How unevenly they are spread over the classes: their divergence from equal shares, beyond chance.
+        skew: How unevenly they are spread over the classes: their divergence from equal shares.
         samples_a_class: The pool's size over the effective number of classes in it.
     """
 
@@ -52,7 +62,7 @@ class PoolSummary:
         samples, classes = scores.shape
         shares = np.unique(scores.argmax(1), return_counts=True)[1] / samples
         entropy = float(-shares @ np.log(shares))
-        return cls(max(np.log(classes) - entropy - (classes - 1) / (2 * samples), 0), samples / np.exp(entropy))
+        return cls(np.log(classes) - entropy, samples / np.exp(entropy))
 
 
 def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
@@ -84,12 +94,12 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
     from_pool, share = gaussians(pool), _evidence(np.exp(log_probabilities), targets, summary)
 
     def mixed(share: float) -> Floats:
-        return np.asarray((1 - share + share * RESULT_WEIGHTS[0]) * log_probabilities + share * from_pool)
+        return np.asarray((1 - share + share * RESULT_OWN_WEIGHT) * log_probabilities + share * from_pool)
 
     while share > 1e-3 and _overrules(log_probabilities, mixed(share)):
         share *= 0.7
     sharpness = _sharpness(log_probabilities, mixed(share))
-    return sharpness * (1 - share + share * RESULT_WEIGHTS[0]), gaussians * (sharpness * share)
+    return sharpness * (1 - share + share * RESULT_OWN_WEIGHT), gaussians * (sharpness * share)
 
 
 def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary: PoolSummary) -> Head:
@@ -97,17 +107,18 @@ def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary
     samples, classes = log_probabilities.shape
     pool, lengths = white[:samples], row_dots(white[:samples], white[:samples])[:, None]
     example_counts = np.bincount(targets, minlength=classes).astype(np.float32)
+    is_unseen = (example_counts == 0).astype(np.float32)
     example_sums = class_sums(white[samples:], targets, classes)
     favourites = FAVOURITE_SAMPLES * _probabilities(FAVOURITE_SHARPNESS * log_probabilities.T).T
     favourite_sums = favourites.T @ pool
     smoothing = _Smoothing.of(white, np.exp(log_probabilities), targets, summary)
     # Classes are pushed towards equal shares only if the pool looks even, and otherwise follow their own shares.
-    balance = _share(2.8 * np.exp(-5 * summary.skew) * samples / (samples + 0.75 * classes))
+    balance = _share(BALANCE_ODDS * np.exp(-BALANCE_DECAY * summary.skew))
     trust, spread = _share(summary.samples_a_class / HALF_TRUSTED_SAMPLES), _spread(log_probabilities)
 
     assignments, offsets = _probabilities(FIRST_SHARPNESS * log_probabilities), np.zeros(classes, np.float32)
     with progress_bar(ROUNDS, "Adapting", "rounds") as bar:
-        for _ in range(ROUNDS):
+        for own_weight in np.geomspace(FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUNDS).tolist():
             assignments = smoothing(assignments)
             counts, sums = assignments.sum(0) + example_counts, assignments.T @ pool + example_sums
             totals = counts + CENTRE_SAMPLES + FAVOURITE_SAMPLES
@@ -118,16 +129,16 @@ def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary
             head = Head(head.weight, head.bias + NOISE_REFUND * noise / 2)
             left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
             scale = spread / _spread(left_out)
-            log_shares = (1 - balance) * np.log(assignments.sum(0) + 1.3)
+            log_shares = (1 - balance) * np.log(assignments.sum(0) + SHARE_SMOOTHING)
 
-            own, gaussian, prior = ROUND_WEIGHTS
-            scores = own * log_probabilities + gaussian * trust * scale * left_out + prior * log_shares
+            terms = (trust * scale * left_out, log_shares, is_unseen)
+            scores = own_weight * log_probabilities + sum(map(mul, ROUND_WEIGHTS, terms))
             excess = np.log(classes * _probabilities(scores + offsets).mean(0) + 1e-3)
-            offsets -= 0.7 * (balance * excess + (1 - balance) * offsets)
+            offsets -= BALANCE_STEP * (balance * excess + (1 - balance) * offsets)
             assignments = _probabilities(scores + offsets)
             bar.update()
-    head *= RESULT_WEIGHTS[1] * scale
-    return Head(head.weight, head.bias + RESULT_WEIGHTS[2] * log_shares + offsets)
+    bias = sum(map(mul, RESULT_WEIGHTS, (scale * head.bias, log_shares, is_unseen)))
+    return Head(RESULT_WEIGHTS[0] * scale * head.weight, bias + offsets)
 
 
 def _discriminant(means: Floats, sums: Floats, counts: Floats, samples: int) -> Head:
@@ -162,7 +173,8 @@ class _Smoothing:
         agreement = np.vdot(probabilities, from_pool @ probabilities + from_examples) / np.vdot(
             probabilities, probabilities
         )
-        share = _share(0.87 * _share(summary.samples_a_class / 35) * (agreement / 0.7) ** 3.4)
+        density = _share(summary.samples_a_class / HALF_DENSE_SAMPLES)
+        share = _share(NEIGHBOUR_ODDS * density * (agreement / USUAL_AGREEMENT) ** AGREEMENT_POWER)
         return cls(1 - share, share * from_pool, share * from_examples)
 
     def __call__(self, assignments: Floats) -> Floats:
@@ -172,10 +184,10 @@ class _Smoothing:
 def _evidence(probabilities: Floats, targets: Integers, summary: PoolSummary) -> float:
     """How far to move, from 0 to 1. A large pool counts; a sure model, examples and missing classes hold it back."""
     counts = np.bincount(targets, minlength=probabilities.shape[1])
-    labelled = float(probabilities.mean(0) @ (counts / (counts + 5)))
-    doubt = (1.02 - float(probabilities.max(1).mean())) / 0.3
-    odds = summary.samples_a_class / HALF_TRUSTED_SAMPLES * doubt**1.4
-    return _share(odds * np.exp(-1.3 * labelled - 4.5 * summary.skew**3))
+    labelled = float(probabilities.mean(0) @ (counts / (counts + HALF_LABELLED_EXAMPLES)))
+    doubt = (1.02 - float(probabilities.max(1).mean())) / USUAL_DOUBT
+    odds = summary.samples_a_class / HALF_TRUSTED_SAMPLES * doubt**DOUBT_POWER
+    return _share(odds * np.exp(-EXAMPLES_DECAY * labelled - SKEW_DECAY * summary.skew**4))
 
 
 def _overrules(log_probabilities: Floats, adapted: Floats) -> bool:

@@ -29,12 +29,19 @@ class Update:
     from_scratch: bool
 
 
-def updated(model: Model, device: str, added: Batch | None = None, retracted: Batch | None = None) -> Model:
-    """The model with these samples and without those. With neither, it is only solved again."""
+def updated(
+    model: Model, device: str, added: Batch | None = None, retracted: Batch | None = None, again: Samples | None = None
+) -> Model:
+    """The model with these samples and without those. With neither, it is only solved again.
+
+    In their place, ``again`` may be samples that the method has stored, to be learned under the targets they have now.
+    """
     _check_can_continue(model)
     model, update = _buffer(_unsolved(model), added or Batch.empty(model), retracted or Batch.empty(model))
     model = _preprocess(model, update)
     training_set = _training_set(model, update, device)
+    if again is not None:
+        training_set = replace(training_set, samples=again, retracted=again)
     model = _described_anew(_fit(model, training_set))
     return with_novelty(model, device, None if model.own_method().solves_anew else training_set.samples)
 

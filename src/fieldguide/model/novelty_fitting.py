@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_blocks, row_dots
-from fieldguide.base.fingerprints import of_names
+from fieldguide.base.arrays import Floats, class_sums, row_blocks, row_dots
 from fieldguide.encoders.descriptions import probed
-from fieldguide.methods.samples import CLASS_FOLDS, Samples, StoredSamples, class_folds
+from fieldguide.methods.samples import CLASS_FOLDS, Samples, StoredSamples
 from fieldguide.methods.screening import copies_and_outliers
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.novelty import Detector, Familiarity, anchors_at, nearest_distances, no_projection
 from fieldguide.model.novelty_names import from_names
-from fieldguide.model.novelty_scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, knots_of, quantiles_of
+from fieldguide.model.novelty_scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, independent_among, knots_of, quantiles_of
 from fieldguide.model.state import Model
 
 EXAMPLES, EXAMPLES_A_CLASS = 2048, 4
@@ -20,7 +19,10 @@ EXAMPLES, EXAMPLES_A_CLASS = 2048, 4
 LEAST_EXAMPLES = 3
 # A class that is wider than the others gets half of its allowance at this many examples.
 HALF_ALLOWED_EXAMPLES = 10
-LEAST_CLASSES, MOST_CLASSES, MOST_DIRECTIONS = 4, 256, 64
+LEAST_CLASSES, MOST_CLASSES, MOST_DIRECTIONS = 5, 256, 64
+# Up to this many classes are withheld one at a time.
+FEW_CLASSES = 30
+LEAST_WITHIN_SHARE = 0.1
 
 
 def with_novelty(model: Model, device: str, fresh: Samples | None = None) -> Model:
@@ -40,9 +42,7 @@ def with_novelty(model: Model, device: str, fresh: Samples | None = None) -> Mod
         model = _with_probes(model, device)
         of_unseen = from_names(model.registry, examples)
     else:
-        of_unseen = _from_all_classes(
-            examples, class_folds(of_names(model.predictor.labels), model.predictor.about.seed)
-        )
+        of_unseen = _from_all_classes(examples)
     familiarity = Familiarity(of_seen, of_unseen, expects_unseen=of_seen is None or not has_enough.all())
     return replace(model, predictor=replace(model.predictor, familiarity=familiarity))
 
@@ -89,29 +89,31 @@ def _from_means(examples: StoredSamples) -> Detector | None:
     return Detector(origin, no_projection(origin), anchors, *knots_of(quantiles))
 
 
-def _from_all_classes(examples: StoredSamples, folds: Integers) -> Detector | None:
+def _from_all_classes(examples: StoredSamples) -> Detector | None:
     """The distance from the centre, less along the class means, on the scale of withheld classes."""
-    classes, targets = np.unique(examples.targets, return_inverse=True)
-    if len(classes) < LEAST_CLASSES:
+    _, firsts, targets = np.unique(examples.targets, return_index=True, return_inverse=True)
+    if (classes := len(firsts)) < LEAST_CLASSES:
         return None
-    origin = examples.features.mean(0)
-    centred = examples.features - origin
-    means = (class_sums(centred, targets, len(classes)) / np.bincount(targets)[:, None]).astype(np.float32)
-    variance = float(row_dots(centred, centred).mean()) / len(origin)
+    # Classes are numbered as they come among the examples, so that their labels and order play no part.
+    targets, origin = np.argsort(np.argsort(firsts))[targets], examples.features.mean(0)
+    centred, counts = examples.features - origin, np.bincount(targets)
+    means = (class_sums(centred, targets, classes) / counts[:, None]).astype(np.float32)
+    # Along a direction, a distance counts for less as the means spread there by more than the samples of a class do.
+    total = float(row_dots(centred, centred).mean())
+    within = max(total - float(counts @ row_dots(means, means)) / len(targets), LEAST_WITHIN_SHARE * total)
     centre = anchors_at(np.zeros((1, len(origin))))
 
-    def fitted(known: Booleans) -> tuple[Floats, Floats]:
-        chosen = means[known][:: 1 + known.sum() // MOST_CLASSES]
-        shift = chosen.mean(0)
-        values, vectors = np.linalg.eigh((chosen - shift) @ (chosen - shift).T)
-        scales = (values[-MOST_DIRECTIONS:].clip(min=0) + (len(chosen) * variance or 1)) ** -0.5
-        return shift, ((chosen - shift).T @ (vectors[:, -MOST_DIRECTIONS:] * scales)).astype(np.float32)
+    def fitted(known: Floats) -> tuple[Floats, Floats]:
+        shift = known[:MOST_CLASSES].mean(0)
+        known = known[:MOST_CLASSES] - shift
+        values, vectors = np.linalg.eigh(known @ known.T)
+        scales = (values[-MOST_DIRECTIONS:].clip(min=0) + (len(known) * within / len(origin) or 1)) ** -0.5
+        return shift, (known.T @ (vectors[:, -MOST_DIRECTIONS:] * scales)).astype(np.float32)
 
-    distances, folds = [], np.argsort(np.argsort(folds[classes], kind="stable")) % CLASS_FOLDS
+    distances, folds = np.empty(len(targets)), np.arange(classes) % (classes if classes <= FEW_CLASSES else CLASS_FOLDS)
     for fold in np.unique(folds):
-        shift, projection = fitted(folds != fold)
-        distances.append(nearest_distances(centred[folds[targets] == fold] - shift, projection, centre))
-    shift, projection = fitted(folds >= 0)
-    return Detector(
-        origin + shift, projection, centre, *knots_of(quantiles_of(np.concatenate(distances), len(classes)))
-    )
+        (shift, projection), withheld = fitted(means[folds != fold]), folds[targets] == fold
+        distances[withheld] = nearest_distances(centred[withheld] - shift, projection, centre)
+    shift, projection = fitted(means)
+    quantiles = quantiles_of(distances, independent_among(distances, targets))
+    return Detector(origin + shift, projection, centre, *knots_of(quantiles))

@@ -20,9 +20,11 @@ PHOTO_MEDIAN, PHOTO_LOWEST, HALF_MANY_NAMES = 0.11, (0.015, 0.04), 15
 NARROWNESS_WEIGHT, MOST_NARROWNESS, HALF_NARROW_NAMES = 1.4, 0.4, 8
 # A name is in a field of its own if the nearest other name has under these shares of a related text's cosine.
 APART = (0.6, 0.9)
+# An encoder that gives related probes under this share of the lead that it could, as if it lacks English, shows nothing.
+LEAST_LEAD = 0.15
 MOST_COMPARED_NAMES = 5000
-# With examples of this many classes, their distances count as much as those expectations.
-HALF_OBSERVED_CLASSES = 10
+# The examples' distances take over from those expectations as their classes and their number pass these.
+HALF_OBSERVED_CLASSES, HALF_OBSERVED_EXAMPLES = 10, 30
 
 
 def from_names(registry: ClassRegistry, examples: StoredSamples) -> Detector | None:
@@ -32,15 +34,11 @@ def from_names(registry: ClassRegistry, examples: StoredSamples) -> Detector | N
         return None
     origin, probes = np.zeros(names.shape[1], np.float32), registry.probes
     cosines = _expected_of_photos(len(names)) if probes is None else _expected_of_texts(registry, names, probes)
-    quantiles = normal_quantiles(*map(_distance, cosines))
-
+    quantiles = None if cosines is None else normal_quantiles(*map(_distance, cosines))
     if len(examples) >= LEAST_HELD_OUT:
-        features, anchors = examples.features[:HELD_OUT_EXAMPLES], anchors_at(names)
-        blocks = row_blocks(len(features), len(names))
-        distances = np.concatenate([nearest_distances(features[b], no_projection(origin), anchors) for b in blocks])
-        classes = len(np.unique(examples.targets))
-        observed, weight = quantiles_of(distances, len(distances)), classes / (classes + HALF_OBSERVED_CLASSES)
-        quantiles = np.maximum(observed, weight * observed + (1 - weight) * quantiles)
+        quantiles = _in_view_of(examples, names, quantiles)
+    if quantiles is None:
+        return None
 
     allowances = np.zeros(len(names))
     if probes is not None and 1 < len(names) <= MOST_COMPARED_NAMES:
@@ -51,13 +49,28 @@ def from_names(registry: ClassRegistry, examples: StoredSamples) -> Detector | N
     return Detector(origin, no_projection(origin), anchors_at(names, allowances), *knots_of(quantiles))
 
 
+def _in_view_of(examples: StoredSamples, names: Floats, expected: Floats | None) -> Floats:
+    """The scale that the examples show. It leaves the expected one at once if that is too strict, and else slowly."""
+    features, anchors = examples.features[:HELD_OUT_EXAMPLES], anchors_at(names)
+    blocks = row_blocks(len(features), len(names))
+    distances = np.concatenate([nearest_distances(features[b], no_projection(names[0]), anchors) for b in blocks])
+    count, classes = len(distances), len(np.unique(examples.targets))
+    if expected is None:
+        return quantiles_of(distances, max(classes, 2))
+    observed = quantiles_of(distances, count)
+    weight = classes / (classes + HALF_OBSERVED_CLASSES) * count / (count + HALF_OBSERVED_EXAMPLES)
+    return np.maximum(observed, weight * observed + (1 - weight) * expected)
+
+
 def _expected_of_photos(names: int) -> tuple[float, float]:
     few, many = PHOTO_LOWEST
     return PHOTO_MEDIAN, few + (many - few) * names / (names + HALF_MANY_NAMES)
 
 
-def _expected_of_texts(registry: ClassRegistry, names: Floats, probes: Probes) -> tuple[float, float]:
+def _expected_of_texts(registry: ClassRegistry, names: Floats, probes: Probes) -> tuple[float, float] | None:
     """The median cosine of a known text with its nearest name, and what 99% of them reach."""
+    if probes.related - probes.unrelated <= LEAST_LEAD * (1 - probes.unrelated) + 1e-3:
+        return None
     texts = [" ".join(registry.table.descriptions[row]).casefold() for row in registry.active_rows.tolist()]
     words = Counter(word for text in texts for word in set(re.findall(r"\w+", text)))
     count, narrowness = len(names), 0.0

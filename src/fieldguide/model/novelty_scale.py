@@ -3,13 +3,15 @@
 import numpy as np
 from scipy.special import logit, ndtri, stdtrit
 
-from fieldguide.base.arrays import Floats
+from fieldguide.base.arrays import Floats, Integers
 
 # A scale rests on between these numbers of samples.
 LEAST_HELD_OUT, HELD_OUT_EXAMPLES = 8, 2048
 SHARES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
 # With this many independent samples, the observed top percentile counts as much as the extrapolated one.
 HALF_OBSERVED = 200
+# A few classes may be alike by chance, so this many that are wholly unlike are counted in.
+UNLIKE_CLASSES = 6
 # The tails go on this many times as far as their last stretch, so that strangers keep their order.
 TAIL_STRETCHES = 12
 
@@ -23,6 +25,15 @@ def quantiles_of(distances: Floats, independent: float) -> Floats:
     observed = independent / (independent + HALF_OBSERVED)
     quantiles[-1] = observed * top + (1 - observed) * max(top, extrapolated)
     return quantiles
+
+
+def independent_among(distances: Floats, targets: Integers) -> float:
+    """How many independent samples these count as, where those of one class vary together (after Satterthwaite)."""
+    counts = np.bincount(targets)
+    class_means = np.bincount(targets, distances) / counts
+    between = float(class_means[targets].var() / (distances.var() or 1))
+    between += (1 - between) * UNLIKE_CLASSES / (len(counts) + UNLIKE_CLASSES)
+    return 1 + 1 / (between**2 / (len(counts) - 1) + (1 - between) ** 2 / (len(distances) - 1))
 
 
 def normal_quantiles(median: float, top: float) -> Floats:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fieldguide.base.arrays import positions_in
 from fieldguide.base.errors import InputError
 from fieldguide.data.names import Label, as_label, as_words, is_meaningful
 from fieldguide.model.editing import ClassChanges, remove_classes, with_descriptors, with_registry
-from fieldguide.model.fitting import solved, updated
+from fieldguide.model.examples import retained_examples
+from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
 
 
@@ -66,22 +68,31 @@ def _renamed(model: Model, new_labels: dict[int, Label], merged: Mapping[int, in
 
 
 def _merged(model: Model, destinations: dict[int, int], device: str) -> Model:
-    has_examples = model.is_seen()[list(destinations)].any()
+    sources = np.array(list(destinations))
+    has_examples, method = model.is_seen()[sources].any(), model.own_method()
+    # A network has to be shown the examples that it still has again, under their new labels.
+    examples = retained_examples(model, 0 if method.solves_anew else len(model.index))
+    example_rows = model.registry.active_rows[examples.targets]
     for source, destination in destinations.items():
         model = replace(model, class_prior=model.class_prior.merged(source, destination, len(model.registry.table)))
+        example_rows[example_rows == source] = destination
         if model.is_seen()[source]:
             model = _with_examples_moved(model, source, destination)
-    model, _ = remove_classes(model, model.registry.labels(np.array(list(destinations))), device)
-    return updated(model, device) if has_examples else solved(model, device)
+    model, _ = remove_classes(model, model.registry.labels(sources), device)
+    if not has_examples:
+        return model
+    examples = replace(examples, targets=positions_in(model.target_rows, example_rows))
+    again = examples[np.isin(example_rows, list(destinations.values()))].samples()
+    return updated(model, device, again=again if len(again) and model.warm_up is None else None)
 
 
 def _with_examples_moved(model: Model, source: int, destination: int) -> Model:
     table_rows = np.where(model.index.table_rows == source, destination, model.index.table_rows).astype(np.int32)
-    model = replace(model, index=replace(model.index, table_rows=table_rows))
+    model, method = replace(model, index=replace(model.index, table_rows=table_rows)), model.own_method()
     targets = model.target_rows.tolist()
     if destination not in targets:  # then it takes the other's place
         return replace(model, target_rows=np.where(model.target_rows == source, destination, model.target_rows))
-    if model.training_state is None:
+    if model.training_state is None or not method.solves_anew:
         return model
-    state = model.own_method().merged(model.training_state, targets.index(source), targets.index(destination))
+    state = method.merged(model.training_state, targets.index(source), targets.index(destination))
     return replace(model, training_state=state)

@@ -137,14 +137,6 @@ class ClassNormalization(Method):
         calibration_model = training_state.calibration_model
         return [training_state.reservoir, *([calibration_model.held_out] if calibration_model else [])]
 
-    def merged(self, training_state: NetworkState, source: int, destination: int) -> NetworkState:
-        calibration_model = training_state.calibration_model
-        if calibration_model is not None:
-            held_out = calibration_model.held_out
-            calibration_model = replace(calibration_model, held_out=held_out[held_out.targets != source])
-        reservoir = training_state.reservoir.merged(source, destination)
-        return NetworkState(training_state.network, reservoir, calibration_model)
-
     def retained_samples(self, training_state: NetworkState) -> dict[str, int]:
         calibration_model = training_state.calibration_model
         held_out = len(calibration_model.held_out) if calibration_model else 0
