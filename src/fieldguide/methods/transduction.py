@@ -9,8 +9,9 @@ from operator import mul
 import numpy as np
 from scipy.optimize import brentq
 from scipy.sparse import csr_array
+from scipy.special import entr, rel_entr
 
-from fieldguide.base.arrays import Floats, Integers, class_sums, row_dots, softmax, unit_rows
+from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_dots, softmax, unit_rows
 from fieldguide.base.progress import progress_bar
 from fieldguide.head import Head
 from fieldguide.methods.linalg import nearest_neighbours, whitening
@@ -18,30 +19,30 @@ from fieldguide.methods.linalg import nearest_neighbours, whitening
 ROUNDS = 12
 # Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second
 # times the dimensions over the samples.
-RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 2.2, 50, 1.0
+RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 1.8, 60, 0.9
 # A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
-CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3.6, 9.0, 2.25
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 2.8, 9.5, 2.25
 # How much of what the noise in a mean costs its class is given back.
-NOISE_REFUND = 0.88
+NOISE_REFUND = 1.1
 FIRST_SHARPNESS = 9.0
 NEIGHBOURS, NEIGHBOUR_TEMPERATURE = 10, 0.05
 # The odds of the neighbours against a sample itself: in a dense pool, where they agree as much as usual.
-NEIGHBOUR_ODDS, HALF_DENSE_SAMPLES, USUAL_AGREEMENT, AGREEMENT_POWER = 1.2, 53, 0.7, 6
+NEIGHBOUR_ODDS, HALF_DENSE_SAMPLES, USUAL_AGREEMENT, AGREEMENT_POWER = 1.2, 58, 0.7, 6
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
-BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.6, 5.0, 0.7
-SHARE_SMOOTHING = 2.3
-# The weight of the model's own scores rises over the rounds. The others are those of the Gaussians, of the classes'
-# log shares, and of having no examples, which makes up for the better means of the classes that have some.
-FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUND_WEIGHTS = 0.8, 1.46, (1.0, 1.47, 1.4)
-RESULT_OWN_WEIGHT, RESULT_WEIGHTS = 0.2, (0.84, 0.83, 0.42)
+BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
+SHARE_SMOOTHING = 3.2
+# The weight of the model's own scores rises over the rounds. The others are those of the Gaussians; of a class's log
+# share within its side; of that side's; and of having no examples, to make up for the others' better means.
+FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUND_WEIGHTS = 0.9, 1.38, (1.15, 1.45, 0.4, 0.7)
+RESULT_OWN_WEIGHT, RESULT_WEIGHTS = 0.2, (0.82, 1.0, 0.6, 0.1)
 # With this many samples a class, the Gaussians count half, given a model that is as unsure as usual...
-HALF_TRUSTED_SAMPLES, USUAL_DOUBT, DOUBT_POWER = 6.4, 0.3, 1.55
+HALF_TRUSTED_SAMPLES, USUAL_DOUBT, DOUBT_POWER = 5.2, 0.3, 1.8
 # ...and less as the pool's classes have examples, which count half at this number, and as classes are missing from it.
-EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.6, 5, 18
+EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.85, 5, 18
 # Of the third of the pool that the model was surest of, this share more may change than it expected to have wrong.
 MOST_OVERRULED = 0.05
 # Each changed guess is taken to have gained at least this much accuracy.
-GAIN_OF_A_CHANGE = 0.33
+GAIN_OF_A_CHANGE = 0.36
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,8 @@ class PoolSummary:
     """What the model's own guesses say of a pool.
 
     Attributes:
-        skew: How unevenly they are spread over the classes: their divergence from equal shares.
+        skew: How unevenly they are spread over the classes: their divergence from equal shares among
+            the classes with examples, and among those without.
         samples_a_class: The pool's size over the effective number of classes in it.
     """
 
@@ -57,12 +59,12 @@ class PoolSummary:
     samples_a_class: float
 
     @classmethod
-    def of(cls, scores: Floats) -> "PoolSummary":
-        """From the ``(samples, classes)`` scores."""
+    def of(cls, scores: Floats, targets: Integers) -> "PoolSummary":
+        """From the ``(samples, classes)`` scores, and the examples' columns."""
         samples, classes = scores.shape
-        shares = np.unique(scores.argmax(1), return_counts=True)[1] / samples
-        entropy = float(-shares @ np.log(shares))
-        return cls(np.log(classes) - entropy, samples / np.exp(entropy))
+        shares = np.bincount(scores.argmax(1), minlength=classes) / samples
+        even = _evened(shares, ~np.isin(np.arange(classes), targets))
+        return cls(float(rel_entr(shares, even).sum()), samples / float(np.exp(entr(shares).sum())))
 
 
 def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
@@ -85,7 +87,7 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
     white = samples @ to_white
 
     # 2. Alternate between the classes' Gaussians and the pool's assignments to them.
-    log_probabilities, summary = np.log(softmax(scores).clip(min=1e-30)), PoolSummary.of(scores)
+    log_probabilities, summary = np.log(softmax(scores).clip(min=1e-30)), PoolSummary.of(scores, targets)
     in_white = _rounds(white, log_probabilities, targets, summary)
     weight = to_white @ in_white.weight
     gaussians = Head(weight, in_white.bias - origin @ weight)
@@ -107,7 +109,7 @@ def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary
     samples, classes = log_probabilities.shape
     pool, lengths = white[:samples], row_dots(white[:samples], white[:samples])[:, None]
     example_counts = np.bincount(targets, minlength=classes).astype(np.float32)
-    is_unseen = (example_counts == 0).astype(np.float32)
+    is_unseen = example_counts == 0
     example_sums = class_sums(white[samples:], targets, classes)
     favourites = FAVOURITE_SAMPLES * _probabilities(FAVOURITE_SHARPNESS * log_probabilities.T).T
     favourite_sums = favourites.T @ pool
@@ -129,16 +131,25 @@ def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary
             head = Head(head.weight, head.bias + NOISE_REFUND * noise / 2)
             left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
             scale = spread / _spread(left_out)
-            log_shares = (1 - balance) * np.log(assignments.sum(0) + SHARE_SMOOTHING)
+            sizes = assignments.sum(0) + SHARE_SMOOTHING
+            of_side = np.log(_evened(sizes, is_unseen))
+            priors = ((1 - balance) * (np.log(sizes) - of_side), of_side, is_unseen.astype(np.float32))
 
-            terms = (trust * scale * left_out, log_shares, is_unseen)
+            terms = (trust * scale * left_out, *priors)
             scores = own_weight * log_probabilities + sum(map(mul, ROUND_WEIGHTS, terms))
-            excess = np.log(classes * _probabilities(scores + offsets).mean(0) + 1e-3)
+            shares = _probabilities(scores + offsets).mean(0)
+            excess = np.log(shares / _evened(shares, is_unseen) + 1e-3)
             offsets -= BALANCE_STEP * (balance * excess + (1 - balance) * offsets)
             assignments = _probabilities(scores + offsets)
             bar.update()
-    bias = sum(map(mul, RESULT_WEIGHTS, (scale * head.bias, log_shares, is_unseen)))
+    bias = sum(map(mul, RESULT_WEIGHTS, (scale * head.bias, *priors)))
     return Head(RESULT_WEIGHTS[0] * scale * head.weight, bias + offsets)
+
+
+def _evened(amounts: Floats, is_unseen: Booleans) -> Floats:
+    """Each class's amount replaced by the mean of its side: the classes with examples, or those without."""
+    sides = is_unseen.astype(np.intp)
+    return np.asarray(np.bincount(sides, amounts)[sides] / np.bincount(sides)[sides], amounts.dtype)
 
 
 def _discriminant(means: Floats, sums: Floats, counts: Floats, samples: int) -> Head:
