@@ -81,6 +81,7 @@ def _report(
         note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}, and give it to `fieldguide learn`.")
         report(arguments, {"output": arguments.output, what: records}, list)
     else:
-        keys = [key for key in shown if key != "row" and any(cell is not None for cell in shown[key])]
+        # The input comes last, since a text may be long.
+        keys = [*(key for key, cells in columns.items() if any(cell is not None for cell in cells)), "input"]
         lines = [keys, *([record[key] for key in keys] for record in records)]
         report(arguments, {what: records}, lambda: aligned(lines) if records else [])

@@ -14,7 +14,8 @@ from fieldguide.model.novelty_names import from_names
 from fieldguide.model.novelty_scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, independent_among, knots_of, quantiles_of
 from fieldguide.model.state import Model
 
-EXAMPLES, EXAMPLES_A_CLASS = 2048, 4
+# The detectors rest on this many examples, or fewer wide ones, but on no fewer than this many a class.
+EXAMPLES, EXAMPLE_VALUES, EXAMPLES_A_CLASS = 2048, 2**21, 4
 # The mean of fewer examples says little, and would give one away in an exported model.
 LEAST_EXAMPLES = 3
 # A class that is wider than the others gets half of its allowance at this many examples.
@@ -30,7 +31,8 @@ def with_novelty(model: Model, device: str, fresh: Samples | None = None) -> Mod
     if model.predictor.head is None:
         return replace(model, predictor=replace(model.predictor, familiarity=None))
     active_rows = model.registry.active_rows
-    examples = retained_examples(model, max(EXAMPLES, EXAMPLES_A_CLASS * len(model.target_rows)), fresh)
+    most = min(EXAMPLES, EXAMPLE_VALUES // model.predictor.transformed_size)
+    examples = retained_examples(model, max(most, EXAMPLES_A_CLASS * len(model.target_rows)), fresh)
     if len(examples) == 0 and len(model.index):
         return model
     if len(examples) > 1:
@@ -67,10 +69,10 @@ def _from_means(examples: StoredSamples) -> Detector | None:
     units = np.where(examples.grouped, -1 - examples.folds, np.arange(len(targets)))
     units = np.unique(np.column_stack([targets, units]), axis=0, return_inverse=True)[1].ravel()
     others = counts[targets] - np.bincount(units)[units]
-    own_means = (sums[targets] - class_sums(centred, units, units.max() + 1)[units]) / others.clip(min=1)[
-        :, None
-    ].astype(np.float32)
-    own_squares, tested = row_dots(centred - own_means, centred - own_means), np.flatnonzero(others)
+    residuals = sums[targets] - class_sums(centred, units, units.max() + 1)[units]
+    residuals /= others.clip(min=1)[:, None]
+    residuals -= centred
+    own_squares, tested = row_dots(residuals, residuals), np.flatnonzero(others)
     if len(tested) < LEAST_HELD_OUT:
         return None
 
