@@ -98,10 +98,13 @@ def test_a_sheet_with_any_index_that_pandas_writes(save):
         ("#,Class ID,Common name,legs\n1,A7,horse,4\n2,B2,hen,2\n", ["horse", "hen"]),
         ("id,department\n1,sales\n2,support\n", ["sales", "support"]),
         ("id,type,legs\n1,mammal,4\n2,mammal,2\n", ["1", "2"]),
+        ("legs,class\n4,horse\n2,hen\n", ["horse", "hen"]),
+        ("description,label\nit neighs,horse\nit trots,horse\nit clucks,hen\n", ["horse", "hen"]),
+        ("beast,class,legs\nhorse,mammal,4\nbat,mammal,2\n", ["horse", "bat"]),
         ("code,description\nA7,a horse\nB2,a hen\n", ["A7", "B2"]),
     ],
 )
-def test_ids_may_come_before_the_class_or_be_it(text, labels):
+def test_the_class_column_is_found_after_ids_or_by_its_header(text, labels):
     assert read_sheet(written("c.csv", text)).labels == labels
 
 

@@ -14,7 +14,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.columns import inferred_columns, kind_by_header, matched_columns
 from fieldguide.data.names import Label, as_words, folded, has_words
 from fieldguide.data.tables.files import is_list_file, read_table
-from fieldguide.data.tables.headers import CLASS_HEADER, ID_HEADER, is_header
+from fieldguide.data.tables.headers import CLASS_HEADER, DESCRIPTION_HEADER, ID_HEADER, is_header
 from fieldguide.data.tables.numbers import NO, UNKNOWN, YES, NumberReader
 from fieldguide.data.tables.published import read_published
 from fieldguide.data.tables.table import Table, list_in
@@ -105,18 +105,30 @@ def names_in_sheet(path: PathLike, ignore: Sequence[str] = ()) -> list[str]:
 
 
 def _class_column(table: Table, ignore: Sequence[str]) -> int:
-    """The first column, unless that holds ids and the names follow."""
+    """The first column, unless its header or its ids show that the names are in another."""
     ignored = set(map(table.find, ignore))
-    at = next((at for at, header in enumerate(table.header) if not is_header(ID_HEADER, header)), 0)
-    if at == 0 or at in ignored or kind_by_header(table, at):
+    others = [at for at in range(1, len(table.header)) if at not in ignored]
+    first_is_id, first = is_header(ID_HEADER, table.header[0]), table.text(0)
+    if not first_is_id and is_header(CLASS_HEADER, table.header[0]):
         return 0
-    ids, names = table.text(0), table.text(at)
-    if is_header(PLAIN_CLASS_HEADER, table.header[at]) and not (has_words(ids[0]) and len(set(names)) < len(names)):
-        return at
-    are_names = len(set(names)) == len(names) and all(map(has_words, names))
+
+    def is_distinct(at: int) -> bool:
+        return len(set(table.text(at))) == len(table)
+
+    # Where a class has several rows of descriptions, its name repeats. So does an attribute that is headed `class`.
+    may_repeat = (first_is_id and all(map(str.isdigit, first))) or is_header(DESCRIPTION_HEADER, table.header[0])
+    for at in others:
+        if is_header(PLAIN_CLASS_HEADER, table.header[at]) and (may_repeat or is_distinct(at)):
+            return at
+
+    # Under another header, only distinct names that come right after the ids are the classes.
+    at = next((at for at, header in enumerate(table.header) if not is_header(ID_HEADER, header)), 0)
+    names = table.text(at)
+    if at not in others or kind_by_header(table, at) or not (is_distinct(at) and all(map(has_words, names))):
+        return 0
     if is_header(CLASS_HEADER, table.header[at]):
-        return at if are_names and (table.header[0] or not has_words(ids[0])) else 0
-    return at if are_names and all(map(str.isdigit, ids)) and all(len(name.split()) <= 4 for name in names) else 0
+        return at if table.header[0] or not has_words(first[0]) else 0
+    return at if all(map(str.isdigit, first)) and all(len(name.split()) <= 4 for name in names) else 0
 
 
 def _sheet_table(path: Path, data_header: Sequence[str]) -> Table:
