@@ -123,6 +123,7 @@ def test_the_commands(trained, world):
     assert "Adapted to 400 unlabelled inputs" in trained("adapt", "model.fg", "test.npz", "more.npy")
     assert "400 real samples (pool)" in trained("info", "model.fg")
     trained("train", "train.npz", "--classes", "classes.csv", "--unlabelled", "test.npz", "more.npy", "-o", "once.fg")
+    assert trained.json("info", "once.fg")["updates"] == 0
     adapted = trained.json("evaluate", "model.fg", "test.npz")
     assert before != adapted == trained.json("evaluate", "once.fg", "test.npz")
     trained("adapt", "model.fg", "--reset")

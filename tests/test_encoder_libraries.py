@@ -33,7 +33,7 @@ VISION = {
     "beit": (PATCHES, "Beit", SQUARE | {"do_center_crop": False}),
     "convnext": (STAGES | {"num_stages": 2}, "ConvNext", {"size": {"shortest_edge": 384}}),
     "convnextv2": (STAGES | {"num_stages": 2}, "ConvNext", {"size": {"shortest_edge": 32}}),
-    "deit": (PATCHES, "DeiT", CROPPED),
+    "deit": (PATCHES, "DeiT", CROPPED | {"size": {"height": 40, "width": 40}}),
     "dinov2": (PATCHES, "Bit", CROPPED),
     "dinov2_with_registers": (PATCHES, "Bit", CROPPED),
     "dinov3_vit": (PATCHES, "DINOv3ViT", SQUARE),
@@ -87,7 +87,8 @@ def assert_same(features, expected):
 def test_vision_models(model_type, tmp_path):
     config, processor_name, settings = VISION[model_type]
     model = transformers.AutoModel.from_config(transformers.AutoConfig.for_model(model_type, **config)).eval()
-    processor = getattr(transformers, f"{processor_name}ImageProcessor")(**settings)
+    names = (f"{processor_name}ImageProcessor{suffix}" for suffix in ("", "Fast"))  # older releases have only that
+    processor = getattr(transformers, next(name for name in names if hasattr(transformers, name)))(**settings)
     for part in (model, processor):
         part.save_pretrained(tmp_path)
     photo = noise(processor(noise((50, 70)), return_tensors="pt")["pixel_values"].shape[2:])

@@ -156,9 +156,12 @@ def test_a_script_that_the_encoder_lacks_is_marked_or_refused(encoder):
     assert named_in_thai.predict(["fix the phone"]).tolist() == [THAI[1]]
 
 
-def test_other_scripts_get_the_multilingual_encoder_by_default(encoder, multilingual, monkeypatch):
+def test_other_scripts_get_the_multilingual_encoder_by_default(cli, encoder, multilingual, monkeypatch):
     monkeypatch.setitem(DEFAULT_ENCODERS, "texts", encoder("sentence"))
     monkeypatch.setitem(DEFAULT_ENCODERS, "other scripts", multilingual)
     assert ZeroShotClassifier().fit(THAI, [0, 1, 2]).predict(THAI).tolist() == [0, 1, 2]
     assert ZeroShotClassifier(THAI, inputs="texts").fit([]).predict(THAI).tolist() == THAI
+    Path("names.txt").write_text("buy car\nfix phone")
+    Path("pile.txt").write_text("\n".join(THAI), encoding="utf-8")
+    assert str(multilingual) in cli("train", "--classes", "names.txt", "--unlabelled", "pile.txt", "-o", "m.fg")
     assert embed(["buy a car"]).made_by[0].id == str(encoder("sentence"))

@@ -226,7 +226,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             This classifier.
         """
         data = None if X is None else as_dataset(X, strings_are=self.predictor_.inputs.kind)
-        return self._updated(adapting.with_pool(self._model, data, self.device))
+        # Training with the pool would give the same model again, so this is not counted among the updates.
+        return self._updated(adapting.with_pool(self._model, data, self.device), count=0)
 
     def predict(self, X: Any) -> Array:
         """Name each sample's most likely class.
@@ -401,12 +402,12 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise NotFittedError("This ZeroShotClassifier has learned nothing yet. Call fit first.")
         return self.model_
 
-    def _updated(self, model: Model) -> Self:
+    def _updated(self, model: Model, count: int = 1) -> Self:
         if model is not self.model_:
             if model.predictor.familiarity is None:
                 model = with_novelty(model, self.device)
             model = adapting.adapted(model)
-            about = replace(model.predictor.about, updates=model.predictor.about.updates + 1)
+            about = replace(model.predictor.about, updates=model.predictor.about.updates + count)
             self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self
 

@@ -3,8 +3,6 @@
 from argparse import Namespace
 from dataclasses import asdict, replace
 
-import numpy as np
-
 import fieldguide
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import locked
@@ -15,6 +13,7 @@ from fieldguide.cli.summaries import classes_line, estimate_line, model_summary,
 from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.npz import write_features
 from fieldguide.data.sheets import names_in_sheet
+from fieldguide.encoders import for_inputs
 
 
 def train(arguments: Namespace) -> None:
@@ -27,11 +26,6 @@ def train(arguments: Namespace) -> None:
     method, names = method_of(arguments), names_in_sheet(arguments.classes, arguments.ignore_column)
     data = labelled_data(arguments, names) if arguments.data and arguments.ray is None else None
     classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
-    pool = (
-        pool_of(arguments, arguments.pool, None)
-        if arguments.pool and not (arguments.data or arguments.inputs)
-        else None
-    )
     headers = [column.header for column in classes.columns]
     classifier = fieldguide.ZeroShotClassifier(
         classes,
@@ -43,11 +37,16 @@ def train(arguments: Namespace) -> None:
         arguments.class_prior,
         arguments.inputs,
     )
+    pool = None
+    if arguments.pool and arguments.data is None:  # then the pool shows what the inputs are, and which encoder suits
+        pool = pool_of(arguments, arguments.pool, None)
+        spec, kind = for_inputs(pool.inputs, arguments.encoder, classes.descriptions)
+        if spec is not None:
+            classifier.set_params(encoder=spec.id, inputs=arguments.inputs or kind)
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
             check_ignored(arguments.ignore_column, headers, data.header if data else [])
-            # Without DATA, none of the pool's inputs still shows what kind they are.
-            classifier.fit(data or (pool.inputs[np.arange(0)] if pool else []))
+            classifier.fit(data or [])
         else:
             columns = replace(columns_of(arguments), classes=names)
             data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns)

@@ -76,6 +76,6 @@ def _scripts_of(spec: EncoderSpec) -> list[str]:
                 tokens[script] += 1
                 word_pieces[script] += letters > 1
         least = min(LEAST_TOKENS, LEAST_SHARE * tokens.total())
-        return ["Latin", *(s for s in tokens if tokens[s] >= least or word_pieces[s] >= LEAST_WORD_PIECES)]
+        return sorted({"Latin"} | {s for s in tokens if tokens[s] >= least or word_pieces[s] >= LEAST_WORD_PIECES})
 
     return list(remembered(["scripts", spec.revision], of_vocabulary))

@@ -33,19 +33,20 @@ def with_novelty(model: Model, device: str, fresh: Samples | None = None) -> Mod
     active_rows = model.registry.active_rows
     most = min(EXAMPLES, EXAMPLE_VALUES // model.predictor.transformed_size)
     examples = retained_examples(model, max(most, EXAMPLES_A_CLASS * len(model.target_rows)), fresh)
-    if len(examples) == 0 and len(model.index):
-        return model
     if len(examples) > 1:
         examples = examples[~np.logical_or(*copies_and_outliers(examples))]
     has_enough = np.bincount(examples.targets, minlength=len(active_rows)) >= LEAST_EXAMPLES
 
-    of_seen = _from_means(examples[has_enough[examples.targets]])
+    earlier, seen = model.predictor.familiarity, model.predictor.seen
+    if earlier is not None and len(examples) == 0 and seen.any():  # the method retains no examples
+        familiarity = replace(earlier, expects_unseen=earlier.expects_unseen or not seen.all())
+    else:
+        of_seen = _from_means(examples[has_enough[examples.targets]])
+        of_unseen = None if model.names_share_the_space() else _from_all_classes(examples)
+        familiarity = Familiarity(of_seen, of_unseen, expects_unseen=of_seen is None or not has_enough.all())
     if model.names_share_the_space():
         model = _with_probes(model, device)
-        of_unseen = from_names(model.registry, examples)
-    else:
-        of_unseen = _from_all_classes(examples)
-    familiarity = Familiarity(of_seen, of_unseen, expects_unseen=of_seen is None or not has_enough.all())
+        familiarity = replace(familiarity, of_unseen=from_names(model.registry, examples))
     return replace(model, predictor=replace(model.predictor, familiarity=familiarity))
 
 

@@ -20,7 +20,7 @@ PHOTO_MEDIAN, PHOTO_LOWEST, HALF_MANY_NAMES = 0.11, (0.015, 0.04), 15
 NARROWNESS_WEIGHT, MOST_NARROWNESS, HALF_NARROW_NAMES = 1.4, 0.4, 8
 # A name is in a field of its own if the nearest other name has under these shares of a related text's cosine.
 APART = (0.6, 0.9)
-# An encoder that gives related probes under this share of the lead that it could, as if it lacks English, shows nothing.
+# The probes show nothing if related ones lead by under this share of what they could, as without English.
 LEAST_LEAD = 0.15
 MOST_COMPARED_NAMES = 5000
 # The examples' distances take over from those expectations as their classes and their number pass these.

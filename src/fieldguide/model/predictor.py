@@ -198,18 +198,10 @@ class Predictor:
         Returns:
             Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
         """
-        for rows, transformed in self.transformed_blocks(inputs):
+        for rows, transformed in self._transformed_blocks(inputs):
             yield rows, self._scores(transformed, None if out is None else out[rows])
 
-    def transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
-        """Transform a bounded number of rows at a time.
-
-        Args:
-            inputs: From ``predictor.inputs.encoded(X)``.
-
-        Returns:
-            Each range of rows with its features as the head takes them. Those of an unreadable row mean nothing.
-        """
+    def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
         transform, head = self.ready()
         is_unreadable = np.zeros((len(inputs), 1), bool)
         is_unreadable[list(inputs.unreadable)] = True
@@ -306,7 +298,7 @@ class Predictor:
         """
         inputs = self.inputs.encoded(X, device)
         novelty = np.zeros(len(inputs))
-        for rows, transformed in self.transformed_blocks(inputs) if self.familiarity else ():
+        for rows, transformed in self._transformed_blocks(inputs) if self.familiarity else ():
             novelty[rows] = self._novelty(transformed)
         return novelty
 
@@ -355,7 +347,7 @@ class Predictor:
             raise InputError(f"The number of labels to give must be at least 1, not {top_k}.")
         k, novelty = min(top_k, len(self.labels)), np.zeros(len(inputs))
         columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
-        for rows, transformed in self.transformed_blocks(inputs):
+        for rows, transformed in self._transformed_blocks(inputs):
             block = self._scores(transformed, None)
             best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
             columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
