@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from fieldguide.classifier import ZeroShotClassifier, load, updating
     from fieldguide.data import read_dataset, read_sheet
     from fieldguide.deploy.onnx import export_onnx
+    from fieldguide.deploy.review.app import review
+    from fieldguide.deploy.server.app import serve
     from fieldguide.encoders import embed
     from fieldguide.encoders.cache import no_cache
     from fieldguide.evaluation.evaluate import evaluate
@@ -39,6 +41,8 @@ __all__ = [
     "no_cache",
     "read_dataset",
     "read_sheet",
+    "review",
+    "serve",
     "sort_into",
     "updating",
     "write_report",
@@ -51,6 +55,8 @@ __getattr__ = lazy_attributes(
         "classifier": ["ZeroShotClassifier", "load", "updating"],
         "data": ["read_dataset", "read_sheet"],
         "deploy.onnx": ["export_onnx"],
+        "deploy.review.app": ["review"],
+        "deploy.server.app": ["serve"],
         "encoders": ["embed"],
         "encoders.cache": ["no_cache"],
         "evaluation.evaluate": ["evaluate"],

@@ -24,6 +24,14 @@ def existing(path: PathLike) -> Path:
     return path
 
 
+def stamp(path: PathLike) -> tuple[int, ...] | None:
+    """Something that changes whenever the file does, or ``None`` if there is none."""
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
 def check_writable(path: PathLike) -> None:
     """Refuse an output path before the work that would go to it."""
     path = Path(path)
@@ -80,16 +88,21 @@ def _copy_permissions(models: list[os.stat_result], path: Path) -> None:
 
 
 @contextmanager
-def locked(path: PathLike) -> Iterator[None]:
+def locked(path: PathLike, wait: bool = True) -> Iterator[None]:
     """Wait for, and hold, the right to update a file. The system lets go of it if the process dies.
 
     Every writer of a model holds it, so any scratch file that is there was left by one that was killed, and goes.
     """
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     check_writable(path)
     path = Path(path).resolve()
-    with FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True):  # so that a holder may take it again
+    lock = FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)  # so that a holder may take it again
+    try:
+        held = lock.acquire(blocking=wait)
+    except Timeout:
+        raise InputError(f"{path} is in use by another run. Stop that one, or write to another file.") from None
+    with held:
         for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
             shutil.rmtree(scratch, ignore_errors=True)
             with suppress(OSError):

@@ -13,6 +13,9 @@ JPEG_PIXELS = 260_000_000
 TEXT_CHARACTERS = 100_000
 TABLE_CELLS = 100_000_000
 LOADED_BYTES = 8 * 2**30
+# Of one request to the server, and of all those that wait.
+REQUEST_BYTES, REQUEST_INPUTS = 32_000_000, 1_000
+QUEUED_BYTES, QUEUED_INPUTS, QUEUED_REQUESTS = 256_000_000, 4_000, 512
 
 
 def require_at_most(limit: int, amount: int, what: str, fix: str) -> None:

@@ -108,9 +108,7 @@ def _add_using(commands: Any) -> None:
     predict.add_argument(
         "--only", action="append", default=[], metavar="CLASS", help="choose among these; may be repeated"
     )
-    predict.add_argument(
-        "--min-confidence", type=float, default=0.0, metavar="P", help="leave inputs below this probability unlabelled"
-    )
+    _min_confidence(predict)
     _max_novelty(predict)
     predict.add_argument("--sort-into", metavar="DIR", help="copy the photos into a folder for each label and status")
     predict.add_argument("--explain", action="store_true", help="say what favours each label over the runner-up")
@@ -137,10 +135,25 @@ def _add_using(commands: Any) -> None:
     export.add_argument("-o", "--output", metavar="OUT.onnx", required=True)
     _max_novelty(export)
 
+    serve = _command(commands, "serve", "web:serve", "answer HTTP requests", model=True, reports=False)
+    serve.add_argument("--host", default="127.0.0.1", metavar="H", help="any other than loopback needs a token")
+    serve.add_argument("--port", type=int, default=8000, metavar="N", help="default 8000; 0 takes a free one")
+    serve.add_argument("--token", metavar="T", help="what clients must send; FIELDGUIDE_TOKEN hides it from `ps`")
+    _min_confidence(serve)
+    _max_novelty(serve)
+
     _command(commands, "info", "inspect:info", "describe a model file", model=True, device=False)
 
 
 def _add_labelling(commands: Any) -> None:
+    review = _command(
+        commands, "review", "web:review", "label in a browser while the model learns", model=True, reports=False
+    )
+    review.add_argument("inputs", metavar="INPUT", nargs="+", help="a folder of photos, or a table or .txt of texts")
+    review.add_argument("--labels", metavar="FILE.csv", help="where decisions are kept (default: NAME.labels.csv)")
+    review.add_argument("--port", type=int, default=0, metavar="N", help="by default, a free one")
+    _columns(review, labelled=False)
+
     suggest = _command(
         commands, "suggest", "labelling:suggest", "pick the inputs whose labels would teach most", model=True
     )
@@ -307,6 +320,12 @@ def _ray(parser: Any) -> None:
         const="",
         metavar="ADDRESS",
         help="work on a Ray cluster, or without an address on a private local one",
+    )
+
+
+def _min_confidence(parser: Any) -> None:
+    parser.add_argument(
+        "--min-confidence", type=float, default=0.0, metavar="P", help="leave inputs below this probability unlabelled"
     )
 
 

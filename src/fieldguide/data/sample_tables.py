@@ -196,10 +196,10 @@ def _features(table: Table, used: list[int]) -> Inputs:
 
 
 def _images(table: Table, folder: Path, cells: list[Any]) -> Inputs:
-    return Inputs("images", [_image(folder, cell) for cell in cells], table.source)
+    return Inputs("images", [image_in(folder, cell) for cell in cells], table.source)
 
 
-def _image(folder: Path, cell: Any) -> Path | bytes | None:
+def image_in(folder: Path, cell: Any) -> Path | bytes | None:
     """Embedded bytes, or a path relative to the table or else to the working folder, with either kind of slash."""
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")

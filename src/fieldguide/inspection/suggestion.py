@@ -1,6 +1,7 @@
 """Choose the inputs whose labels would teach most: those that stand for many others which the model is unsure of."""
 
 import heapq
+from collections.abc import Sequence
 from numbers import Integral
 
 import numpy as np
@@ -11,6 +12,7 @@ from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import Inputs
 from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.examples import retained_examples
+from fieldguide.model.predictions import Predictions
 from fieldguide.model.state import Model
 
 # One step chooses at most so many among so many candidates, whose similarities it holds.
@@ -24,16 +26,23 @@ LEAST_IMPORTANCE, STRANGER_IMPORTANCE = 0.3, 0.3
 COPY_DISTANCE = 0.005
 
 
-def suggest(model: Model, inputs: Inputs, count: int) -> Integers:
-    """At most ``count`` rows of the encoded inputs, best first. None is unreadable, learned, or a copy."""
+def suggest(
+    model: Model, inputs: Inputs, count: int, answered: Sequence[int] = (), predictions: Predictions | None = None
+) -> Integers:
+    """At most ``count`` rows of the encoded inputs, best first. None is unreadable, learned, or a copy.
+
+    The ``answered`` rows count as learned, though they have no label. ``predictions`` are the model's, if at hand.
+    """
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
     keys, rows = inputs.fingerprints(model.index.row_hash), inputs.readable_rows
     rows = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
-    rows = rows[model.index.find(keys[rows]) < 0]
+    rows = rows[(model.index.find(keys[rows]) < 0) & ~np.isin(rows, answered)]
     transform = model.predictor.transform or FeatureTransform(unit=True)
-    importance = _importance(model, inputs)
+    importance = _importance(model, inputs, predictions)
     known = retained_examples(model, MOST_EXAMPLES).features
+    if len(answered):
+        known = np.vstack([known, transform(inputs.items[list(answered)[-MOST_EXAMPLES:]])])
     rng, chosen = np.random.default_rng(model.predictor.about.seed), list[int]()
     usual = 0.0  # the mean squared distance, as the first step finds it
 
@@ -50,10 +59,10 @@ def suggest(model: Model, inputs: Inputs, count: int) -> Integers:
     return np.array(chosen, np.int64)
 
 
-def _importance(model: Model, inputs: Inputs) -> Floats:
+def _importance(model: Model, inputs: Inputs, predictions: Predictions | None) -> Floats:
     if model.predictor.head is None:
         return np.ones(len(inputs))
-    predictions = model.predictor.predictions(inputs)
+    predictions = predictions or model.predictor.predictions(inputs)
     is_stranger = predictions.novelty > predictions.max_novelty
     return LEAST_IMPORTANCE + np.where(is_stranger, 1 + STRANGER_IMPORTANCE, 1 - predictions.confidence)
 

@@ -71,6 +71,19 @@ class Predictions:
         reasons[list(self.unreadable)] = list(self.unreadable.values())
         return reasons
 
+    def with_thresholds(self, min_confidence: float, max_novelty: float) -> "Predictions":
+        """Draw the lines between the statuses elsewhere.
+
+        Args:
+            min_confidence: As for ``classify``.
+            max_novelty: As for ``classify``.
+
+        Returns:
+            The same guesses, with other labels and statuses.
+        """
+        check_thresholds(min_confidence, max_novelty)
+        return replace(self, min_confidence=min_confidence, max_novelty=max_novelty)
+
     def to_pandas(self) -> Any:
         """Make a table. This needs pandas.
 

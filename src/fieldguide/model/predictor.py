@@ -328,7 +328,7 @@ class Predictor:
         """
         check_thresholds(min_confidence, max_novelty)
         predictions = self.predictions(self.inputs.encoded_as_far_as_readable(X, device), top_k)
-        predictions = replace(predictions, min_confidence=min_confidence, max_novelty=max_novelty)
+        predictions = predictions.with_thresholds(min_confidence, max_novelty)
         warn_of_strangers(predictions)
         return predictions
 

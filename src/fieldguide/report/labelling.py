@@ -22,7 +22,7 @@ def write_for_labelling(
     more: dict[str, Sequence[Any]] = {}
     if kind == "images" and all(isinstance(image, Path) for image in chosen.inputs.items):
         folder = Path(path).resolve().parent
-        inputs["input"] = [_reachable(image, folder) for image in chosen.inputs.items]
+        inputs["input"] = [reachable(image, folder) for image in chosen.inputs.items]
     elif kind != "texts":
         matrix = features.items[rows]
         headers = features.feature_names or [f"{FEATURES}[{at}]" for at in range(matrix.shape[1])]
@@ -31,7 +31,7 @@ def write_for_labelling(
     write_csv(path, inputs | dict(columns) | more)
 
 
-def _reachable(image: Path, folder: Path) -> str:
+def reachable(image: Path, folder: Path) -> str:
     """Relative to the file, as the readers expect, unless they are on different drives."""
     absolute = image.parent.resolve() / image.name
     return Path(os.path.relpath(absolute, folder) if absolute.drive == folder.drive else absolute).as_posix()

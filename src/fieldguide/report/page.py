@@ -1,7 +1,6 @@
 """The evaluation report: one self-contained HTML page."""
 
 import base64
-import io
 from collections import Counter
 from importlib.resources import files
 from typing import Any
@@ -90,13 +89,9 @@ def _examples(result: Evaluation, inputs: Inputs | None, rows: Integers) -> dict
 
 
 def _thumbnail(image: Any) -> str:
-    from fieldguide.encoders.decoding import opened
+    from fieldguide.report.thumbnails import thumbnail
 
-    thumbnail, buffer = opened(image, THUMBNAIL_PIXELS), io.BytesIO()
-    thumbnail.thumbnail((THUMBNAIL_PIXELS, THUMBNAIL_PIXELS))
-    thumbnail.info.clear()  # no comment, camera or location data goes with it
-    thumbnail.save(buffer, "JPEG", quality=80)
-    return _data_url("image/jpeg", buffer.getvalue())
+    return _data_url("image/jpeg", thumbnail(image, THUMBNAIL_PIXELS))
 
 
 def _data_url(media_type: str, content: bytes) -> str:

@@ -22,9 +22,9 @@ def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]
 
 def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[dict[str, Any]]:
     """For each input its name and the predictions' columns, and ``top`` if several classes were asked for."""
-    probabilities = _rounded(predictions.top_probabilities)
+    probabilities = rounded(predictions.top_probabilities)
     columns = {"input": names} | {key: getattr(predictions, key).tolist() for key in COLUMNS}
-    columns["confidence"], columns["novelty"] = probabilities[:, 0].tolist(), _rounded(predictions.novelty).tolist()
+    columns["confidence"], columns["novelty"] = probabilities[:, 0].tolist(), rounded(predictions.novelty).tolist()
     rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
     if probabilities.shape[1] > 1:
         for row, labels, confidences in zip(rows, predictions.top_labels.tolist(), probabilities.tolist(), strict=True):
@@ -32,7 +32,7 @@ def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[d
     return rows
 
 
-def _rounded(values: Floats) -> Array:
+def rounded(values: Floats) -> Array:
     """With ``None`` for NaN."""
     return np.where(np.isnan(values), np.array(None), values.astype(float).round(6))
 
@@ -40,7 +40,7 @@ def _rounded(values: Floats) -> Array:
 def write_predictions(path: PathLike, rows: Sequence[dict[str, Any]], datasets: Sequence[Dataset]) -> None:
     """Write the rows as CSV, atomically, followed by the other columns of the tables that they came from."""
     columns = _own_columns(rows)
-    columns |= _source_columns(datasets, set(columns), len(rows))
+    columns |= source_columns(datasets, set(columns), len(rows))
     write_csv(path, columns)
 
 
@@ -55,7 +55,7 @@ def _own_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
     return columns
 
 
-def _source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:
+def source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:
     """The tables' columns other than the inputs, renamed where they would clash with ours."""
     columns: dict[str, list[Any]] = {}
     start = 0

@@ -18,8 +18,10 @@ INPUT_HEADER = re.compile(
     r"text|sentence|message|utterance|query|question|input|image|photo|(image |file ?)?(path|name)|file"
 )
 SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation")
-# Of the tables that `predict`, `suggest` and `audit` write, which come back with labels.
-RESULT_HEADER = re.compile(r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label)( \d+)?")
+# Of the tables that `predict`, `suggest`, `audit` and `review` write, which come back with labels.
+RESULT_HEADER = re.compile(
+    r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label|labelled by|learned as)( \d+)?"
+)
 FEATURES = "features"
 # Of either.
 ID_HEADER = re.compile(

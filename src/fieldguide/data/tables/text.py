@@ -81,13 +81,18 @@ def delimited_rows(path: Path) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            yield number, [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in cells]
+            yield number, list(map(as_cell, cells))
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number}: {error}. A quote may be unclosed; "
             "put the cell in quotes and double those inside it."
         ) from None
+
+
+def as_cell(text: str) -> str:
+    """Without the spaces that a spreadsheet does not show."""
+    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False, literal: bool = False) -> Any:

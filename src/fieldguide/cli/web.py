@@ -1,0 +1,40 @@
+"""``review`` and ``serve``."""
+
+import os
+import sys
+from argparse import Namespace
+
+import fieldguide
+from fieldguide.cli.options import check_ignored, check_output
+from fieldguide.cli.output import say
+from fieldguide.cli.reading import pool_of
+from fieldguide.model.predictor import Predictor
+
+
+def review(arguments: Namespace) -> None:
+    """Label inputs in a browser."""
+    if arguments.labels:
+        check_output(arguments.labels, *arguments.inputs)
+    pool = pool_of(arguments, arguments.inputs, Predictor.load(arguments.model).inputs)
+    if len(arguments.inputs) == 1:
+        check_ignored(arguments.ignore_column, pool.header)
+    fieldguide.review(arguments.model, pool, arguments.labels, arguments.port, device=arguments.device, report=_say_now)
+
+
+def serve(arguments: Namespace) -> None:
+    """Answer HTTP requests."""
+    fieldguide.serve(
+        arguments.model,
+        arguments.host,
+        arguments.port,
+        token=arguments.token or os.environ.get("FIELDGUIDE_TOKEN") or None,
+        min_confidence=arguments.min_confidence,
+        max_novelty=arguments.max_novelty,
+        device=arguments.device,
+        report=_say_now,
+    )
+
+
+def _say_now(line: str) -> None:
+    say(line)
+    sys.stdout.flush()

@@ -1,0 +1,1 @@
+"""A local page for labelling a pool while the model learns from it."""

@@ -1,0 +1,42 @@
+// Building blocks. Strings only ever become text nodes, so names and texts cannot become markup.
+
+export const byId = (id) => document.getElementById(id);
+export const count = (number) => number.toLocaleString("en");
+export const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+
+/** An element from "tag.class.class", its properties and its children. False children are left out. */
+export function el(selector, properties = {}, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = Object.assign(document.createElement(tag), properties);
+  element.classList.add(...classes);
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+/** A class name, which may break after its underscores and may run right to left. */
+export function className(label) {
+  return el("bdi", {}, label.split(/(?<=_)/).flatMap((part) => [part, el("wbr")]));
+}
+
+/** A button that its key presses too. */
+export function button(selector, key, onclick, ...content) {
+  const element = el(selector, { onclick }, ...content, " ", el("kbd", {}, key));
+  element.dataset.key = key.toLowerCase();
+  return element;
+}
+
+export function bar(share) {
+  const filled = el("span");
+  filled.style.width = `${100 * share}%`;
+  return el("span.bar", {}, filled);
+}
+
+/** The photo or the text itself. */
+export function shownInput(kind, item, size) {
+  if (kind === "texts") return el("p.text", { dir: "auto" }, item.name);
+  return el("img", { src: `photo/${size}/${item.row}`, alt: item.name, title: item.name, draggable: false });
+}
+
+export function emptyState(title, advice) {
+  return el("div.empty", {}, el("h2", {}, title), el("p", {}, advice));
+}

@@ -1,0 +1,44 @@
+// Everything around the view: the counts, the classes, and what the model is doing.
+
+import { bar, byId, className, count, el, percent } from "./elements.js";
+
+const MOST_CLASSES = 300;
+
+export function showProgress(summary, place, actions) {
+  const { lately } = summary;
+  const aside = [[summary.none, "none of these"], [summary.skipped, "skipped"], [summary.unreadable, "unreadable"]];
+  document.title = `${summary.model} · fieldguide review`;
+  byId("model").textContent = summary.model;
+  byId("undo").disabled = !summary.canUndo;
+  byId("unfamiliar").hidden = !summary.unfamiliar;
+  byId("unfamiliar").textContent = count(summary.unfamiliar);
+  byId("progress").replaceChildren(
+    figure(count(summary.labelled), `labelled, of ${count(summary.inputs)}`, summary.labelled / summary.inputs),
+    lately.of
+      ? figure(percent(lately.accepted / lately.of).replace("<1", "0"), `of the last ${lately.of} guesses accepted`, lately.accepted / lately.of)
+      : figure("–", "guesses accepted lately", 0),
+    el("p.quiet", {}, aside.filter(([number]) => number).map(([number, what]) => `${count(number)} ${what}`).join(" · ")),
+  );
+  showClasses(summary.classes, place, actions);
+  const learning = byId("learning");
+  learning.className = summary.isLearning ? "loading" : "";
+  learning.textContent = summary.isLearning ? "The model is learning"
+    : summary.pending ? `${count(summary.pending)} to learn in the next round` : "The model is up to date";
+}
+
+function figure(value, words, share) {
+  return el("div.figure", {}, el("strong", {}, value), " ", el("span.quiet", {}, words), bar(share));
+}
+
+function showClasses(classes, place, actions) {
+  const sorted = classes.toSorted((one, other) => other[1] - one[1]);
+  const isShown = (label) => label === place.class && (place.view === "grid" || place.view === "labelled");
+  byId("classes").replaceChildren(
+    // The keyboard reaches a class through the search, so these are no tab stops.
+    ...sorted.slice(0, MOST_CLASSES).map(([label, labelled]) => el("li", {}, el(
+      "button", { tabIndex: -1, title: label, ariaCurrent: isShown(label), onclick: () => actions.go({ view: "grid", class: label }) },
+      className(label), el("span.quiet", {}, count(labelled)), bar(labelled / (sorted[0][1] || 1)),
+    ))),
+    el("li.quiet", {}, sorted.length > MOST_CLASSES && `and ${count(sorted.length - MOST_CLASSES)} more`),
+  );
+}
