@@ -3,6 +3,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from servers import server  # noqa: F401 (a fixture)
 from tiny_encoders import encoder  # noqa: F401 (a fixture)
 from worlds import World
 

@@ -22,6 +22,7 @@ MOST_EXAMPLES = 4096
 REACH = 0.4
 # An input matters by this, plus the chance that its guess is wrong, plus this much if it is unfamiliar.
 LEAST_IMPORTANCE, STRANGER_IMPORTANCE = 0.3, 0.3
+ODD_NOVELTY = 0.95
 # Within this share of the usual squared distance, an input is a copy.
 COPY_DISTANCE = 0.005
 
@@ -39,7 +40,7 @@ def suggest(
     rows = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
     rows = rows[(model.index.find(keys[rows]) < 0) & ~np.isin(rows, answered)]
     transform = model.predictor.transform or FeatureTransform(unit=True)
-    importance = _importance(model, inputs, predictions)
+    importance = _importance(model, inputs, answered, predictions)
     known = retained_examples(model, MOST_EXAMPLES).features
     if len(answered):
         known = np.vstack([known, transform(inputs.items[list(answered)[-MOST_EXAMPLES:]])])
@@ -59,12 +60,16 @@ def suggest(
     return np.array(chosen, np.int64)
 
 
-def _importance(model: Model, inputs: Inputs, predictions: Predictions | None) -> Floats:
+def _importance(model: Model, inputs: Inputs, answered: Sequence[int], predictions: Predictions | None) -> Floats:
     if model.predictor.head is None:
         return np.ones(len(inputs))
     predictions = predictions or model.predictor.predictions(inputs)
     is_stranger = predictions.novelty > predictions.max_novelty
-    return LEAST_IMPORTANCE + np.where(is_stranger, 1 + STRANGER_IMPORTANCE, 1 - predictions.confidence)
+    importance = LEAST_IMPORTANCE + np.where(is_stranger, 1 + STRANGER_IMPORTANCE, 1 - predictions.confidence)
+    # Each odd input that turned out to have no class makes the next less worth a look.
+    is_odd = predictions.novelty > ODD_NOVELTY
+    importance[is_odd] /= 1 + is_odd[list(answered)].sum() / 2
+    return importance
 
 
 def _candidates(rows: Integers, importance: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:

@@ -2,7 +2,8 @@
 
 import re
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+# A text that has such an apostrophe of its own gets one more, so that it reads back as it was.
+_FORMULA = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 
 

@@ -87,7 +87,7 @@ class LabelsFile:
     def _name(self, row: int) -> str:
         if row not in self._names:
             item = self._pool.data.inputs.items[row]
-            self._names[row] = item if isinstance(item, str) else reachable(item, self._folder)
+            self._names[row] = _as_read(item) if isinstance(item, str) else reachable(item, self._folder)
         return self._names[row]
 
     def _read(self) -> None:
@@ -104,7 +104,7 @@ class LabelsFile:
         inputs, readable = self._pool.data.inputs, self._pool.features.readable_rows.tolist()
         if inputs.kind == "texts":
             rows = {_as_read(inputs.items[row]): row for row in readable}
-            found = list(map(rows.get, map(_as_read, names)))
+            found = list(map(rows.get, names))
         else:
             paths = [Path(str(image_in(self._folder, name))) for name in names]
             wanted = {path.name for path in paths}  # resolving every path of a large pool would take seconds
@@ -115,7 +115,7 @@ class LabelsFile:
 
 def _as_read(text: str) -> str:
     """A text as it comes back from the file."""
-    return as_typed(as_cell(text.encode(errors="backslashreplace").decode()))
+    return as_cell(text.encode(errors="backslashreplace").decode())
 
 
 def rows_in(path: Path) -> list[tuple[str, Decision]]:

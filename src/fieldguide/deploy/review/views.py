@@ -11,7 +11,8 @@ from fieldguide.deploy.review.labels_file import ACCEPTED, CHECKED, CORRECTED, N
 from fieldguide.deploy.review.session import Session
 from fieldguide.report.predictions import rounded, source_columns
 
-SCREENFUL, UPCOMING, EXAMPLES, LATELY = 24, 3, 4, 30
+# The page shows as many of a screenful as fit its window.
+SCREENFUL, UPCOMING, EXAMPLES, LATELY = 60, 3, 4, 30
 SHOWN_CHARACTERS = 5000
 
 
@@ -45,7 +46,7 @@ class Views:
     def summary(self) -> dict[str, Any]:
         """Progress, and the classes with their counts."""
         statuses = [decision.status for decision in self.decisions.values()]
-        lately = [status for status in statuses if status in (ACCEPTED, CORRECTED, NONE_OF_THESE)][-LATELY:]
+        lately = [status for status in statuses if status in (ACCEPTED, CORRECTED)][-LATELY:]
         labelled = np.bincount(self.labelled[self.labelled >= 0], minlength=len(self.classes))
         guessed = np.bincount(self.snapshot.guessed[self.is_open & ~self._is_unfamiliar], minlength=len(self.classes))
         return self._status | {
@@ -118,9 +119,9 @@ class Views:
         return self.snapshot.predictions.novelty > self.snapshot.predictions.max_novelty
 
     def _screenful(self, rows: Integers, start: int) -> dict[str, Any]:
-        start = min(start, max(len(rows) - 1, 0) // SCREENFUL * SCREENFUL)
+        start = start if start < len(rows) else 0
         items = list(map(self._item, rows[start : start + SCREENFUL].tolist()))
-        return {"items": items, "total": len(rows), "start": start, "screenful": SCREENFUL}
+        return {"items": items, "total": len(rows), "start": start}
 
     def _item(self, row: int) -> dict[str, Any]:
         predictions, decision = self.snapshot.predictions, self.decisions.get(row)

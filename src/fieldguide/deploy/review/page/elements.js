@@ -34,7 +34,7 @@ export function bar(share) {
 /** The photo or the text itself. */
 export function shownInput(kind, item, size) {
   if (kind === "texts") return el("p.text", { dir: "auto" }, item.name);
-  return el("img", { src: `photo/${size}/${item.row}`, alt: item.name, title: item.name, draggable: false });
+  return el("img", { loading: size === "small" ? "lazy" : "eager", src: `photo/${size}/${item.row}`, alt: item.name, title: item.name, draggable: false });
 }
 
 export function emptyState(title, advice) {

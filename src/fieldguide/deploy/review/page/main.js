@@ -6,7 +6,7 @@ import { labelView } from "./label.js";
 import { showProgress } from "./progress.js";
 
 const POLL_MILLISECONDS = 1000;
-const GONE = "The server does not answer, so nothing more is saved. Earlier decisions are safe. Run `fieldguide review` again, and open the address that it prints.";
+const GONE = "The server does not answer, so nothing more is saved. Earlier decisions are safe. Start the review again, and open the address that it prints.";
 
 const place = { view: "label", class: "", start: 0, focus: 0, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
 let state = null, shown = null, isBusy = false, requests = 0, lastFailure = "";

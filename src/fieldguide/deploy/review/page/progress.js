@@ -15,8 +15,9 @@ export function showProgress(summary, place, actions) {
   byId("progress").replaceChildren(
     figure(count(summary.labelled), `labelled, of ${count(summary.inputs)}`, summary.labelled / summary.inputs),
     lately.of
-      ? figure(percent(lately.accepted / lately.of).replace("<1", "0"), `of the last ${lately.of} guesses accepted`, lately.accepted / lately.of)
-      : figure("–", "guesses accepted lately", 0),
+      ? figure(percent(lately.accepted / lately.of).replace("<1", "0"), "accepted lately", lately.accepted / lately.of)
+      : figure("–", "accepted lately", 0),
+    el("p.quiet", {}, "Hard inputs come first, so this is lower than the accuracy."),
     el("p.quiet", {}, aside.filter(([number]) => number).map(([number, what]) => `${count(number)} ${what}`).join(" · ")),
   );
   showClasses(summary.classes, place, actions);
