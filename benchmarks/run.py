@@ -46,6 +46,9 @@ SECTIONS = {
     "scale": "speed:scale",
     "commands": "speed:commands",
     "cold": "speed:cold",
+    "serving": "web:serving",
+    "reviewing": "web:reviewing",
+    "picture": "web:picture",
 }
 
 
