@@ -160,7 +160,7 @@ def picture(bench):
         for keys in range(400):
             letter = Path(page.get_attribute(".stage img", "alt")).parent.name
             is_right = page.text_content(".guess .name") == letter
-            if keys > 100 and is_right and page.locator(".guess img").count() >= 3:
+            if keys > 100 and is_right and not letter.isascii() and page.locator(".guess img").count() >= 2:
                 break
             page.evaluate("document.getElementById('saved').textContent = ''")
             page.keyboard.type("\n" if is_right else f"/{letter}\n")

@@ -137,6 +137,9 @@ def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
     page.keyboard.press("Space")
     press(page, "Enter")
     assert saved()[1:] == [(name, label, "confirmed") for name in names if name != names[1]]
+    page.keyboard.type("/Gréen top")
+    expect(page.locator("#matches li")).to_have_text(["green top", "Add the class “Gréen top”"])
+    page.keyboard.press("Escape")
     page.keyboard.type("/top gre")
     press(page, "Enter")
     assert saved()[-1] == (names[1], "green top", "confirmed")

@@ -3,15 +3,17 @@
 import { byId, className, count, el } from "./elements.js";
 
 const MOST_MATCHES = 50;
-const folded = (name) => name.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+// Letter case and separators never tell classes apart. Accents do, but need not be typed to find one.
+const folded = (name) => name.normalize("NFKD").toLowerCase().replace(/[\s_-]+/g, " ").trim();
+const unaccented = (name) => folded(name).replace(/\p{M}/gu, "");
 
-function matching(classes, query) {
-  const words = query.split(" ");
-  const rank = (name) => (name === query ? 0 : name.startsWith(query) ? 1 : ` ${name}`.includes(` ${query}`) ? 2 : 3);
+function matching(classes, typed) {
+  const query = unaccented(typed), words = query.split(" ");
+  const rank = ({ label, name }) => [label === typed, folded(label) === folded(typed), name === query, name.startsWith(query), name.includes(` ${query}`), true].indexOf(true);
   return classes
-    .map(([label, labelled]) => ({ label, labelled, name: folded(label) }))
+    .map(([label, labelled]) => ({ label, labelled, name: unaccented(label) }))
     .filter(({ name }) => words.every((word) => name.includes(word)))
-    .sort((one, other) => rank(one.name) - rank(other.name))
+    .sort((one, other) => rank(one) - rank(other))
     .slice(0, MOST_MATCHES);
 }
 
@@ -33,9 +35,9 @@ export function pickClass(classes, mayAdd, onPick) {
   }
 
   search.oninput = () => {
-    const query = folded(search.value);
-    options = matching(classes, query);
-    if (mayAdd && query && options[0]?.name !== query) options.push({ label: search.value.trim(), isNew: true });
+    const typed = search.value.trim();
+    options = matching(classes, typed);
+    if (mayAdd && typed && folded(options[0]?.label ?? "") !== folded(typed)) options.push({ label: typed, isNew: true });
     list.replaceChildren(...options.map((option, at) => el(
       "li", { id: `match-${at}`, role: "option", onclick: () => choose(option) },
       option.isNew ? el("b", {}, "Add the class “", className(option.label), "”") : className(option.label),
