@@ -98,6 +98,11 @@ def empty_cache():
         yield
 
 
+def in_pytorch():
+    """Within it, encoders run as they did before they were converted to 8-bit integers."""
+    return patch.dict(os.environ, FIELDGUIDE_INT8="0")
+
+
 def best_seconds(work, repeats=3):
     """The shortest of a few runs."""
     times = []

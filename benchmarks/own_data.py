@@ -1,19 +1,16 @@
-"""Photos and texts: accuracy, encoding speed against the plain loop, and export."""
+"""Photos and texts: accuracy, and export."""
 
 import csv
 import re
 import subprocess
 import sys
-import time
 from dataclasses import replace
 
 import numpy as np
-import torch
-from harness import DINO, MINILM, MPNET, RESNET, SIGLIP, empty_cache
+from harness import DINO, MINILM, MPNET, RESNET, SIGLIP
 from PIL import Image, ImageOps
 
-from fieldguide import Predictor, ZeroShotClassifier, embed, evaluate, read_dataset, read_sheet
-from fieldguide.base.arrays import unit_rows
+from fieldguide import Predictor, ZeroShotClassifier, evaluate, read_dataset, read_sheet
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import label_positions
 from fieldguide.encoders import encode, identify
@@ -103,58 +100,11 @@ def framing(bench):
     yield "framing", [*rows, ["banking77 with a long footer, MiniLM", *footed]]
 
 
-def plain_loop(encoder):
-    """The library's own model and transform, on the whole photo, in float32, 32 at a time."""
-    import timm
-    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
-
-    if encoder == RESNET:
-        model = timm.create_model(f"hf-hub:{encoder}", pretrained=True, num_classes=0).eval()
-        config = timm.data.resolve_model_data_config(model) | {"crop_mode": "squash", "crop_pct": 1.0}
-        transform = timm.data.create_transform(**config)
-    else:
-        model = AutoModel.from_pretrained(encoder).eval()
-        transform = (AutoTokenizer if encoder == MINILM else AutoImageProcessor).from_pretrained(encoder)
-
-    whole = {"size": dict(zip(("height", "width"), identify(encoder).preprocessing.get("resize", ()), strict=False))}
-
-    def features(items):
-        if encoder == MINILM:
-            tokens = transform(items, padding=True, truncation=True, return_tensors="pt")
-            return (model(**tokens).last_hidden_state * tokens["attention_mask"][..., None]).sum(1)
-        images = [Image.open(path).convert("RGB") for path in items]
-        if encoder == RESNET:
-            return model(torch.stack([transform(image) for image in images]))
-        pixels = transform(images, return_tensors="pt", do_center_crop=False, **whole)
-        return getattr(model, "get_image_features", model)(**pixels).pooler_output
-
-    return torch.no_grad()(
-        lambda items: np.vstack([features(items[start : start + 32]) for start in range(0, len(items), 32)])
-    )
-
-
-def encoding(bench):
-    photos = read_dataset(bench.data / "birds50" / "test").inputs.items
-    texts = read_dataset(bench.data / "banking77" / "test.csv").inputs.items
-    rows = [["Encoder", "Inputs", "Plain loop, a second", "`embed`, a second", "Times faster", "Least cosine"]]
-    for encoder, items in ((RESNET, photos[::5]), (DINO, photos[::8]), (SIGLIP, photos[::16]), (MINILM, texts)):
-        rates, features = [], []
-        with empty_cache():
-            for run in (plain_loop(encoder), lambda some, encoder=encoder: embed(some, encoder).items):
-                run(items[:2])  # loading the weights is not timed
-                started = time.perf_counter()
-                features.append(unit_rows(run(items[2:])))
-                rates.append(len(items[2:]) / (time.perf_counter() - started))
-        cosine = (features[0] * features[1]).sum(1).min()
-        rows.append([encoder.partition("/")[2], len(items[2:]), *rates, rates[1] / rates[0], f"{cosine:.4f}"])
-    yield "encoding", rows
-
-
 def export(bench):
     """Runs the code of docs/deploy.md, in a process that cannot import PyTorch or fieldguide."""
     recipes = re.findall(r"```python\n(.*?)```", (bench.docs / "deploy.md").read_text(encoding="utf-8"), re.DOTALL)
     birds, banking = bench.data / "birds50", bench.data / "banking77"
-    rows = [["Data", "Encoder", "Inputs", "ONNX file, MB", "Same label as float32 `predict`, %"]]
+    rows = [["Data", "Encoder", "Inputs", "ONNX file, MB", "Same label as `predict`, %"]]
     for name, train, sheet, test, encoder, marker in [
         ("birds", birds / "train", birds / "attributes.csv", birds / "test", DINO, "def label_photo"),
         ("intents", banking / "train.csv", banking / "classes.csv", banking / "test.csv", MINILM, "def label_text"),

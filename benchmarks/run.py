@@ -41,7 +41,8 @@ SECTIONS = {
     "joint": "studies:joint",
     "own-data": "own_data:accuracy",
     "framing": "own_data:framing",
-    "encoding": "own_data:encoding",
+    "encoding": "encoding:speed",
+    "int8": "encoding:accuracy",
     "export": "own_data:export",
     "scale": "speed:scale",
     "commands": "speed:commands",
@@ -74,7 +75,7 @@ def main() -> None:
     parser.add_argument("--yardstick", type=Path, help="a script that times the published recipes; see docs/results.md")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     arguments = parser.parse_args()
-    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from harness import Bench
 
     with tempfile.TemporaryDirectory() as scratch:

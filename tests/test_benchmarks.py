@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import h5py
@@ -12,6 +13,7 @@ from worlds import World, write_squares
 from fieldguide import InputError
 from fieldguide.data.xlsa17 import read_benchmark
 from fieldguide.evaluation import ablation, continual, joint, variance, zsl
+from fieldguide.methods import make_method
 
 TINY = ("--set", "steps=3", "--set", "hidden_size=8")
 
@@ -99,6 +101,51 @@ def test_bench_zsl_averages_seeds_and_finds_every_data_set(cli, world, folder):
     assert list(cli.json("bench", "zsl", "xlsa17")["data_sets"]) == ["APY", "TOY"]
     assert "published for aPY" in cli("bench", "zsl", "xlsa17")
     assert "best epoch on the test set" in cli.out
+
+
+OWN_METHOD = """
+from worlds import LeastSquares
+from fieldguide import CARNet
+
+class Mine(LeastSquares):
+    def __init__(self, ridge=1):
+        self.ridge = ridge
+
+class Small_net(CARNet):
+    pass
+"""
+
+
+def test_bench_zsl_compares_several_methods_and_a_researchers_own(cli, folder, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    Path("own_methods.py").write_text(OWN_METHOD)
+    methods = ("--method", "eszsl", "--method", "own_methods:Mine", "--method", "own_methods.py:Small_net")
+    command = ("bench", "zsl", folder, *methods, "--set", "ridge=2", *TINY)
+    results = cli.json(*command)["methods"]
+    assert list(results) == ["eszsl", "Mine", "Small_net"]
+    assert results["eszsl"]["harmonic"] == cli.json("bench", "zsl", folder, "--method", "eszsl")["harmonic"]
+    assert results["Mine"]["runs"][0]["settings"] == {"ridge": 2}
+    assert results["Small_net"]["runs"][0]["settings"]["steps"] == 3
+
+    harmonic = f"{results['Mine']['harmonic']:.1f}"
+    for style, separator in (("text", None), ("markdown", "|"), ("latex", "&")):
+        (row,) = [line for line in cli(*command, "--format", style).splitlines() if "Mine" in line]
+        assert harmonic in [cell.strip() for cell in row.split(separator)]
+    assert r"Small\_net" in cli.out
+
+    for words, message in [
+        (("--method", "nowhere:Mine"), "no module 'nowhere'"),
+        (("--method", "own_methods:Mien"), "Did you mean 'Mine'"),
+        (("--method", "pathlib:Path"), "not a method"),
+        ((*methods, "--set", "rige=2"), "no setting 'rige'"),
+    ]:
+        assert message in cli.refuses("bench", "zsl", folder, *words)
+    assert "Give --method once" in cli.refuses("bench", "continual", folder, *methods)
+
+
+def test_a_name_from_a_file_never_imports_code():
+    with pytest.raises(InputError, match="Unknown method"):
+        make_method("worlds:LeastSquares")
 
 
 def test_task_splits_are_the_papers():

@@ -33,8 +33,10 @@ def test_the_cache_follows_content_and_resumes(cli, decodes, monkeypatch):
     write_squares()
     paths = sorted(Path("train").rglob("*.png"))
     with monkeypatch.context() as patch:
-        batches = iter([pipeline._pixel_features] * 2)
-        patch.setattr(pipeline, "_pixel_features", lambda batch: next(batches, sys.exit)(batch))
+        prepared = images.prepared
+        patch.setattr(
+            images, "prepared", lambda image, how: prepared(image, how) if image in paths[:32] else sys.exit()
+        )
         with pytest.raises(SystemExit):
             pixels(*paths)
     assert cli.json("cache")["entries"] == 32

@@ -187,9 +187,9 @@ def test_a_bare_transformer_is_pooled_as_the_library_would(bare):
 def test_sentence_modules_and_prompts_also_in_a_padded_batch(modules, settings, bare, tmp_path):
     expected = as_sentence_transformer(bare, tmp_path / "saved", *modules(), **settings)
     assert_same(ours(tmp_path / "saved", "texts", TEXTS), expected)
-    network = TextNetwork(identify(tmp_path / "saved"))
-    network.tokenizer.enable_padding()
-    batch = [(tokens.ids, tokens.attention_mask) for tokens in network.tokenizer.encode_batch(TEXTS)]
+    network, tokenizer = TextNetwork(spec := identify(tmp_path / "saved")), new_tokenizer(spec)
+    tokenizer.enable_padding()
+    batch = [(tokens.ids, tokens.attention_mask) for tokens in tokenizer.encode_batch(TEXTS)]
     assert_same(unit_rows(network(*torch.tensor(batch).unbind(1)).numpy()), expected)
 
 

@@ -113,6 +113,21 @@ def test_a_long_text_is_cut_unless_its_model_averaged_windows(encoder):
     assert first @ second < 0.995
 
 
+def test_many_inputs_are_labelled_in_blocks_with_the_same_result(cli, encoder, monkeypatch):
+    write_sentences()
+    cli("train", "texts.csv", "--classes", "intents.csv", "--encoder", encoder("sentence"), "-o", "m.fg")
+    Path("pile.txt").write_text("buy car\nfix phone\n\nsell house\nbuy car\nfind my car\n\nfix car\n")
+    command = ("predict", "m.fg", "pile.txt", "--top-k", 2, "--max-novelty", 1)
+    at_once, lines = cli.json(*command)["predictions"], cli(*command)
+    monkeypatch.setattr("fieldguide.model.predictor.ENCODED_AT_ONCE", 3)
+    monkeypatch.setattr("fieldguide.cli.output.ROWS_AT_ONCE", 3)
+    in_blocks = cli.json(*command)["predictions"]
+    assert [row["status"] for row in in_blocks].count("unreadable") == 2
+    for key in ("input", "label", "status", "reason"):
+        assert [row[key] for row in in_blocks] == [row[key] for row in at_once]
+    assert cli(*command) == lines
+
+
 def test_without_data_it_asks_only_what_the_inputs_are(cli, encoder, monkeypatch, picture):
     monkeypatch.setitem(DEFAULT_ENCODERS, "texts", encoder("sentence"))
     monkeypatch.setitem(DEFAULT_ENCODERS, "images and words", encoder("siglip"))

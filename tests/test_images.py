@@ -121,6 +121,7 @@ def test_a_large_jpeg_is_decoded_small_and_other_large_images_are_refused(pictur
         assert np.abs(pixels(saved(large)) - pixels(picture)).mean() < 0.02
     with pytest.raises(InputError, match="1,920,000 pixels; the limit is 100,000"):
         pixels(saved(large, "PNG"))
+    assert Image.MAX_IMAGE_PIXELS == 100_000
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.ensemble import StackingClassifier, VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
@@ -11,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from worlds import World
 
-from fieldguide import InputError, ZeroShotClassifier, evaluate
+from fieldguide import CARNet, InputError, ZeroShotClassifier, evaluate
+from fieldguide.methods.networks.strategies import Replay
 
 NAMES = np.array(["zebra", "horse", "tiger", "panda", "cow", "ant", "yak", "owl"])
 CANNOT_APPLY = {
@@ -65,6 +67,15 @@ def test_partial_fit_checks_the_classes_that_it_is_told_of(animals):
     assert classifier.partial_fit(X, y, classes=np.sort(NAMES)).score(X, y) > 0.95
     with pytest.raises(InputError, match="'emu' is not among"):
         classifier.partial_fit(X, y, classes=["emu"])
+
+
+def test_settings_objects_are_cloned_tuned_and_printed():
+    classifier = ZeroShotClassifier(method=CARNet(margin=0.2, strategy=Replay(size=7)))
+    copy = clone(classifier).set_params(method__strategy__size=9, method__gamma=0.1)
+    assert repr(copy.method) == "CARNet(strategy=Replay(size=9), margin=0.2, gamma=0.1)"
+    assert classifier.get_params()["method__strategy__size"] == 7
+    with pytest.raises(ValueError, match="no setting 'margn'"):
+        copy.set_params(method__margn=1)
 
 
 def test_feature_names(animals):

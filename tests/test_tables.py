@@ -244,6 +244,14 @@ def test_limits_refuse_before_reading_everything(write, monkeypatch):
         read_sheet(write(CLEAN))
 
 
+@pytest.mark.parametrize("row", ["1,2,3\n", '"1","2","3"\n'])
+def test_too_many_cells_are_refused_before_they_are_parsed(write, monkeypatch, row):
+    monkeypatch.setattr(limits, "TABLE_CELLS", 600)
+    assert len(read_dataset(write("text,label\n" + '"a, b, c, d",x\n' * 290)).inputs) == 290
+    with pytest.raises(InputError, match="cells or more"):
+        read_dataset(write("a,b,label\n" + row * 200 + '"an unclosed quote'))
+
+
 def test_feature_files_are_never_unpickled_and_large_ones_are_mapped(tmp_path):
     np.savez(tmp_path / "objects.npz", features=np.ones((1, 2)), labels=np.array(["a"], object))
     with pytest.raises(InputError, match="dtype=str"):

@@ -7,6 +7,8 @@ import pytest
 WORDS = "[PAD] [UNK] [CLS] [SEP] a photo of . please i want to my the now help buy sell fix find car house phone"
 WORDS += " red green blue grey left middle right top"
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+# Wide enough to run in 8-bit integers.
+WIDE = SIZES | {"hidden_size": 256, "intermediate_size": 320}
 IMAGES = {"image_mean": [0.5, 0.4, 0.3], "image_std": [0.2, 0.3, 0.4], "resample": 3}
 
 
@@ -46,12 +48,12 @@ def _timm(folder):
     _write(folder, config={"architecture": "resnet10t", "num_classes": 3, "pretrained_cfg": images})
 
 
-def _vision(folder):
+def _vision(folder, sizes=SIZES):
     from transformers import Dinov2Config, Dinov2Model
 
-    Dinov2Model(Dinov2Config(image_size=28, patch_size=14, **SIZES)).save_pretrained(folder)
-    sizes = {"size": {"shortest_edge": 32}, "do_center_crop": True, "crop_size": {"height": 28, "width": 28}}
-    _write(folder, preprocessor_config=IMAGES | sizes)
+    Dinov2Model(Dinov2Config(image_size=28, patch_size=14, **sizes)).save_pretrained(folder)
+    crop = {"size": {"shortest_edge": 32}, "do_center_crop": True, "crop_size": {"height": 28, "width": 28}}
+    _write(folder, preprocessor_config=IMAGES | crop)
 
 
 def _two_towers(folder, kind):
@@ -67,10 +69,10 @@ def _two_towers(folder, kind):
     _tokenizer(folder)
 
 
-def _sentence(folder):
+def _sentence(folder, sizes=SIZES):
     from transformers import BertConfig, BertModel
 
-    model = BertModel(BertConfig(vocab_size=len(WORDS.split()), max_position_embeddings=16, **SIZES))
+    model = BertModel(BertConfig(vocab_size=len(WORDS.split()), max_position_embeddings=16, **sizes))
     model.embeddings.word_embeddings.weight.data *= 20  # words matter more than positions, as after training
     model.save_pretrained(folder)
     _tokenizer(folder)
@@ -85,6 +87,7 @@ def encoder(tmp_path_factory):
 
     builders = {"timm": _timm, "vision": _vision, "sentence": _sentence}
     builders |= {"clip": lambda at: _two_towers(at, "CLIP"), "siglip": lambda at: _two_towers(at, "Siglip")}
+    builders |= {"wide sentence": lambda at: _sentence(at, WIDE), "wide vision": lambda at: _vision(at, WIDE)}
     root = tmp_path_factory.mktemp("encoders")
 
     def built(name):

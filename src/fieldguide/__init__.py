@@ -6,7 +6,7 @@ from fieldguide.base.lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from fieldguide.base.errors import FieldguideWarning, InputError
-    from fieldguide.classifier import ZeroShotClassifier, load, updating
+    from fieldguide.classifier.estimator import ZeroShotClassifier, load, updating
     from fieldguide.data import read_dataset, read_sheet
     from fieldguide.deploy.onnx import export_onnx
     from fieldguide.deploy.review.app import review
@@ -52,7 +52,7 @@ __getattr__ = lazy_attributes(
     __name__,
     {
         "base.errors": ["FieldguideWarning", "InputError"],
-        "classifier": ["ZeroShotClassifier", "load", "updating"],
+        "classifier.estimator": ["ZeroShotClassifier", "load", "updating"],
         "data": ["read_dataset", "read_sheet"],
         "deploy.onnx": ["export_onnx"],
         "deploy.review.app": ["review"],

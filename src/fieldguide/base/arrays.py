@@ -17,7 +17,11 @@ BLOCK_VALUES = 2**22
 
 def row_blocks(rows: int, width: int) -> Iterator[slice]:
     """Cut ``rows`` rows of ``width`` values into slices that bound the memory of temporaries."""
-    step = max(1, BLOCK_VALUES // max(1, width))
+    return slices(rows, max(1, BLOCK_VALUES // max(1, width)))
+
+
+def slices(rows: int, step: int) -> Iterator[slice]:
+    """Cut ``rows`` rows into slices of ``step``."""
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

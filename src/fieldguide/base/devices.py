@@ -2,6 +2,8 @@
 
 import os
 import re
+import shutil
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +14,9 @@ from fieldguide.base.errors import InputError
 
 if TYPE_CHECKING:
     import torch
+
+# NVIDIA's, AMD's, the one that Windows lends to Linux, and that of NVIDIA's embedded boards.
+GPU_DRIVERS = ("/dev/nvidiactl", "/proc/driver/nvidia", "/dev/kfd", "/dev/dxg", "/dev/nvmap")
 
 _loading_locks: dict[int, "threading.RLock"] = {}
 
@@ -28,6 +33,15 @@ def check_device_name(name: str) -> None:
     """Refuse what cannot be a device."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(name)):
         raise InputError(f"Unknown device {name!r}. Use 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'.")
+
+
+def is_cpu(name: str) -> bool:
+    """Whether :func:`resolve_device` would give the CPU. Where no GPU has a driver, PyTorch is not imported."""
+    if name == "auto" and sys.platform == "linux" and not any(map(os.path.exists, GPU_DRIVERS)):
+        return True
+    if name == "auto" and sys.platform == "win32" and shutil.which("nvidia-smi") is None:
+        return True
+    return name == "cpu" or resolve_device(name).type == "cpu"
 
 
 def resolve_device(name: str) -> "torch.device":

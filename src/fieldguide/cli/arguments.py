@@ -10,7 +10,7 @@ from fieldguide.cli.output import note
 DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
 INPUT = "an image, a folder of images, a table, a .txt with one input a line, an .npz or an .npy"
 SHEET = "a table: the class name, then attribute columns, a description column, or nothing; or a .txt of names"
-METHODS = "gaussian (the default), classnorm, carnet, eszsl or similarity"
+METHODS = "gaussian (the default), classnorm, carnet, eszsl, similarity, or your own as module:Class"
 
 
 class Parser(argparse.ArgumentParser):
@@ -207,11 +207,12 @@ def _add_updating(commands: Any) -> None:
 
 def _add_benchmarks(commands: Any) -> None:
     zsl = _command(
-        commands, "zsl", "bench:zsl", "the official split of a data set, or of every one in the xlsa17 folder"
+        commands, "zsl", "bench:zsl", "the official split of one data set or of all, for each --method given"
     )
     zsl.add_argument(
         "--transductive", action="store_true", help="add a row for the model adapted to the test rows, without labels"
     )
+    zsl.add_argument("--format", choices=["text", "table", "markdown", "latex"], default="text", help="of the table")
     continual = _command(commands, "continual", "bench:continual", "classes arriving task by task")
     continual.add_argument("--tasks", type=int, default=20, metavar="T", help="the number of tasks (default 20)")
     continual.add_argument("--order", choices=["index", "random"], default="index", help="of the classes")
@@ -252,7 +253,7 @@ def _add_benchmarks(commands: Any) -> None:
     ablation.add_argument(
         "--study", action="append", choices=["classnorm", "carnet", "sweep"], help="may be repeated (default: all)"
     )
-    ablation.add_argument("--format", choices=["table", "csv", "markdown", "latex"], default="table")
+    ablation.add_argument("--format", choices=["text", "table", "csv", "markdown", "latex"], default="text")
     ablation.add_argument("--fresh", action="store_true", help="neither reuse nor keep finished runs")
     _benchmark(ablation, seeds=3)
     _settings(ablation)
@@ -293,7 +294,7 @@ def _benchmark(parser: Any, seeds: int | None = None) -> None:
 
 
 def _method(parser: Any) -> None:
-    parser.add_argument("--method", default="gaussian", metavar="M", help=METHODS)
+    parser.add_argument("--method", action="append", metavar="M", help=METHODS)
     strategies = "balanced-replay (the default), replay, sequential, agem, ewc, mas or joint"
     parser.add_argument("--strategy", metavar="S", help=f"how a network keeps learning: {strategies}")
     _settings(parser)

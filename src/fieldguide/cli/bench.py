@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fieldguide.cli.options import method_of, settings_of
+from fieldguide.base.errors import InputError
+from fieldguide.cli.methods import method_of, methods_of, settings_of
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.data.xlsa17 import Benchmark, find_benchmarks, read_benchmark
-from fieldguide.report.tables import COLUMNS, FORMATS, ablation_cells, figure
+from fieldguide.report.tables import COLUMNS, ablation_cells, as_csv, as_markup, figure
 
 STREAM_COLUMNS = {"msa": "mSA", "mua": "mUA", "mh": "mH", "mauc": "mAUC", "mja": "mJA", "forgetting": "Forgetting"}
 NUMBERS = range(1, 10)
@@ -18,42 +19,51 @@ def zsl(arguments: Namespace) -> None:
     """One data set, or every one below the folder."""
     from fieldguide.evaluation.zsl import bench_zsl
 
-    method, folders, results = method_of(arguments), find_benchmarks(arguments.folder), {}
-    is_root = folders != [Path(arguments.folder)]
+    methods, folders = methods_of(arguments), find_benchmarks(arguments.folder)
+    is_root, results = folders != [Path(arguments.folder)], dict[str, list[dict[str, Any]]]()
     for folder in folders:
         if is_root and arguments.descriptors and not (folder / arguments.descriptors).exists():
             note(f"Skipping {folder}, which has no {arguments.descriptors}.")
             continue
         data = read_benchmark(folder, arguments.descriptors)
-        results[folder.resolve().name] = bench_zsl(
-            data, method, arguments.seeds, arguments.device, arguments.transductive
-        )
-        del data
-    report(arguments, {"data_sets": results} if is_root else next(iter(results.values())), lambda: _zsl_lines(results))
-
-
-def _zsl_lines(results: dict[str, dict[str, Any]]) -> Iterator[str]:
-    rows, sources = [["", *COLUMNS.values(), "Fit, s"]], dict[str, int]()
-    for name, result in results.items():
-        measured = {f"{name}: {result['method']}, measured": result}
-        if "transductive" in result:
-            measured["  transductive: adapted to the test inputs"] = result["transductive"]
-        rows += [
-            [title, *_cells(row, COLUMNS), figure(row["fit_seconds"], digits=2)] for title, row in measured.items()
+        results[folder.resolve().name] = [
+            bench_zsl(data, method, arguments.seeds, arguments.device, arguments.transductive) for method in methods
         ]
-        for paper in result["published"]:
+        del data
+    if not results:
+        raise InputError(f"No data set in {arguments.folder} has {arguments.descriptors}. Give a file that they hold.")
+    shown = {
+        name: each[0] if len(each) == 1 else {"methods": {result["method"]: result for result in each}}
+        for name, each in results.items()
+    }
+    report(arguments, {"data_sets": shown} if is_root else shown.popitem()[1], lambda: _zsl_lines(arguments, results))
+
+
+def _zsl_lines(arguments: Namespace, results: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
+    rows, sources = [["Data", "Method", *COLUMNS.values(), "Fit, s"]], dict[str, int]()
+    for name, of_methods in results.items():
+        for result in of_methods:
+            measured = {f"{result['method']}, measured": result}
+            if "transductive" in result:
+                measured[f"{result['method']}, transductive: adapted to the test inputs"] = result["transductive"]
+            for title, row in measured.items():
+                rows.append([name, title, *_cells(row, COLUMNS), figure(row["fit_seconds"], digits=2)])
+        for paper in of_methods[0]["published"]:
             mark = sources.setdefault(f"{paper['source']}: {paper['note']}.", len(sources) + 1)
-            rows.append(
-                [
-                    f"  published for {paper['data_set']} [{mark}]",
-                    *(figure(paper.get(key)) for key in COLUMNS),
-                    figure(paper.get("fit_seconds"), digits=0),
-                ]
-            )
-    yield from aligned(rows, NUMBERS)
+            figures = [*(figure(paper.get(key)) for key in COLUMNS), figure(paper.get("fit_seconds"), digits=0)]
+            rows.append([name, f"published for {paper['data_set']} [{mark}]", *figures])
+    yield from _table_lines(rows, arguments.format)
     if sources:
-        yield "Published figures are for ResNet-101 features and a GPU, whatever the folder holds."
-        yield from (f"[{mark}] {source}" for source, mark in sources.items())
+        notes = ["Published figures are for ResNet-101 features and a GPU, whatever the folder holds."]
+        notes += [f"[{mark}] {source}" for source, mark in sources.items()]
+        yield ""
+        yield from (f"% {line}" if arguments.format == "latex" else line for line in notes)
+
+
+def _table_lines(rows: list[list[str]], style: str) -> list[str]:
+    """The first two columns are words, and the others numbers."""
+    numbers = NUMBERS[1:]
+    return aligned(rows, numbers) if style in ("text", "table") else as_markup(rows, style, numbers).splitlines()
 
 
 def continual(arguments: Namespace) -> None:
@@ -105,12 +115,10 @@ def ablation(arguments: Namespace) -> None:
     journal = None if arguments.fresh else cache_folder() / "runs"
     studies = arguments.study or list(STUDIES)
     rows = bench_ablation(_data(arguments), studies, arguments.seeds, settings_of(arguments), journal, arguments.device)
-    plain = arguments.format == "table"
-    report(
-        arguments,
-        {"rows": rows},
-        lambda: aligned(ablation_cells(rows), NUMBERS[1:]) if plain else FORMATS[arguments.format](rows).splitlines(),
+    lines = (
+        as_csv(rows).splitlines() if arguments.format == "csv" else _table_lines(ablation_cells(rows), arguments.format)
     )
+    report(arguments, {"rows": rows}, lambda: lines)
 
 
 def variance(arguments: Namespace) -> None:

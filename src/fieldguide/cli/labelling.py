@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import fieldguide
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError
+from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.files import load_as
 from fieldguide.cli.options import check_ignored, check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data, pool_of
@@ -20,7 +21,7 @@ from fieldguide.report.labelling import write_for_labelling
 def suggest(arguments: Namespace) -> None:
     """Pick inputs to label."""
     _check_output(arguments, *arguments.inputs)
-    classifier = fieldguide.load(arguments.model, arguments.device)
+    classifier = load_as(Classifier, arguments.model, arguments.device)
     predictor = classifier.predictor_
     data = pool_of(arguments, arguments.inputs, predictor.inputs)
     features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
@@ -39,7 +40,7 @@ def suggest(arguments: Namespace) -> None:
 def audit(arguments: Namespace) -> None:
     """List likely wrong labels."""
     _check_output(arguments, arguments.data)
-    classifier = fieldguide.load(arguments.model, arguments.device)
+    classifier = load_as(Classifier, arguments.model, arguments.device)
     expected = classifier.predictor_.inputs
     data = labelled_data(arguments, classifier.classes_.tolist(), expected)
     check_ignored(arguments.ignore_column, data.header)

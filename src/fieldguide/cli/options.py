@@ -1,12 +1,11 @@
 """Turn the options that several commands share into arguments for the library."""
 
-import json
 import os
 from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.files import check_writable
@@ -18,33 +17,9 @@ from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster
-    from fieldguide.methods import Method
 
 # Shards, and an encoder's files.
 READ_FROM_FOLDERS = (".parquet", ".json", ".txt", ".model", ".safetensors")
-
-
-def method_of(arguments: Namespace) -> "Method":
-    """The settings object for --method, --preset, --strategy and --set."""
-    from fieldguide.methods import make_method
-
-    return make_method(arguments.method, settings_of(arguments))
-
-
-def settings_of(arguments: Namespace) -> dict[str, Any]:
-    """What --preset, --strategy and --set change."""
-    settings: dict[str, Any] = {
-        key: value for key in ("preset", "strategy") if (value := getattr(arguments, key, None))
-    }
-    for assignment in arguments.set:
-        key, equals, text = assignment.partition("=")
-        if not equals:
-            raise InputError(f"--set needs KEY=VALUE, not {assignment!r}.")
-        key = key.strip().replace("-", "_")
-        settings[key] = text
-        with suppress(ValueError):  # then it is a word
-            settings[key] = json.loads(f"0{text}" if text.startswith(".") else text.lower())
-    return settings
 
 
 def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Columns:

@@ -4,13 +4,15 @@ import json
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from fieldguide.report.tables import as_table
 
 # Control characters, direction overrides, and the surrogates that stand for undecodable bytes in file names.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+ROWS_AT_ONCE = 4096
 
 
 def printable(text: object) -> str:
@@ -27,6 +29,22 @@ def say(*lines: object) -> None:
     _write(sys.stdout, lines)
 
 
+def say_all(lines: Iterator[str]) -> None:
+    """Print any number of lines, without holding them all."""
+    while block := list(islice(lines, ROWS_AT_ONCE)):
+        say(*block)
+
+
+def print_json_list(key: str, items: Iterator[Any]) -> None:
+    """Print an object that holds one list, without holding all of that."""
+    sys.stdout.write(f"{{{json.dumps(key)}: [")
+    separator = ""
+    while block := list(islice(items, ROWS_AT_ONCE)):
+        sys.stdout.write(separator + _as_json(block)[1:-1])
+        separator = ", "
+    print("]}")
+
+
 def note(*lines: object) -> None:
     """Print progress, notes and errors."""
     _write(sys.stderr, lines)
@@ -35,7 +53,7 @@ def note(*lines: object) -> None:
 def report(arguments: Namespace, result: dict[str, Any], lines: Callable[[], Iterable[str]]) -> None:
     """Print the result as JSON or for a person, as asked."""
     if arguments.json:
-        print(json.dumps(result, allow_nan=False, default=str))
+        print(_as_json(result))
     else:
         say(*lines())
 
@@ -43,6 +61,10 @@ def report(arguments: Namespace, result: dict[str, Any], lines: Callable[[], Ite
 def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
     """Rows as lines of padded columns. Those in ``right`` are aligned to the right."""
     return as_table([[printable(cell) for cell in row] for row in rows], "plain", right).splitlines()
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, allow_nan=False, default=str)
 
 
 def _write(stream: Any, lines: Iterable[object]) -> None:

@@ -1,21 +1,35 @@
 """``predict``."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import fieldguide
 from fieldguide.base.errors import InputError, naming
 from fieldguide.cli.options import check_ignored, check_output, cluster_of, columns_of
-from fieldguide.cli.output import note, printable, report
+from fieldguide.cli.output import note, print_json_list, printable, report, say_all
 from fieldguide.cli.reading import unlabelled_data
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
-from fieldguide.model.predictions import Predictions, check_thresholds
+from fieldguide.model.predictions import Predictions, check_thresholds, joined
 from fieldguide.model.predictor import Predictor
-from fieldguide.report.predictions import input_names, prediction_rows, write_predictions
+from fieldguide.report.csv_files import write_csv
+from fieldguide.report.predictions import input_names, prediction_columns, prediction_rows, source_columns
+
+if TYPE_CHECKING:
+    from fieldguide.classifier.core import Classifier
+
+
+@dataclass(frozen=True)
+class Result:
+    """For one ``INPUT``: what was read, its predictions and, if asked for, an explanation of each readable row."""
+
+    parts: list[Dataset]
+    predictions: Predictions
+    explanations: Sequence[Any] = ()
 
 
 def predict(arguments: Namespace) -> None:
@@ -27,7 +41,7 @@ def predict(arguments: Namespace) -> None:
         raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
         check_output(arguments.output, *arguments.inputs)
-    classifier = fieldguide.load(arguments.model, arguments.device) if arguments.explain else None
+    classifier = _classifier(arguments) if arguments.explain else None
     predictor = classifier.predictor_ if classifier else Predictor.load(arguments.model)
     with naming(arguments.model):
         predictor.ready()
@@ -37,50 +51,67 @@ def predict(arguments: Namespace) -> None:
     if arguments.unseen_share is not None:
         predictor = predictor.with_unseen_share(arguments.unseen_share)
 
-    datasets: list[Dataset] = []
-    rows: list[dict[str, Any]] = []
-    unreadable: list[str] = []
+    results = []
     with cluster_of(arguments) as cluster:
-        for parts, predictions, features in _classified(arguments, predictor, cluster):
-            new_rows = prediction_rows(input_names(parts, with_source=len(arguments.inputs) > 1), predictions)
-            if classifier is not None and features is not None:
-                explanations = classifier.explain(features[features.readable_rows], predictor=predictor)
-                _add_explanations(new_rows, explanations, as_text=arguments.output or not arguments.json)
+        for result in _results(arguments, predictor, classifier, cluster):
             if arguments.sort_into:
-                _sort(arguments.sort_into, parts, predictions)
-            datasets += parts
-            rows += new_rows
-            unreadable += unreadable_places(parts, predictions.unreadable)
-    check_ignored(arguments.ignore_column, *(data.header for data in datasets))
-    if unreadable:
-        if len(unreadable) == len(rows):
-            raise InputError(unreadable_sentence(unreadable, len(rows)))
-        note(unreadable_sentence(unreadable, len(rows)))
-
-    if arguments.output:
-        write_predictions(arguments.output, rows, datasets)
-        note(f"Wrote {len(rows):,} predictions to {arguments.output}.")
-        report(arguments, {"output": arguments.output, "inputs": len(rows), "unreadable": len(unreadable)}, list)
-    else:
-        report(arguments, {"predictions": rows}, lambda: _lines(rows))
+                _sort(arguments.sort_into, result.parts, result.predictions)
+            results.append(result)
+    _report(arguments, results)
 
 
-def _classified(
-    arguments: Namespace, predictor: Predictor, cluster: Any
-) -> Iterator[tuple[list[Dataset], Predictions, Inputs | None]]:
-    """For each input: what was read, its predictions, and the features if they are on this machine."""
+def _classifier(arguments: Namespace) -> "Classifier":
+    from fieldguide.classifier.core import Classifier  # predicting alone needs none of the methods
+    from fieldguide.classifier.files import load_as
+
+    return load_as(Classifier, arguments.model, arguments.device)
+
+
+def _results(
+    arguments: Namespace, predictor: Predictor, classifier: "Classifier | None", cluster: Any
+) -> Iterator[Result]:
     options = {"min_confidence": arguments.min_confidence, "max_novelty": arguments.max_novelty}
     options |= {"top_k": arguments.top_k, "device": arguments.device}
     if cluster is not None:
         for path in arguments.inputs:
-            yield *fieldguide.distributed.classify(cluster, predictor, path, columns_of(arguments), **options), None
+            yield Result(*fieldguide.distributed.classify(cluster, predictor, path, columns_of(arguments), **options))
         return
     datasets = list(unlabelled_data(arguments, predictor.inputs))
     if arguments.text:
         datasets.append(Dataset(Inputs("texts", arguments.text, "--text"), None, None, arguments.text))
     for data in datasets:
-        features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-        yield [data], predictor.classify(features, **options), features
+        if classifier is None:
+            yield Result([data], predictor.classify(data, **options))
+        else:
+            features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
+            explanations = classifier.explain(features[features.readable_rows], predictor=predictor)
+            yield Result([data], predictor.classify(features, **options), explanations)
+
+
+def _report(arguments: Namespace, results: list[Result]) -> None:
+    datasets = [data for result in results for data in result.parts]
+    predictions = joined([result.predictions for result in results])
+    check_ignored(arguments.ignore_column, *(data.header for data in datasets))
+    if unreadable := unreadable_places(datasets, predictions.unreadable):
+        if len(unreadable) == len(predictions):
+            raise InputError(unreadable_sentence(unreadable, len(predictions)))
+        note(unreadable_sentence(unreadable, len(predictions)))
+
+    names = [name for result in results for name in input_names(result.parts, len(arguments.inputs) > 1)]
+    explanations = _explanations(results, predictions, as_text=arguments.output or not arguments.json)
+    if arguments.output:
+        columns = prediction_columns(names, predictions) | ({"explanation": explanations} if arguments.explain else {})
+        write_csv(arguments.output, {**columns, **source_columns(datasets, set(columns), len(names))})
+        note(f"Wrote {len(names):,} predictions to {arguments.output}.")
+        report(arguments, {"output": arguments.output, "inputs": len(names), "unreadable": len(unreadable)}, list)
+        return
+    rows = prediction_rows(names, predictions)
+    if arguments.explain:
+        rows = (row | {"explanation": explanation} for row, explanation in zip(rows, explanations, strict=True))
+    if arguments.json:
+        print_json_list("predictions", rows)
+    else:
+        say_all(_lines(rows, names, predictions))
 
 
 def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
@@ -103,26 +134,30 @@ def _sort(folder: str, parts: list[Dataset], predictions: Predictions) -> None:
     note(f"Copied {copied:,} photos into {folder}.")
 
 
-def _add_explanations(rows: list[dict[str, Any]], explanations: list[Any], as_text: bool) -> None:
-    """There is one for each readable row."""
-    remaining = (str(explanation) if as_text else explanation.as_dict() for explanation in explanations)
-    for row in rows:
-        row["explanation"] = None if row["status"] == "unreadable" else next(remaining)
+def _explanations(results: list[Result], predictions: Predictions, as_text: bool) -> Iterator[Any]:
+    """For each row; ``None`` for an unreadable one."""
+    remaining = (str(each) if as_text else each.as_dict() for result in results for each in result.explanations)
+    return (None if row in predictions.unreadable else next(remaining) for row in range(len(predictions)))
 
 
-def _lines(rows: list[dict[str, Any]]) -> Iterator[str]:
+def _lines(rows: Iterator[dict[str, Any]], names: list[object], predictions: Predictions) -> Iterator[str]:
     """One line for each input. There may be millions, too many to lay out as a table."""
-    names, labels = [printable(row["input"]) for row in rows], [printable(_verdict(row)) for row in rows]
-    name_width, label_width = (min(max(map(len, cells), default=0), 60) for cells in (names, labels))
-    for row, name, label in zip(rows, names, labels, strict=True):
-        cells = [name.ljust(name_width), label.ljust(label_width), row["reason"] or f"{row['confidence']:.3f}"]
+    verdicts = {
+        pair: printable(_verdict(*pair)) for pair in set(zip(predictions.status, predictions.guess, strict=True))
+    }
+    name_width, verdict_width = (
+        min(max(map(len, cells), default=0), 60) for cells in (map(printable, names), verdicts.values())
+    )
+    for row in rows:
+        name, verdict = printable(row["input"]), verdicts[row["status"], row["guess"]]
+        cells = [name.ljust(name_width), verdict.ljust(verdict_width), row["reason"] or f"{row['confidence']:.3f}"]
         if not row["reason"]:
             cells += [f"{other['label']}  {other['confidence']:.3f}" for other in row.get("top", [])[1:]]
             cells += [row["explanation"]] if "explanation" in row else []
         yield "  ".join(cells)
 
 
-def _verdict(row: dict[str, Any]) -> object:
-    if row["status"] == "ok":
-        return row["label"]
-    return f"({row['status']})" if row["guess"] is None else f"({row['status']}: {row['guess']})"
+def _verdict(status: str, guess: object) -> object:
+    if status == "ok":
+        return guess
+    return f"({status})" if guess is None else f"({status}: {guess})"

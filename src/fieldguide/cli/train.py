@@ -6,7 +6,9 @@ from dataclasses import asdict, replace
 import fieldguide
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import locked
-from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of, method_of
+from fieldguide.classifier.core import Classifier
+from fieldguide.cli.methods import method_of
+from fieldguide.cli.options import check_ignored, check_model_output, check_output, cluster_of, columns_of
 from fieldguide.cli.output import note, report
 from fieldguide.cli.reading import labelled_data, note_columns, note_part, pool_of
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
@@ -27,7 +29,7 @@ def train(arguments: Namespace) -> None:
     data = labelled_data(arguments, names) if arguments.data and arguments.ray is None else None
     classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
     headers = [column.header for column in classes.columns]
-    classifier = fieldguide.ZeroShotClassifier(
+    classifier = Classifier(
         classes,
         method,
         arguments.encoder,
@@ -42,7 +44,7 @@ def train(arguments: Namespace) -> None:
         pool = pool_of(arguments, arguments.pool, None)
         spec, kind = for_inputs(pool.inputs, arguments.encoder, classes.descriptions)
         if spec is not None:
-            classifier.set_params(encoder=spec.id, inputs=arguments.inputs or kind)
+            classifier.encoder, classifier.inputs = spec.id, arguments.inputs or kind
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
             check_ignored(arguments.ignore_column, headers, data.header if data else [])

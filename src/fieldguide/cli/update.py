@@ -10,7 +10,8 @@ from typing import Any
 
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
-from fieldguide.classifier import ZeroShotClassifier, updating
+from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.files import updating_as
 from fieldguide.cli.options import check_model_output
 from fieldguide.cli.output import report
 from fieldguide.cli.reading import labelled_data, pool_of
@@ -70,7 +71,7 @@ def forget(arguments: Namespace) -> None:
         changes["forgotten"] = classifier.forget(data).changes_.forgotten
 
 
-def _add_sheet(classifier: ZeroShotClassifier, arguments: Namespace, data_header: Sequence[str] = ()) -> dict[str, Any]:
+def _add_sheet(classifier: Classifier, arguments: Namespace, data_header: Sequence[str] = ()) -> dict[str, Any]:
     sheet = read_sheet(arguments.classes, arguments.ignore_column, classifier.model_.registry.table, data_header)
     with naming(arguments.classes):
         changes = classifier.add_classes(sheet, arguments.replace).class_changes_
@@ -78,12 +79,12 @@ def _add_sheet(classifier: ZeroShotClassifier, arguments: Namespace, data_header
 
 
 @contextmanager
-def _update(arguments: Namespace) -> Iterator[tuple[ZeroShotClassifier, dict[str, Any]]]:
+def _update(arguments: Namespace) -> Iterator[tuple[Classifier, dict[str, Any]]]:
     """Yield the model and a record of changes to fill in; then save the one and report the other."""
     output, changes = arguments.output, dict[str, Any]()
     if output and not (Path(output).exists() and existing(arguments.model).samefile(output)):
         check_model_output(arguments)
-    with updating(arguments.model, output, arguments.device) as classifier:
+    with updating_as(Classifier, arguments.model, output, arguments.device) as classifier:
         yield classifier, changes
 
     path, predictor = output or arguments.model, classifier.predictor_

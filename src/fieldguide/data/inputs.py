@@ -29,7 +29,8 @@ class EncoderSpec:
         id: ``"pixels"``, a hub id or a folder.
         revision: The hub's commit, or a digest of the folder's files.
         family: Which code runs it.
-        preprocessing: How images are resized and normalized, and texts cut and pooled.
+        preprocessing: How images are resized and normalized, how texts are cut and pooled, and which of the two
+            go through a network in 8-bit integers.
     """
 
     id: str

@@ -1,21 +1,23 @@
 """Export a model as one ONNX file: encoder, transform, calibrated head and class names. It holds no samples."""
 
-import io
 import json
-import logging
-import warnings
-from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
+from onnx import TensorProto, helper
 
 from fieldguide.base import limits
-from fieldguide.base.errors import InputError, require_extra
 from fieldguide.base.files import PathLike, check_writable, replacing
-from fieldguide.data.inputs import EncoderSpec
-from fieldguide.deploy.onnx_graph import OPSET, Graph, add_predictor, empty_model
+from fieldguide.data.inputs import EncoderSpec, Kind
+from fieldguide.deploy.onnx_graph import Graph, add_predictor
+from fieldguide.encoders.files import locate, read_json
+from fieldguide.encoders.int8.store import stored_graph
+from fieldguide.encoders.onnx_nodes import Nodes, empty_model
+from fieldguide.encoders.runners import uses_int8
+from fieldguide.encoders.tokenizing import new_tokenizer
 from fieldguide.model.predictions import MAX_NOVELTY, check_thresholds
 from fieldguide.persistence.model_file import open_classifier
 
@@ -31,38 +33,30 @@ def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) ->
     Returns:
         The files written.
     """
-    onnx = require_extra("onnx", "onnx")
     check_writable(path)
     check_thresholds(max_novelty=max_novelty)
     with open_classifier(model) as parts:
         predictor = parts.predictor()
     predictor.ready()
-    spec, written, tokenizer = predictor.inputs.encoder, [Path(path)], None
-    if spec is None:
-        encoder = None
-    elif spec.family == "pixels":
-        encoder = _pixels(spec)
-    else:
-        encoder, tokenizer = _network(spec, predictor.inputs.kind == "texts")
-
-    graph = Graph(encoder, predictor.inputs.feature_size)
+    spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
+    graph = Graph(spec and _encoder_graph(spec, kind), predictor.inputs.feature_size)
     add_predictor(graph, predictor, max_novelty)
     exported = graph.finished(len(predictor.labels), all(isinstance(label, int) for label in predictor.labels))
     metadata = {
         "classes": predictor.labels,
-        "takes": predictor.inputs.kind,
+        "takes": kind,
         "feature_names": predictor.inputs.feature_names,
         "encoder": spec and asdict(spec) | {"id": Path(spec.id).name if Path(spec.id).is_absolute() else spec.id},
     }
-    onnx.helper.set_model_props(exported, {key: json.dumps(value) for key, value in metadata.items()})
+    helper.set_model_props(exported, {key: json.dumps(value) for key, value in metadata.items()})
     size = sum(len(tensor.raw_data) for tensor in exported.graph.initializer)
     limits.require_at_most(2**31 - 2**24, size, "One ONNX file would take {} bytes", "Use a smaller encoder.")
     with replacing(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
-        if tokenizer is not None:
+        if spec is not None and kind == "texts":
             written.append(tokenizer_path(path))
             with replacing(written[-1]) as beside:
-                beside.write_text(tokenizer, encoding="utf-8")
+                beside.write_text(_padding_tokenizer(spec), encoding="utf-8")
     return written
 
 
@@ -71,63 +65,25 @@ def tokenizer_path(path: PathLike) -> Path:
     return Path(path).with_suffix(".tokenizer.json")
 
 
-def _pixels(spec: EncoderSpec) -> Any:
-    from onnx import TensorProto, helper
+def _encoder_graph(spec: EncoderSpec, kind: Kind) -> Any:
+    """The network that ``predict`` runs on a CPU."""
+    if spec.family == "pixels":
+        shape = ["samples", *spec.preprocessing["resize"], 3]
+        nodes = Nodes(empty_model([helper.make_tensor_value_info("images", TensorProto.UINT8, shape)]), "pixels")
+        values = nodes.node("Flatten", nodes.node("Cast", "images", to=TensorProto.FLOAT))
+        nodes.node("Div", values, np.array(255, np.float32), output="features")
+        return nodes.model
+    if uses_int8(spec, kind):
+        graph = stored_graph(spec, kind)
+        return onnx.load_from_string(graph if isinstance(graph, bytes) else graph.read_bytes())
+    from fieldguide.encoders.tracing import traced
 
-    images = helper.make_tensor_value_info("images", TensorProto.UINT8, ["samples", *spec.preprocessing["resize"], 3])
-    graph = Graph(empty_model([images]), 0)
-    values = graph.node("Flatten", graph.node("Cast", "images", to=TensorProto.FLOAT))
-    graph.node("Div", values, np.array(255, np.float32), output="features")
-    return graph.model
+    return traced(spec, kind)
 
 
-def _network(spec: EncoderSpec, reads_texts: bool) -> tuple[Any, str | None]:
-    """The encoder in float32, and for texts its tokenizer, set to pad a batch."""
-    require_extra("onnxscript", "onnx")
-    import torch
-
-    from fieldguide.encoders.image_networks import ImageNetwork
-    from fieldguide.encoders.text_networks import TextNetwork
-
-    free, tokenizer = torch.export.Dim.DYNAMIC, None
-    network: torch.nn.Module
-    if reads_texts:
-        network = text_network = TextNetwork(spec)
-        fixed = spec.preprocessing["pad_fully"]
-        ids = torch.ones(2, spec.preprocessing["max_tokens"] if fixed else 7, dtype=torch.int64)
-        examples = {"input_ids": ids, "attention_mask": ids.clone()}
-        shape = {0: free} if fixed else {0: free, 1: free}
-        if not fixed:
-            text_network.tokenizer.enable_padding(
-                pad_id=getattr(text_network.backbone.config, "pad_token_id", None) or 0
-            )
-        tokenizer = text_network.tokenizer.to_str()
-    else:
-        network = ImageNetwork(spec)
-        size = spec.preprocessing["crop"] or spec.preprocessing["resize"]
-        examples, shape = {"images": torch.zeros(2, *size, 3, dtype=torch.uint8)}, {0: free}
-
-    logging.disable(logging.WARNING)  # the exporter reports its own internals
-    try:
-        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
-            program = torch.onnx.export(
-                network.eval(), tuple(examples.values()), input_names=list(examples), output_names=["features"],
-                dynamic_shapes=[shape] * len(examples), opset_version=OPSET, dynamo=True, verbose=False,
-            )  # fmt: skip
-    except torch.onnx.OnnxExporterError as error:
-        raise InputError(
-            f"PyTorch cannot export the encoder {spec.id}. Train on features, and export that model."
-        ) from error
-    finally:
-        logging.disable(logging.NOTSET)
-    assert program is not None
-    exported = program.model_proto
-    for part in (
-        exported.graph,
-        *exported.graph.node,
-        *exported.graph.value_info,
-        *exported.graph.input,
-        *exported.graph.initializer,
-    ):
-        del part.metadata_props[:]  # stack traces, with this machine's paths
-    return exported, tokenizer
+def _padding_tokenizer(spec: EncoderSpec) -> str:
+    """The encoder's tokenizer as JSON, set to pad a batch."""
+    tokenizer = new_tokenizer(spec)
+    if not spec.preprocessing["pad_fully"]:
+        tokenizer.enable_padding(pad_id=read_json(locate(spec) / "config.json").get("pad_token_id") or 0)
+    return str(tokenizer.to_str())

@@ -3,44 +3,26 @@
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto, helper
 
 from fieldguide import __version__
-from fieldguide.base.arrays import Array
+from fieldguide.encoders.onnx_nodes import Nodes, empty_model
 from fieldguide.head import NEVER
 from fieldguide.methods.gate import Gate
 from fieldguide.model.novelty import Detector
 from fieldguide.model.predictor import Predictor
 
-OPSET = 18
-# The oldest that holds this opset, so that older runtimes read the file.
-IR_VERSION = 8
 
-
-class Graph:
+class Graph(Nodes):
     """Appends nodes to a model whose last value is ``features``, or to an empty one whose input that is."""
 
     def __init__(self, encoder: Any, feature_size: int) -> None:
-        from onnx import TensorProto, helper
-
         if encoder is None:
             # Doubles, since raw measurements may need more digits than float32 has until they are shifted.
             features = helper.make_tensor_value_info("features", TensorProto.DOUBLE, ["samples", feature_size])
             encoder = empty_model([features])
         del encoder.graph.output[:]
-        self.model = encoder
-
-    def node(self, kind: str, *inputs: str | Array, output: str | None = None, **attributes: Any) -> str:
-        """Add a node, with arrays as constants, and return its output's name."""
-        from onnx import helper, numpy_helper
-
-        graph, names = self.model.graph, []
-        output = output or f"fieldguide.{len(graph.node)}"
-        for position, value in enumerate(inputs):
-            names.append(value if isinstance(value, str) else f"{output}.{position}")
-            if not isinstance(value, str):
-                graph.initializer.append(numpy_helper.from_array(value, names[-1]))
-        graph.node.append(helper.make_node(kind, names, [output], **attributes))
-        return output
+        super().__init__(encoder, "fieldguide")
 
     def unit(self, rows: str) -> str:
         """Rows scaled to length 1; rows of zeros stay."""
@@ -49,8 +31,6 @@ class Graph:
 
     def finished(self, classes: int, integer_labels: bool) -> Any:
         """The model, with its outputs declared."""
-        from onnx import TensorProto, helper
-
         label_type = TensorProto.INT64 if integer_labels else TensorProto.STRING
         self.model.graph.output.extend(
             [
@@ -64,18 +44,8 @@ class Graph:
         return self.model
 
 
-def empty_model(inputs: list[Any]) -> Any:
-    """A model with these inputs and no nodes."""
-    from onnx import helper
-
-    graph = helper.make_graph([], "fieldguide", inputs, [])
-    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
-
-
 def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> None:
     """The steps of :class:`~fieldguide.methods.transform.FeatureTransform`, the head and the novelty, as nodes."""
-    from onnx import TensorProto
-
     transform, head = predictor.ready()
     rows = "features"
     if transform.shift is not None and transform.scale is not None:

@@ -24,10 +24,10 @@ from fieldguide.model.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.model.predictor import Predictor
 
 if TYPE_CHECKING:
-    from fieldguide.classifier import ZeroShotClassifier
+    from fieldguide.classifier.core import Classifier
 
 
-def fit(cluster: Cluster, classifier: "ZeroShotClassifier", path: PathLike, columns: Columns | None = None) -> Dataset:
+def fit(cluster: Cluster, classifier: "Classifier", path: PathLike, columns: Columns | None = None) -> Dataset:
     """Fit a classifier. Workers return statistics, which are merged here.
 
     Args:

@@ -93,7 +93,8 @@ def for_descriptions(
     spec = identify(default if name is None else name)
     if not spec.reads("texts"):
         raise InputError(f"The text encoder {spec.id} cannot read texts. Use one that can, such as {default}.")
-    return spec
+    # Features from an earlier `embed` may have been prepared in another way, which the descriptions must share.
+    return encoder if encoder is not None and encoder.revision == spec.revision else spec
 
 
 def _default(inputs: Inputs, descriptions: list[str]) -> str:

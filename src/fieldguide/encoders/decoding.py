@@ -1,7 +1,8 @@
 """Decode images as phones, cameras, instruments and the web make them."""
 
 import io
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,6 +12,7 @@ from pillow_heif import register_heif_opener
 
 from fieldguide.base import limits
 from fieldguide.base.arrays import Array
+from fieldguide.base.devices import loading_lock
 from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import IMAGE_CHANNELS
 
@@ -89,14 +91,26 @@ def _loaded(file: IO[bytes], at_least: int) -> Image.Image:
 
 
 def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
-    """As ``Image.open``, whose own limit on pixels could only be lifted for the whole process."""
+    """As ``Image.open``, without its limit on pixels."""
     start = file.read(16)
     for factory, accepts in (Image.OPEN[name] for name in FORMATS if name in Image.OPEN):
         if accepts is not None and accepts(start) is True:
             file.seek(0)
-            with suppress(SyntaxError):  # AVIF and HEIF files may start alike
+            with suppress(SyntaxError), _pillows_limit_raised():  # AVIF and HEIF files may start alike
                 return factory(file, "")
     raise InputError("not an image" if start else "the file is empty")
+
+
+@contextmanager
+def _pillows_limit_raised() -> Iterator[None]:
+    """It holds for the whole process, so it is raised only while a header is read."""
+    with loading_lock():
+        usual = Image.MAX_IMAGE_PIXELS
+        Image.MAX_IMAGE_PIXELS = usual and max(usual, limits.JPEG_PIXELS)
+        try:
+            yield
+        finally:
+            Image.MAX_IMAGE_PIXELS = usual
 
 
 def _of_array(values: Array, stretch: bool) -> Image.Image:

@@ -58,7 +58,7 @@ def similarity_scale(probes: Probes | None) -> float:
 
 
 def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:
-    # In float32, where a text's features do not depend on the others in its batch: unseen classes must have no effect.
+    # A text's features must not depend on the others in its batch, since unseen classes must have no effect.
     encoded = encode(spec, Inputs("texts", texts), device, exact=True, any_script=True)
     for row, reason in encoded.unreadable.items():
         raise InputError(f"The description {texts[row][:40]!r} cannot be read ({reason}). Shorten it.")

@@ -9,6 +9,7 @@ from fieldguide.base.files import PathLike
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.encoders.cache import remembered
 from fieldguide.encoders.files import fetch, read_json
+from fieldguide.encoders.runners import int8_is_on
 from fieldguide.encoders.text_preprocessing import sentence_preprocessing, text_tower_preprocessing
 
 PIXELS = EncoderSpec("pixels", "1", "pixels", {"resize": [32, 32], "crop": None, "resample": 2, "stretch": True})
@@ -24,6 +25,10 @@ MODEL_TYPES = {
         *("qwen2", "qwen3", "roberta", "t5", "xlm-roberta"),
     ),
 }
+# The architectures whose accuracy in 8-bit integers was measured. SigLIP's text tower reads only the classes' names.
+INT8_KINDS = {"bert": "texts", "mpnet": "texts", "dinov2": "images", "siglip": "images"}
+# A narrower network gains nothing, and a larger one may not fit into an ONNX file.
+INT8_LEAST_WIDTH, INT8_MOST_BYTES = 256, 10**9
 CONFIGURATIONS = ("config.json", "tokenizer_config.json", "preprocessor_config.json", "processor_config.json")
 
 
@@ -34,7 +39,7 @@ def identify(name: PathLike) -> EncoderSpec:
     name, revision, folder = fetch(name)
     try:
         family = _family(folder)
-        return EncoderSpec(name, revision, family, _preprocessing(family, revision, folder))
+        return EncoderSpec(name, revision, family, _preprocessing(family, revision, folder) | _precision(folder))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, OSError) as error:
@@ -55,6 +60,14 @@ def _family(folder: Path) -> Any:
         if config["model_type"] in model_types:
             return family
     raise ValueError(f"the architecture {config['model_type']!r} has not been checked against its library")
+
+
+def _precision(folder: Path) -> dict[str, Any]:
+    config = read_json(folder / "config.json")
+    kind = INT8_KINDS.get(config.get("model_type"))
+    size = sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
+    width = config.get("vision_config", config).get("hidden_size", INT8_LEAST_WIDTH)  # a default may be left out
+    return {"int8": kind} if kind and width >= INT8_LEAST_WIDTH and size <= INT8_MOST_BYTES and int8_is_on() else {}
 
 
 def _preprocessing(family: str, revision: str, folder: Path) -> dict[str, Any]:

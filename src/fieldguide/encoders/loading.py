@@ -9,16 +9,9 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from fieldguide.base.devices import has_fast_bfloat16, resolve_device
 from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import EncoderSpec
 from fieldguide.encoders.files import locate, read_json
-
-
-def placement(device: str, exact: bool) -> tuple[torch.device, torch.dtype]:
-    """Where a network runs, and in bf16 if the hardware has it and float32 was not asked for."""
-    resolved = resolve_device(device)
-    return resolved, torch.bfloat16 if not exact and has_fast_bfloat16(resolved) else torch.float32
 
 
 @contextmanager

@@ -1,11 +1,7 @@
 """Inputs to features: look in the cache, decode on other threads while the network runs, save as it goes."""
 
-import os
 import tempfile
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,13 +11,15 @@ from fieldguide.base.devices import loading_lock
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys, of_digests, text_digest
 from fieldguide.base.progress import progress_bar
+from fieldguide.base.threads import chunks, map_ahead
 from fieldguide.data.inputs import EncoderSpec, Inputs
 from fieldguide.encoders.cache import Cache
 from fieldguide.encoders.readability import unreadable_texts
+from fieldguide.encoders.runners import Prepare, runner_for, uses_int8
 
 # A larger feature matrix lives in a temporary file, so that memory stays bounded.
 MOST_BYTES_IN_MEMORY = 2**27
-TEXTS_AT_ONCE = 2048
+TEXTS_AT_ONCE, IMAGES_AT_ONCE = 2048, 16
 NO_DIGEST = bytes(32)
 
 T = TypeVar("T")
@@ -32,7 +30,8 @@ def encode(
 ) -> Inputs:
     """The inputs' features, row for row, with NaN for the unreadable ones.
 
-    ``exact`` keeps the network in float32, and ``any_script`` also encodes texts that it can make little of.
+    ``exact`` rules out bf16, in which an input's features depend on its batch, and
+    ``any_script`` also encodes texts that it can make little of.
     """
     unreadable = dict(inputs.unreadable)
     digests = _digests(None if any_script else spec, inputs, unreadable)
@@ -47,13 +46,17 @@ def encode(
         features = allocate(len(inputs), len(vector)) if features is None else features
         features[rows_of.pop(digest)] = vector
 
-    cache = Cache([spec.revision, spec.family, spec.preprocessing, inputs.kind, exact])
+    cache = Cache([spec.revision, spec.family, spec.preprocessing, inputs.kind, exact, uses_int8(spec, inputs.kind)])
     for digest, stored in cache.find(list(rows_of)):
         place(digest, np.frombuffer(stored, "<f4"))
     if missing := [rows[0] for rows in rows_of.values()]:
+        if inputs.kind == "texts":
+            batches = _encoded_texts(spec, inputs.items, missing, device, exact)
+        else:
+            batches = _encoded_images(spec, _decoder(spec, inputs.items, unreadable), missing, device, exact)
         try:
             with progress_bar(len(missing), "Encoding", inputs.kind) as bar:
-                for rows, vectors in _encoded(spec, inputs, missing, device, exact, unreadable):
+                for rows, vectors in batches:
                     if not np.isfinite(vectors).all():
                         raise InputError(f"The encoder {spec.id} gave NaN or infinite features. Choose another.")
                     cache.add([digests[row] for row in rows], list(map(np.ndarray.tobytes, vectors.astype("<f4"))))
@@ -76,7 +79,8 @@ def survey(spec: EncoderSpec | None, inputs: Inputs) -> tuple[Keys, dict[int, st
         return inputs.fingerprints(), unreadable
     keys = of_digests(_digests(spec, inputs, unreadable))
     if inputs.kind == "images":
-        for _ in _decoded(spec, inputs, [row for row in range(len(inputs)) if row not in unreadable], 16, unreadable):
+        rows = [row for row in range(len(inputs)) if row not in unreadable]
+        for _ in map_ahead(_decoder(spec, inputs.items, unreadable), chunks(rows, IMAGES_AT_ONCE)):
             pass
     return keys, unreadable
 
@@ -91,49 +95,41 @@ def _digests(spec: EncoderSpec | None, inputs: Inputs, unreadable: dict[int, str
     return [_attempt(content_digest, image, row, unreadable) or NO_DIGEST for row, image in enumerate(inputs.items)]
 
 
-def _encoded(
-    spec: EncoderSpec, inputs: Inputs, rows: list[int], device: str, exact: bool, unreadable: dict[int, str]
+def _encoded_texts(
+    spec: EncoderSpec, texts: list[str], rows: list[int], device: str, exact: bool
 ) -> Iterator[tuple[list[int], Floats]]:
-    if inputs.kind == "texts":
-        with loading_lock():
-            from fieldguide.encoders.text_networks import text_network
+    with loading_lock():
+        from fieldguide.encoders.texts import text_features
 
-            network = text_network(spec, device, exact)
-        rows = sorted(rows, key=lambda row: len(inputs.items[row]))  # texts of one length need no padding
-        for chunk in _chunks(rows, TEXTS_AT_ONCE):
-            yield chunk, network([inputs.items[row] for row in chunk])
-        return
-
-    run: Callable[[Array], Floats] = _pixel_features
-    batch_size = 16
-    if spec.family != "pixels":
-        with loading_lock():
-            from fieldguide.encoders.image_networks import image_network
-
-            run = image_net = image_network(spec, device, exact)
-        batch_size = image_net.batch_size
-    for batch in _decoded(spec, inputs, rows, batch_size, unreadable):
-        yield list(batch), run(np.stack(list(batch.values())))
+    runner = runner_for(spec, "texts", device, exact)
+    for chunk in chunks(sorted(rows, key=lambda row: len(texts[row])), TEXTS_AT_ONCE):  # so that lengths are alike
+        yield chunk, text_features(spec, runner, [texts[row] for row in chunk])
 
 
-def _decoded(
-    spec: EncoderSpec, inputs: Inputs, rows: list[int], batch_size: int, unreadable: dict[int, str]
-) -> Iterator[dict[int, Array]]:
-    """Batches of the images that can be decoded, by row."""
+def _encoded_images(
+    spec: EncoderSpec, decode: Prepare, rows: list[int], device: str, exact: bool
+) -> Iterator[tuple[list[int], Floats]]:
+    if spec.family == "pixels":
+        for readable, arrays in map_ahead(decode, chunks(rows, IMAGES_AT_ONCE)):
+            if readable:
+                yield readable, arrays["images"].reshape(len(readable), -1) / np.float32(255)
+    else:
+        runner = runner_for(spec, "images", device, exact)
+        yield from runner.features(decode, chunks(rows, runner.batch_size))
+
+
+def _decoder(spec: EncoderSpec, images: list[Any], unreadable: dict[int, str]) -> Prepare:
+    """It enters the images that cannot be decoded in ``unreadable``."""
     from fieldguide.encoders.images import prepared
 
-    def decoded(chunk: list[int]) -> dict[int, Array]:
-        images = {
-            row: _attempt(lambda image: prepared(image, spec.preprocessing), inputs.items[row], row, unreadable)
-            for row in chunk
-        }
-        return {row: image for row, image in images.items() if image is not None}
+    def read(image: Any) -> Array:
+        return prepared(image, spec.preprocessing)
 
-    return filter(None, _ahead(decoded, _chunks(rows, batch_size)))
+    def decode(rows: list[int]) -> tuple[list[int], dict[str, Array]]:
+        decoded = {row: image for row in rows if (image := _attempt(read, images[row], row, unreadable)) is not None}
+        return list(decoded), {"images": np.array(list(decoded.values()))}
 
-
-def _pixel_features(images: Array) -> Floats:
-    return images.reshape(len(images), -1) / np.float32(255)
+    return decode
 
 
 def _attempt(read: Callable[[Any], T], image: Any, row: int, unreadable: dict[int, str]) -> T | None:
@@ -143,25 +139,6 @@ def _attempt(read: Callable[[Any], T], image: Any, row: int, unreadable: dict[in
         reason = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         unreadable.setdefault(row, reason)
         return None
-
-
-def _chunks(rows: list[int], size: int) -> Iterator[list[int]]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _ahead(work: Callable[[list[int]], T], jobs: Iterable[list[int]]) -> Iterator[T]:
-    """Results in order, computed on every core, a bounded number of jobs ahead. Pillow decodes without the GIL."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    jobs = iter(jobs)
-    pool = ThreadPoolExecutor(cores)
-    try:
-        pending: deque[Future[T]] = deque(pool.submit(work, job) for job in islice(jobs, 2 * cores))
-        while pending:
-            result = pending.popleft().result()
-            pending.extend(pool.submit(work, job) for job in islice(jobs, 1))
-            yield result
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def allocate(rows: int, size: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Floats, Integers
 from fieldguide.base.errors import InputError
 from fieldguide.base.progress import progress_bar
-from fieldguide.classifier import ZeroShotClassifier
+from fieldguide.classifier.core import Classifier
 from fieldguide.data.xlsa17 import Benchmark
 from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
 from fieldguide.methods import Method, make_method
@@ -125,7 +125,7 @@ def bench_continual(
                 raise InputError(f"The first task needs {least} classes. Use at most {most} tasks.")
             held_out = np.random.default_rng(seed).permutation(len(data.targets)) < HELD_OUT_SHARE * len(data.targets)
             test = StreamTest(data.targets, held_out, task_of)
-            classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
+            classifier = Classifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
             fitting, whole, scored = Stopwatch(), Stopwatch(), []
             with whole.running():
                 for task in range(tasks):

@@ -5,7 +5,6 @@ A benchmark only: a model's features must stay fixed, so no model is made this w
 
 import copy
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -22,6 +21,7 @@ from fieldguide.base.devices import has_fast_bfloat16, resolve_device, seeded
 from fieldguide.base.errors import InputError, naming
 from fieldguide.base.files import PathLike
 from fieldguide.base.progress import progress_bar
+from fieldguide.base.threads import map_ahead
 from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.dataset import label_positions_of
 from fieldguide.data.descriptors import DescriptorScaler
@@ -115,8 +115,7 @@ def read_image_benchmark(folder: PathLike, sheet: PathLike, study: Study) -> Ima
         with naming(path):
             return prepared(path, {"resize": round(size / 0.875), "crop": [size, size], "resample": 2})
 
-    with ThreadPoolExecutor() as pool:
-        images = np.stack(list(pool.map(decoded, paths)))
+    images = np.stack(list(map_ahead(decoded, paths)))
     raw = classes.raw(np.arange(len(classes)))
     descriptors = DescriptorScaler.fit(raw, rescale=False)(raw).vectors
     data = ImageBenchmark(images, np.concatenate(targets), np.arange(len(paths)) >= len(targets[0]), descriptors)
@@ -138,7 +137,7 @@ def bench_joint(
         raise InputError(
             f"This benchmark needs a timm encoder, and at least 2 classes for each of the {study.tasks} tasks."
         )
-    encoder, runs = ImageNetwork(spec, fold=False), []
+    encoder, runs = ImageNetwork(spec, for_inference=False), []
     for seed in seeds_of(seeds):
         rng, task_of = np.random.default_rng(seed), split_into_tasks(len(data.descriptors), study.tasks, "random", seed)
         searched = task_of < SEARCH_TASKS

@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from fieldguide.base.progress import progress_bar
-from fieldguide.classifier import ZeroShotClassifier
+from fieldguide.classifier.core import Classifier
 from fieldguide.data.xlsa17 import Benchmark
 from fieldguide.evaluation.evaluate import evaluate
 from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
@@ -54,7 +54,7 @@ def bench_zsl(
     training = data.samples(data.train)
     with progress_bar(len(seeds_of(seeds)), "Training", "runs") as bar:
         for seed in seeds_of(seeds):
-            classifier = ZeroShotClassifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
+            classifier = Classifier(data.classes, method, device=device, random_state=seed, class_prior="equal")
             stopwatch = Stopwatch()
             with stopwatch.running():
                 classifier.fit(*training)
@@ -71,7 +71,7 @@ def bench_zsl(
     )
 
 
-def _scored(classifier: ZeroShotClassifier, data: Benchmark, stopwatch: Stopwatch) -> dict[str, Any]:
+def _scored(classifier: Classifier, data: Benchmark, stopwatch: Stopwatch) -> dict[str, Any]:
     result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
     figures = result.figures() | {
         "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),

@@ -28,13 +28,13 @@ def make_method(method: str | Method, settings: Mapping[str, Any] | None = None)
     if not isinstance(method, Method):
         if not isinstance(method, str) or method not in METHODS:
             raise InputError(f"Unknown method {method!r}.{suggestion(method, METHODS)} Choose from {listing(METHODS)}.")
-        method = METHODS[method]()
-        _apply(method, dict(settings or {}))
+        return with_settings(METHODS[method](), settings or {})
     method.settings()
     return method
 
 
-def _apply(method: Method, settings: dict[str, Any]) -> None:
+def with_settings(method: Method, settings: Mapping[str, Any]) -> Method:
+    """The method, changed in place and checked."""
     if "strategy" in settings and "strategy" in method.get_params():  # it decides which other settings there are
         method.set_params(strategy=settings["strategy"])
     offered = method.settings()
@@ -42,4 +42,4 @@ def _apply(method: Method, settings: dict[str, Any]) -> None:
         if key not in offered:
             hint = f"{suggestion(key, offered)} It has {listing(sorted(offered), 40) or 'none'}."
             raise InputError(f"The method {method.name} has no setting {key!r}.{hint}")
-    method.set_params(**settings)
+    return make_method(method.set_params(**settings))

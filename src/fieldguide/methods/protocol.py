@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from fieldguide.base.arrays import Booleans, Floats
+from fieldguide.base.settings import Settings
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
 from fieldguide.methods.calibration import Calibration, ValidationScores
@@ -45,13 +45,13 @@ class FitResult:
     reference: Head | None = None
 
 
-class Method(BaseEstimator):  # type: ignore[misc]
+class Method(Settings):
     """A way to turn descriptors and examples into a head. An instance holds settings and nothing learned.
 
     To add one, subclass this and write :meth:`train`. Calibration, metrics and benchmarks then work as they are.
 
     Attributes:
-        name: What results call it.
+        name: What results call it. By default, the name of its class.
         solver_version: Stamped on what a model file caches of its work. Raise it whenever the same stored values
             would give other columns, or the same training state should give another head.
         accepts_blank: Whether a class with examples may be left without a descriptor.
@@ -61,13 +61,18 @@ class Method(BaseEstimator):  # type: ignore[misc]
         solves_anew: Whether every update solves from the training state alone, so that descriptors may change.
     """
 
-    name: ClassVar[str] = "custom"
+    name: ClassVar[str]
     solver_version: ClassVar[int] = 1
     accepts_blank: ClassVar[bool] = False
     uses_examples: ClassVar[bool] = True
     can_forget: ClassVar[bool] = False
     can_merge: ClassVar[bool] = False
     solves_anew: ClassVar[bool] = False
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "name" not in vars(cls):
+            cls.name = cls.__name__
 
     @property
     def storable(self) -> bool:

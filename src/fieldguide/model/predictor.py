@@ -1,16 +1,17 @@
 """Apply a stored head. On features this needs NumPy alone, so it starts in a tenth of a second."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, slices, softmax
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import PathLike
 from fieldguide.base.progress import with_progress
+from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, Names, label_array
 from fieldguide.head import Head
@@ -20,8 +21,11 @@ from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.adaptation import Adaptation
 from fieldguide.model.input_format import InputFormat
 from fieldguide.model.novelty import Familiarity
-from fieldguide.model.predictions import MAX_NOVELTY, Predictions, check_thresholds, warn_of_strangers
+from fieldguide.model.predictions import MAX_NOVELTY, Predictions, check_thresholds, joined, warn_of_strangers
 from fieldguide.model.prior import Prior
+
+# `classify` holds the features of so many images or texts at a time.
+ENCODED_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,11 @@ class Predictor:
     def classes(self) -> Array:
         """The labels as an array."""
         return label_array(self.labels)
+
+    @cached_property
+    def _shared_labels(self) -> Array:
+        """In an array of strings, every row would hold a copy as long as the longest."""
+        return self.classes.astype(object) if self.classes.dtype.kind == "U" else self.classes
 
     @cached_property
     def names(self) -> Names:
@@ -283,7 +292,7 @@ class Predictor:
             ``(samples, k)`` labels, best first, and their ``(samples, k)`` probabilities.
         """
         predictions = self.predictions(self.inputs.encoded(X, device), k, with_novelty=False)
-        return predictions.top_labels, predictions.top_probabilities
+        return predictions.top_labels.astype(self.classes.dtype), predictions.top_probabilities
 
     def novelty(self, X: Any, device: str = "auto") -> Floats:
         """Say how strange each input is.
@@ -327,7 +336,14 @@ class Predictor:
             A label, confidence, status and guess for every input, readable or not.
         """
         check_thresholds(min_confidence, max_novelty)
-        predictions = self.predictions(self.inputs.encoded_as_far_as_readable(X, device), top_k)
+        inputs = as_dataset(X, strings_are=self.inputs.kind).inputs
+        parts: Iterable[Inputs] = [inputs]
+        if inputs.kind != "features" and len(inputs) > ENCODED_AT_ONCE:
+            blocks = with_progress(slices(len(inputs), ENCODED_AT_ONCE), len(inputs), "Labelling")
+            parts = (inputs[np.arange(rows.start, rows.stop)] for rows in blocks)
+        predictions = joined(
+            [self.predictions(self.inputs.encoded_as_far_as_readable(p, device), top_k) for p in parts]
+        )
         predictions = predictions.with_thresholds(min_confidence, max_novelty)
         warn_of_strangers(predictions)
         return predictions
@@ -354,7 +370,7 @@ class Predictor:
             probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
             if with_novelty:
                 novelty[rows] = self._novelty(transformed)
-        labels = self.classes[columns]
+        labels = self._shared_labels[columns]
         if unreadable := list(inputs.unreadable):
             labels = labels.astype(object)
             labels[unreadable], probabilities[unreadable], novelty[unreadable] = None, np.nan, np.nan

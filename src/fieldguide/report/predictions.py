@@ -1,15 +1,14 @@
-"""Predictions as rows: for JSON, and as a CSV file beside the columns that the inputs came with."""
+"""Predictions as rows: for JSON, and as CSV columns beside the columns that the inputs came with."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Floats
-from fieldguide.base.files import PathLike
+from fieldguide.base.arrays import Array, Floats, slices
 from fieldguide.data.dataset import Dataset
 from fieldguide.model.predictions import COLUMNS, Predictions
-from fieldguide.report.csv_files import write_csv
 
 
 def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:
@@ -20,39 +19,35 @@ def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]
     return [f"{parts[0].inputs.source}:{number}" for number in numbers] if with_source else numbers
 
 
-def prediction_rows(names: Sequence[object], predictions: Predictions) -> list[dict[str, Any]]:
+def prediction_columns(names: Iterable[object], predictions: Predictions) -> dict[str, Iterable[Any]]:
+    """The inputs' names, the predictions' columns, and then ``label_2``, ``confidence_2`` and so on."""
+    columns = {"input": names} | {key: _cells(getattr(predictions, key)) for key in COLUMNS}
+    for rank in range(1, predictions.top_labels.shape[1]):
+        columns[f"label_{rank + 1}"] = _cells(predictions.top_labels[:, rank])
+        columns[f"confidence_{rank + 1}"] = _cells(predictions.top_probabilities[:, rank])
+    return columns
+
+
+def prediction_rows(names: Iterable[object], predictions: Predictions) -> Iterator[dict[str, Any]]:
     """For each input its name and the predictions' columns, and ``top`` if several classes were asked for."""
-    probabilities = rounded(predictions.top_probabilities)
-    columns = {"input": names} | {key: getattr(predictions, key).tolist() for key in COLUMNS}
-    columns["confidence"], columns["novelty"] = probabilities[:, 0].tolist(), rounded(predictions.novelty).tolist()
-    rows = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
-    if probabilities.shape[1] > 1:
-        for row, labels, confidences in zip(rows, predictions.top_labels.tolist(), probabilities.tolist(), strict=True):
-            row["top"] = [{"label": label, "confidence": p} for label, p in zip(labels, confidences, strict=True)]
-    return rows
+    keys = ("input", *COLUMNS)
+    for cells in zip(*prediction_columns(names, predictions).values(), strict=True):
+        row = dict(zip(keys, cells, strict=False))
+        if others := cells[len(keys) :]:
+            pairs = [(row["guess"], row["confidence"]), *zip(others[::2], others[1::2], strict=True)]
+            row["top"] = [{"label": label, "confidence": confidence} for label, confidence in pairs]
+        yield row
+
+
+def _cells(values: Array) -> Iterator[Any]:
+    """A million rows of Python objects would take gigabytes, so they are made a block at a time."""
+    blocks = (values[rows] for rows in slices(len(values), 4096))
+    return chain.from_iterable((rounded(block) if values.dtype.kind == "f" else block).tolist() for block in blocks)
 
 
 def rounded(values: Floats) -> Array:
     """With ``None`` for NaN."""
     return np.where(np.isnan(values), np.array(None), values.astype(float).round(6))
-
-
-def write_predictions(path: PathLike, rows: Sequence[dict[str, Any]], datasets: Sequence[Dataset]) -> None:
-    """Write the rows as CSV, atomically, followed by the other columns of the tables that they came from."""
-    columns = _own_columns(rows)
-    columns |= source_columns(datasets, set(columns), len(rows))
-    write_csv(path, columns)
-
-
-def _own_columns(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
-    columns = {key: [row[key] for row in rows] for key in ("input", *COLUMNS)}
-    first = rows[0] if rows else {}
-    for rank in range(1, len(first.get("top", []))):
-        for key in ("label", "confidence"):
-            columns[f"{key}_{rank + 1}"] = [row["top"][rank][key] for row in rows]
-    if "explanation" in first:
-        columns["explanation"] = [row["explanation"] for row in rows]
-    return columns
 
 
 def source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:

@@ -44,14 +44,8 @@ def as_table(rows: Sequence[Sequence[str]], style: str, right: Sequence[int] = (
     return str(tabulate(rows, headers, style, disable_numparse=True, colalign=alignment, preserve_whitespace=True))
 
 
-def as_markdown(rows: Sequence[dict[str, Any]]) -> str:
-    """A pipe table."""
-    return as_table(ablation_cells(rows), "pipe", right=range(2, 2 + len(COLUMNS)))
-
-
-def as_latex(rows: Sequence[dict[str, Any]]) -> str:
-    """A ``tabular`` that needs no package."""
-    return as_table(ablation_cells(rows), "latex", right=range(2, 2 + len(COLUMNS))).replace("±", r"$\pm$")
-
-
-FORMATS = {"csv": as_csv, "markdown": as_markdown, "latex": as_latex}
+def as_markup(rows: Sequence[Sequence[str]], style: str, right: Sequence[int]) -> str:
+    """Cells as a ``"markdown"`` pipe table, or as a ``"latex"`` tabular that needs no package."""
+    if style == "latex":
+        return as_table(rows, "latex", right).replace("±", r"$\pm$")
+    return as_table([[cell.replace("|", r"\|") for cell in row] for row in rows], "pipe", right)

@@ -77,6 +77,9 @@ def delimited_rows(path: Path) -> Iterator[Row]:
         separator, lines[0] = lines[0][4], "\n"
     else:
         separator = _separator(lines[:SURVEY_ROWS], "\t" if path.suffix.lower() == ".tsv" else ",")
+    # Parsing as many cells as the limit allows takes many seconds, so those that are certain are counted first.
+    between_quotes = f'"{separator}"'
+    limit_cells(str(path), sum(line.count(between_quotes if '"' in line else separator) + 1 for line in lines))
     reader = _reader(lines, separator, strict=True, literal=separator == "\t" and _quotes_are_text(path, lines))
     number = 1
     try:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base.errors import InputError
-from fieldguide.classifier import ZeroShotClassifier
+from fieldguide.classifier.core import Classifier
 from fieldguide.data.names import Names, as_words
 from fieldguide.data.tables.table import list_in
 from fieldguide.deploy.review.labels_file import NOT_YET, Decision
@@ -17,9 +17,7 @@ from fieldguide.model.state import Model
 LONGEST_NAME = 200
 
 
-def learn_decisions(
-    classifier: ZeroShotClassifier, pool: ReviewPool, decisions: Mapping[int, Decision]
-) -> dict[int, Decision]:
+def learn_decisions(classifier: Classifier, pool: ReviewPool, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
     """Learn the new labels, adding their classes if need be, and forget those taken back. Gives the rows as learned."""
     before = dict(zip(decisions, pool.learned_labels(classifier.model_, list(decisions)), strict=True))
     pending = {row for row, decision in decisions.items() if decision.is_pending}

@@ -10,7 +10,7 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Integers, positions_in
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
-from fieldguide.classifier import ZeroShotClassifier
+from fieldguide.classifier.core import Classifier
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.inspection.suggestion import suggest
@@ -73,14 +73,14 @@ class Snapshot:
         suggested: The rows to label next, best first.
     """
 
-    classifier: ZeroShotClassifier
+    classifier: Classifier
     pool: ReviewPool
     predictions: Predictions
     learned: Integers
     suggested: Integers
 
     @classmethod
-    def of(cls, classifier: ZeroShotClassifier, pool: ReviewPool, without_label: Sequence[int]) -> "Snapshot":
+    def of(cls, classifier: Classifier, pool: ReviewPool, without_label: Sequence[int]) -> "Snapshot":
         """The rows ``without_label`` were skipped or fit no class, so their like need not be shown again."""
         model = classifier.model_
         predictions = model.predictor.predictions(pool.features, CANDIDATES)

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fieldguide.base.errors import InputError
-from fieldguide.classifier import updating
+from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.files import updating_as
 from fieldguide.data.names import Names
 from fieldguide.deploy.review.labels_file import CHECKED, NOT_YET, UNDONE, Decision, LabelsFile
 from fieldguide.deploy.review.learning import learn_decisions, new_class
@@ -148,7 +149,7 @@ class Session:
             self.catch_up()
 
     def _learn(self, decisions: dict[int, Decision]) -> None:
-        with updating(self.model, device=self._device) as classifier:
+        with updating_as(Classifier, self.model, None, self._device) as classifier:
             classes = set(classifier.predictor_.labels)
             learned = learn_decisions(classifier, self.pool, decisions)
             self._added_classes |= set(map(str, set(classifier.predictor_.labels) - classes))

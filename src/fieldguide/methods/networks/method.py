@@ -66,6 +66,7 @@ class ClassNormalization(Method):
     """
 
     name: ClassVar[str] = "classnorm"
+    _preset_group: ClassVar[str] = "classnorm"
 
     preset: str = "fast"
     strategy: str | Strategy = "balanced-replay"
@@ -107,7 +108,7 @@ class ClassNormalization(Method):
         changes = {key: value for key, value in self.get_params(deep=False).items() if value is not None}
         changes.pop("embedder", None)
         changes.pop("strategy", None)
-        return Recipe.of(self.name, changes.pop("preset", "fast"), changes)
+        return Recipe.of(self._preset_group, changes.pop("preset", "fast"), changes)
 
     def settings(self) -> dict[str, Any]:
         offered = self.get_params(deep=False)
@@ -232,6 +233,7 @@ class CARNet(ClassNormalization):
     """
 
     name: ClassVar[str] = "carnet"
+    _preset_group: ClassVar[str] = "carnet"
 
     blocks: int | None = None
     gate_size: int | None = None

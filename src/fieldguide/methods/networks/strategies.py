@@ -6,11 +6,11 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.fingerprints import shuffled
+from fieldguide.base.settings import Settings
 from fieldguide.methods.samples import Samples, StoredSamples, in_turns
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Progress(Protocol):
         """For single new samples, the gradients of the loss, or else of the squared length of the outputs."""
 
 
-class Strategy(BaseEstimator):  # type: ignore[misc]
+class Strategy(Settings):
     """The base, whose every hook does nothing."""
 
     name: ClassVar[str]

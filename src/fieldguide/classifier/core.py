@@ -1,21 +1,19 @@
-"""The scikit-learn estimator: it checks its arguments, and leaves the work to the modules below."""
+"""The classifier: it checks its arguments, and leaves the work to the modules below."""
 
+import copy
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.exceptions import NotFittedError
 
 from fieldguide import encoders
 from fieldguide.base.arrays import Array, Floats, Integers
 from fieldguide.base.devices import check_device_name
 from fieldguide.base.errors import InputError
-from fieldguide.base.files import PathLike, existing, locked
+from fieldguide.base.files import PathLike
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
@@ -37,51 +35,13 @@ from fieldguide.model.novelty_fitting import with_novelty
 from fieldguide.model.predictions import MAX_NOVELTY, Predictions
 from fieldguide.model.predictor import Predictor
 from fieldguide.model.state import Model
-from fieldguide.persistence.whole_model import load_model, save_model
-
-__all__ = ["ZeroShotClassifier", "load", "updating"]
+from fieldguide.persistence.whole_model import save_model
 
 INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
 
 
-class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Learns from the classes that have examples, and recognises the others from their descriptors.
-
-    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of texts or of
-    images (paths, bytes, arrays or PIL images). A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and
-    ``groups`` together. Learning skips, with a warning, samples that have a blank label or cannot be read, and refuses
-    if over a tenth cannot. NaN in an array of features is refused, as in scikit-learn.
-
-    Args:
-        classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
-            a DataFrame indexed by label; a list of names; or the path of a class sheet. Left out, the classes are the
-            labels of the first ``y``, and are learned from their examples alone.
-        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, ``"similarity"``, or a settings object
-            such as ``CARNet(margin=0.4)``.
-        encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through
-            the default encoder. Given with a matrix, it says which encoder made the matrix.
-        text_encoder: Embeds descriptions. By default ``encoder`` if that reads text, else the default text encoder.
-        device: Where networks and encoders run: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
-        random_state: The seed. The same seed gives the same model on one machine.
-        class_prior: How common the classes are in use. ``"auto"`` follows the label counts if they are plainly uneven,
-            and is otherwise ``"equal"``. Or a mapping from label to share, or the path of a table of them.
-        inputs: ``"photos"`` or ``"texts"``: what the model will be given, where there are no samples to show it.
-
-    Attributes:
-        changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
-            ``relabelled``, ``forgotten``, ``unreadable`` or ``unlabelled``.
-        class_changes_: The labels that the last edit of the classes ``added``, ``replaced``, ``removed``,
-            ``renamed`` or ``merged``.
-
-    >>> import numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> descriptors, mixing = rng.normal(size=(20, 4)), rng.normal(size=(4, 30))
-    >>> y = np.arange(400) % 20
-    >>> X = descriptors[y] @ mixing + rng.normal(size=(400, 30))
-    >>> clf = ZeroShotClassifier(dict(enumerate(descriptors))).fit(X[y < 18], y[y < 18])
-    >>> clf.predict(descriptors[18:] @ mixing)  # two classes that had no examples
-    array([18, 19])
-    """
+class Classifier:
+    """:class:`~fieldguide.ZeroShotClassifier` without scikit-learn, which takes longer to import than most updates."""
 
     model_: Model
     changes_: updates.Changes
@@ -106,20 +66,6 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
         self.class_prior = class_prior
         self.inputs = inputs
-
-    def set_params(self, **params: Any) -> Self:
-        """Change constructor arguments, as in scikit-learn.
-
-        Args:
-            params: Their new values. ``method__margin`` also works when the method is given by name.
-
-        Returns:
-            This classifier.
-        """
-        if any(key.startswith("method__") for key in params):
-            params["method"] = make_method(params.get("method", self.method))
-        super().set_params(**params)
-        return self
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from scratch, starting again from ``classes``. Classes that ``y`` does not name are unseen.
@@ -399,6 +345,8 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _model(self) -> Model:
         if "model_" not in vars(self):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError("This ZeroShotClassifier has learned nothing yet. Call fit first.")
         return self.model_
 
@@ -419,7 +367,7 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _first_model(
         self, X: Any, y: Any, groups: Any, must_predict: bool, more_labels: Any
     ) -> tuple[Model, updates.Changes]:
-        method, seed = clone(make_method(self.method)), _seed(self.random_state)
+        method, seed = copy.deepcopy(make_method(self.method)), _seed(self.random_state)
         check_device_name(self.device)
         data = labelled_rows(self._first_samples(X, y, groups))
         require_mostly_readable(data, data.inputs)
@@ -460,51 +408,6 @@ class ZeroShotClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
             return table.with_integer_labels()
         return table
-
-
-def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
-    """Read a model file, of this release or any earlier one.
-
-    Args:
-        path: A file written by ``fieldguide train`` or ``save``.
-        device: Where networks and encoders run.
-
-    Returns:
-        A classifier that can predict, take new classes and learn further.
-    """
-    model = load_model(path)
-    registry, inputs = model.registry, model.predictor.inputs
-    classifier = ZeroShotClassifier(
-        registry.table[registry.active_rows],
-        model.method or model.predictor.about.method,
-        inputs.encoder.id if inputs.encoder else None,
-        registry.text_encoder.id if registry.text_encoder else None,
-        device,
-        model.predictor.about.seed,
-        model.class_prior.setting(registry.table.labels, registry.active_rows),
-    )
-    classifier.model_ = replace(model, method=model.method and clone(model.method))  # safe from set_params
-    return classifier
-
-
-@contextmanager
-def updating(path: PathLike, output: PathLike | None = None, device: str = "auto") -> Iterator[ZeroShotClassifier]:
-    """Load a model, and save it on leaving the block unless that failed. Other updates of the file wait their turn.
-
-    Args:
-        path: The model file.
-        output: Where to write the result instead, leaving ``path`` as it is.
-        device: Where networks and encoders run.
-
-    Returns:
-        A context manager that gives the classifier.
-    """
-    with locked(output or existing(path)):
-        classifier = load(path, device)
-        before = classifier.model_
-        yield classifier
-        if output is not None or classifier.model_ is not before:
-            save_model(classifier.model_, output or path, like=path)
 
 
 def _is_sheet(classes: Any) -> bool:

@@ -1,0 +1,1 @@
+"""The classifier, with and without scikit-learn's base classes."""

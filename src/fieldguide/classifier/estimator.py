@@ -1,0 +1,94 @@
+"""The classifier as a scikit-learn estimator."""
+
+from contextlib import AbstractContextManager
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from fieldguide.base.files import PathLike
+from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.files import load_as, updating_as
+from fieldguide.methods import make_method
+
+
+class ZeroShotClassifier(Classifier, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Learns from the classes that have examples, and recognises the others from their descriptors.
+
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, or a list of texts or of
+    images (paths, bytes, arrays or PIL images). A :class:`~fieldguide.data.Dataset` may stand for ``X``, ``y`` and
+    ``groups`` together. Learning skips, with a warning, samples that have a blank label or cannot be read, and refuses
+    if over a tenth cannot. NaN in an array of features is refused, as in scikit-learn.
+
+    Args:
+        classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
+            a DataFrame indexed by label; a list of names; or the path of a class sheet. Left out, the classes are the
+            labels of the first ``y``, and are learned from their examples alone.
+        method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, ``"similarity"``, or a settings object
+            such as ``CARNet(margin=0.4)``.
+        encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through
+            the default encoder. Given with a matrix, it says which encoder made the matrix.
+        text_encoder: Embeds descriptions. By default ``encoder`` if that reads text, else the default text encoder.
+        device: Where networks and encoders run: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
+        random_state: The seed. The same seed gives the same model on one machine.
+        class_prior: How common the classes are in use. ``"auto"`` follows the label counts if they are plainly uneven,
+            and is otherwise ``"equal"``. Or a mapping from label to share, or the path of a table of them.
+        inputs: ``"photos"`` or ``"texts"``: what the model will be given, where there are no samples to show it.
+
+    Attributes:
+        changes_: How many rows the last ``fit``, ``partial_fit`` or ``forget`` found ``new``, ``known``,
+            ``relabelled``, ``forgotten``, ``unreadable`` or ``unlabelled``.
+        class_changes_: The labels that the last edit of the classes ``added``, ``replaced``, ``removed``,
+            ``renamed`` or ``merged``.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> descriptors, mixing = rng.normal(size=(20, 4)), rng.normal(size=(4, 30))
+    >>> y = np.arange(400) % 20
+    >>> X = descriptors[y] @ mixing + rng.normal(size=(400, 30))
+    >>> clf = ZeroShotClassifier(dict(enumerate(descriptors))).fit(X[y < 18], y[y < 18])
+    >>> clf.predict(descriptors[18:] @ mixing)  # two classes that had no examples
+    array([18, 19])
+    """
+
+    def set_params(self, **params: Any) -> Self:
+        """Change constructor arguments, as in scikit-learn.
+
+        Args:
+            params: Their new values. ``method__margin`` also works when the method is given by name.
+
+        Returns:
+            This classifier.
+        """
+        if any(key.startswith("method__") for key in params):
+            params["method"] = make_method(params.get("method", self.method))
+        super().set_params(**params)
+        return self
+
+
+def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
+    """Read a model file, of this release or any earlier one.
+
+    Args:
+        path: A file written by ``fieldguide train`` or ``save``.
+        device: Where networks and encoders run.
+
+    Returns:
+        A classifier that can predict, take new classes and learn further.
+    """
+    return load_as(ZeroShotClassifier, path, device)
+
+
+def updating(
+    path: PathLike, output: PathLike | None = None, device: str = "auto"
+) -> AbstractContextManager[ZeroShotClassifier]:
+    """Load a model, and save it on leaving the block unless that failed. Other updates of the file wait their turn.
+
+    Args:
+        path: The model file.
+        output: Where to write the result instead, leaving ``path`` as it is.
+        device: Where networks and encoders run.
+
+    Returns:
+        A context manager that gives the classifier.
+    """
+    return updating_as(ZeroShotClassifier, path, output, device)
