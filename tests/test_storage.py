@@ -142,8 +142,8 @@ def test_saving_keeps_links_and_permissions(world, tmp_path):
         ("predict model.fg test.npz", "torch sklearn scipy"),
         ("evaluate model.fg test.npz", "torch sklearn scipy"),
         ("info model.fg", "torch sklearn scipy"),
-        ("train train.npz --classes classes.csv -o other.fg", "torch sklearn"),
-        ("learn model.fg test.npz", "torch sklearn"),
+        ("train train.npz --classes classes.csv -o other.fg", "torch sklearn scipy"),
+        ("learn model.fg test.npz", "torch sklearn scipy"),
     ],
 )
 def test_commands_import_only_what_they_need(trained, command, heavy):

@@ -56,10 +56,12 @@ def rank_within(groups: Integers) -> Integers:
 
 def class_sums(rows: Floats, targets: Integers, classes: int) -> Floats:
     """``(classes, columns)``: the sum of each class's rows."""
-    from scipy.sparse import csr_array  # predicting needs no SciPy
-
-    members = csr_array((np.ones(len(rows), rows.dtype), (targets, np.arange(len(rows)))), (classes, len(rows)))
-    return np.asarray(members @ rows)
+    order, counts = np.argsort(targets, kind="stable"), np.bincount(targets, minlength=classes)
+    starts, sums = np.cumsum(counts) - counts, np.zeros((classes, rows.shape[1]), rows.dtype)
+    for count in set(counts.tolist()) - {0}:  # the classes of one size together: np.add.reduceat is ten times slower
+        alike = np.flatnonzero(counts == count)
+        sums[alike] = rows[order[starts[alike, None] + np.arange(count)]].sum(1)
+    return sums
 
 
 def column_medians(matrix: Floats) -> Floats:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, softmax, unit_rows
 from fieldguide.inspection.judge import PRIOR_WEIGHTS, Shortlists
@@ -63,6 +61,9 @@ class NoiseModel:
     @classmethod
     def fit(cls, mistakes: Mistakes, shortlists: Shortlists) -> "NoiseModel":
         """On held-out samples."""
+        from scipy.optimize import minimize  # the classifier imports this module, and must start quickly
+        from scipy.special import expit, logit
+
         judged, start = shortlists.is_known[:, 0], np.append(PRIOR_WEIGHTS, logit(USUAL_RATE))
         terms, is_known = shortlists.terms[judged].astype(float), shortlists.is_known[judged]
         chances = mistakes.chances(shortlists)[judged]

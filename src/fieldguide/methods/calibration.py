@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import brentq
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots, softmax
+from fieldguide.base.numerics import rising_root
 from fieldguide.methods.generator import HeadGenerator
 from fieldguide.metrics import SeenUnseenMargins, balanced_weights, harmonic_mean
 
@@ -100,6 +100,5 @@ def _best_temperature(scores: Floats, targets: Integers, weights: Floats) -> flo
         return float(weights @ (row_dots(softmax(sharpened), scores) - wanted))
 
     flattest, sharpest = -3.0, 12.0
-    if slope(flattest) >= 0 or slope(sharpest) <= 0:  # the scores say nothing about the classes
-        return spread * float(np.exp(-flattest))
-    return spread * float(np.exp(-brentq(slope, flattest, sharpest, xtol=1e-3)))
+    best = rising_root(slope, flattest, sharpest)
+    return spread * float(np.exp(-flattest if best == sharpest else -best))  # at a bound, the scores say nothing

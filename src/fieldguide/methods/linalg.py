@@ -1,18 +1,15 @@
-"""Symmetric matrices, of which only the upper triangle is read, through SciPy without fighting NumPy for the cores."""
+"""Symmetric matrices, of which only the upper triangle is read.
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
+NumPy's solvers work in float64 only, and SciPy's bring a second BLAS whose threads fight NumPy's for the cores. So the
+Cholesky factor is made here, a panel at a time, which leaves nearly all the work to matrix products.
+"""
+
+from functools import lru_cache
 
 import numpy as np
-from scipy import linalg
-from threadpoolctl import ThreadpoolController
 
-from fieldguide.base.arrays import Floats, Integers, row_blocks
+from fieldguide.base.arrays import Floats, Integers, row_blocks, slices
 
-# SciPy's and NumPy's wheels each bring a BLAS whose idle threads spin, so alternating between them on
-# all cores is several times slower than giving SciPy one. Above this size the work outweighs that.
-LARGEST_ON_ONE_THREAD = 3000
 PANEL = 256
 
 
@@ -30,30 +27,49 @@ def add_outer_products(matrix: Floats, rows: Floats, sign: int = 1) -> None:
 
 def solve_positive(matrix: Floats, rows: Floats) -> Floats:
     """``rows @ inverse(matrix)`` for a symmetric positive definite matrix, which is overwritten."""
-    with _threads_for(matrix):
-        factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        solved: Floats = linalg.cho_solve(factor, rows.T, check_finite=False).T
-    return solved
+    panels, solved = _factor(matrix), rows.T.astype(np.result_type(matrix, rows), order="C")
+    for panel in panels:
+        above = slice(panel.start)
+        solved[panel] = matrix[panel, panel].T @ (solved[panel] - matrix[above, panel].T @ solved[above])
+    for panel in reversed(panels):
+        below = slice(panel.stop, None)
+        solved[panel] = matrix[panel, panel] @ (solved[panel] - matrix[panel, below] @ solved[below])
+    return solved.T
 
 
 def invert_positive(matrix: Floats) -> Floats:
-    """The inverse of a symmetric positive definite matrix, which is overwritten."""
-    with _threads_for(matrix):
-        factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        lower, _ = linalg.get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)
-    inverse: Floats = lower + lower.T
-    np.fill_diagonal(inverse, lower.diagonal())
-    return inverse
+    """The inverse of a symmetric positive definite matrix, in its place."""
+    for panel in _invert_factor(matrix):
+        columns = matrix[: panel.stop, panel.start :] @ matrix[panel, panel.start :].T
+        matrix[: panel.stop, panel], matrix[panel, : panel.stop] = columns, columns.T
+    return matrix
 
 
 def whitening(centred: Floats, ridge: float) -> Floats:
     """The matrix that whitens rows of this covariance, once ``ridge`` times its mean variance is added to it."""
     covariance = centred.T @ centred / np.float32(len(centred))
-    add_to_diagonal(covariance, ridge * (float(covariance.diagonal().mean()) or 1))
-    with _threads_for(covariance):
-        factor = linalg.cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
-        inverse, _ = linalg.get_lapack_funcs("trtri", (factor,))(factor, lower=True, overwrite_c=True)
-    return np.asarray(inverse.T)
+    _invert_factor(add_to_diagonal(covariance, ridge * (float(covariance.diagonal().mean()) or 1)))
+    return covariance
+
+
+def _factor(matrix: Floats) -> list[slice]:
+    """Overwrite it with ``U`` of ``matrix = U.T @ U``, with the blocks on the diagonal inverted. Gives the panels."""
+    panels = list(slices(len(matrix), max(48, len(matrix) // 32)))
+    for panel in panels:
+        above, onwards = slice(panel.start), slice(panel.start, None)
+        rest = matrix[panel, onwards] - matrix[above, panel].T @ matrix[above, onwards]
+        inverse = np.tril(np.linalg.inv(np.linalg.cholesky(rest[:, : len(rest)].T)))
+        matrix[panel, panel], matrix[panel, panel.stop :] = inverse.T, inverse @ rest[:, len(rest) :]
+    return panels
+
+
+def _invert_factor(matrix: Floats) -> list[slice]:
+    """Overwrite it with the inverse of that ``U``."""
+    for panel in (panels := _factor(matrix)):
+        above = slice(panel.start)
+        matrix[above, panel] = matrix[above, above] @ (matrix[above, panel] @ -matrix[panel, panel])
+        matrix[panel, above] = 0
+    return panels
 
 
 def nearest_neighbours(units: Floats, first: int, count: int) -> tuple[Integers, Floats]:
@@ -83,14 +99,3 @@ def randomly_projected(rows: Floats, dimensions: int) -> Floats:
 @lru_cache(maxsize=4)
 def _projection(size: int, dimensions: int) -> Floats:
     return np.asarray(np.random.default_rng(0).standard_normal((size, dimensions), np.float32) / dimensions**0.5)
-
-
-@contextmanager
-def _threads_for(matrix: Floats) -> Iterator[None]:
-    with _controller().limit(limits=1 if len(matrix) <= LARGEST_ON_ONE_THREAD else None, user_api="blas"):
-        yield
-
-
-@cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -1,9 +1,9 @@
 """Find the stored samples that would mislead a fit: near copies of another sample, and gross outliers."""
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, column_medians, row_blocks, row_dots
+from fieldguide.base.numerics import chi_squared_quantile
 from fieldguide.methods.linalg import randomly_projected
 from fieldguide.methods.samples import StoredSamples
 from fieldguide.methods.sufficient_statistics import SufficientStatistics
@@ -106,8 +106,8 @@ def _copy_distance(deviations: Floats, share: float, variance_of_all: float, dim
     if may_be_all_copies and variance < SMALL_CLASS_DISTANCE * variance_of_all:
         return np.inf
     # Squared distances within a Gaussian class follow a chi-squared distribution, which matters in few dimensions.
-    by_chance = 2 * gammaincinv(dimensions / 2, CHANCE_OF_NEIGHBOUR / len(deviations)) / dimensions
-    return min(share, float(by_chance)) * 2 * variance
+    by_chance = chi_squared_quantile(CHANCE_OF_NEIGHBOUR / len(deviations), dimensions) / dimensions
+    return min(share, by_chance) * 2 * variance
 
 
 def _has_earlier_neighbour(points: Floats, squared_distance: float) -> Booleans:

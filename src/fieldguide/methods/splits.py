@@ -1,5 +1,6 @@
 """Validation for the closed-form methods: held-out samples are subtracted from the statistics."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -20,6 +21,8 @@ MOST_SAMPLES_A_CLASS = 200
 MOST_SAMPLES_A_FOLD = 1200
 # Validation is cubic in the number of classes.
 MOST_CLASSES = 1200
+# Each round withholds a fifth of the classes. Of many classes, the first rounds give evidence enough.
+ENOUGH_WITHHELD_CLASSES = 300
 SMALL_CLASS = 3
 NEVER_HELD_OUT = -1
 
@@ -123,5 +126,7 @@ def _sample_folds(statistics: SufficientStatistics) -> Integers:
 def _withheld_in(training_set: TrainingSet, classes: Integers, seed: int) -> Integers:
     described = training_set.descriptors.described[classes]
     withheld_in = np.full(len(classes), -1)
-    withheld_in[described] = class_folds(training_set.class_keys[classes][described], seed)
+    folds = class_folds(training_set.class_keys[classes][described], seed)
+    rounds = math.ceil(ENOUGH_WITHHELD_CLASSES * CLASS_FOLDS / max(len(folds), 1))
+    withheld_in[described] = np.where(folds < rounds, folds, -1)
     return withheld_in

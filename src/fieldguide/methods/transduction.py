@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from operator import mul
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.sparse import csr_array
 from scipy.special import entr, rel_entr
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_dots, softmax, unit_rows
+from fieldguide.base.numerics import rising_root
 from fieldguide.base.progress import progress_bar
 from fieldguide.head import Head
 from fieldguide.methods.linalg import nearest_neighbours, whitening
@@ -218,9 +218,7 @@ def _sharpness(log_probabilities: Floats, adapted: Floats) -> float:
     def excess(sharpness: float) -> float:
         return float(_probabilities(sharpness * adapted).max(1).mean() - wanted)
 
-    if excess(1) >= 0:
-        return 1.0
-    return 4.0 if excess(4) <= 0 else float(brentq(excess, 1, 4, xtol=1e-3))
+    return rising_root(excess, 1, 4)
 
 
 def _probabilities(scores: Floats) -> Floats:

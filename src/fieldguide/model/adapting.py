@@ -9,7 +9,6 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.head import NEVER, Head
-from fieldguide.methods.transduction import fit_adaptation
 from fieldguide.model.adaptation import Adaptation
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model, Pool
@@ -54,6 +53,8 @@ def adapted(model: Model) -> Model:
 
 
 def _adaptation(model: Model, pool: Pool) -> Adaptation | None:
+    from fieldguide.methods.transduction import fit_adaptation  # it needs SciPy, which other updates do not wait for
+
     predictor = model.predictor
     transform, _ = predictor.ready()
     features = pool.features[predictor.novelty(pool.features) <= MOST_NOVELTY] if len(pool) else pool.features

@@ -1,13 +1,16 @@
 """Turn the distances of held-out samples into the knots of a novelty scale."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import logit, ndtri, stdtrit
 
 from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.numerics import t_quantile
 
 # A scale rests on between these numbers of samples.
 LEAST_HELD_OUT, HELD_OUT_EXAMPLES = 8, 2048
 SHARES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
+NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(share) for share in SHARES])
 # With this many independent samples, the observed top percentile counts as much as the extrapolated one.
 HALF_OBSERVED = 200
 # A few classes may be alike by chance, so this many that are wholly unlike are counted in.
@@ -20,8 +23,8 @@ def quantiles_of(distances: Floats, independent: float) -> Floats:
     """At ``SHARES``. From few ``independent`` samples, the top is put further out, by Student's t."""
     quantiles: Floats = np.quantile(distances, SHARES)
     lowest, _, median, high, top = quantiles
-    spread = max((high - median) / ndtri(SHARES[3]), (median - lowest) / ndtri(SHARES[4]) / 2)
-    extrapolated = median + spread * stdtrit(independent - 1, SHARES[4]) * np.sqrt(1 + 1 / independent)
+    spread = max((high - median) / NORMAL_QUANTILES[3], (median - lowest) / NORMAL_QUANTILES[4] / 2)
+    extrapolated = median + spread * t_quantile(SHARES[4], independent - 1) * np.sqrt(1 + 1 / independent)
     observed = independent / (independent + HALF_OBSERVED)
     quantiles[-1] = observed * top + (1 - observed) * max(top, extrapolated)
     return quantiles
@@ -38,7 +41,7 @@ def independent_among(distances: Floats, targets: Integers) -> float:
 
 def normal_quantiles(median: float, top: float) -> Floats:
     """At ``SHARES``, of the normal distribution with this median and top percentile."""
-    return np.asarray(median + (top - median) * ndtri(SHARES) / ndtri(SHARES[-1]))
+    return np.asarray(median + (top - median) * NORMAL_QUANTILES / NORMAL_QUANTILES[-1])
 
 
 def knots_of(quantiles: Floats) -> tuple[Floats, Floats]:
@@ -50,4 +53,4 @@ def knots_of(quantiles: Floats) -> tuple[Floats, Floats]:
         low, high = values[[0, -1]] + TAIL_STRETCHES * (values[[0, -1]] - values[[1, -2]])
         return np.array([low, *values, high])
 
-    return with_tails(distances), with_tails(logit(SHARES))
+    return with_tails(distances), with_tails(np.log(SHARES / (1 - SHARES)))

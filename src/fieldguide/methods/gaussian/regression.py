@@ -35,7 +35,8 @@ class DescriptorSpace:
 
     def distances(self, descriptors: Floats) -> Floats:
         """``(descriptors, anchors)`` squared distances."""
-        distances: Floats = _on_sphere(descriptors * self.column_weights, self.centre, self.radius) @ self.anchors.T
+        points = _on_sphere(descriptors * self.column_weights, self.centre, self.radius)
+        distances: Floats = points.astype(np.float32) @ self.anchors.astype(np.float32).T
         distances -= 1
         distances *= -2 / self.mean_distance
         return distances
@@ -64,7 +65,7 @@ class Regression:
         kernel = _kernel(self.sharpness, distances)
         # This has no effect but to spare float32 a cancellation.
         kernel -= kernel.sum(1, keepdims=True) / max(kernel.shape[1], 1)
-        return kernel.astype(np.float32) @ self.coefficients + self.level
+        return kernel @ self.coefficients + self.level
 
 
 @dataclass(frozen=True)
@@ -89,14 +90,18 @@ class Process:
         """
         if len(counts) < 2:  # there is nothing to regress on, so every prediction is zero
             return cls(sharpness, np.zeros(distances.shape, np.float32), np.zeros((1, len(counts)), np.float32))
-        precision = invert_positive(
-            add_to_diagonal(_kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts))
+        # The level absorbs whatever is constant along a row or a column. Without that, float32 is precise enough.
+        kernel, noises = _kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts)
+        row_means = kernel.mean(1)
+        kernel -= row_means
+        kernel -= (row_means - row_means.mean())[:, None]
+        precision = invert_positive(add_to_diagonal(kernel, noises))
+        totals = precision.sum(1)
+        precision -= np.outer(totals / totals.sum(), totals)
+        level_weights = 1 / len(counts) - precision @ (row_means - row_means.mean() + noises / len(counts)).astype(
+            np.float32
         )
-        totals = precision.sum(0)
-        level_weights = totals[None] / totals.sum()
-        precision = precision.astype(np.float32)
-        precision -= totals[:, None].astype(np.float32) * level_weights.astype(np.float32)
-        return cls(sharpness, precision, level_weights.astype(np.float32))
+        return cls(sharpness, precision, level_weights[None])
 
     def regress(self, means: Floats) -> tuple[Regression, Floats]:
         """Fit ``(outputs, anchors, size)`` means; also give their leave-one-class-out residuals."""
@@ -108,7 +113,8 @@ class Process:
 
 
 def _kernel(sharpness: float, distances: Floats) -> Floats:
-    kernel = distances * -sharpness
+    kernel = distances * np.float32(-sharpness)
     np.exp(kernel, out=kernel)
-    kernel /= -np.expm1(-sharpness)
+    kernel -= 1  # a constant has no effect, but would take digits
+    kernel /= -np.expm1(np.float32(-sharpness))
     return kernel

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import lsq_linear
 
 from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.numerics import bounded_minimum
 
 # The weights are fitted on each sample's likeliest rivals. Without some that stand for the unlikely rest, a wrong
 # label would seem one of a few candidates, and flat scores would explain it better than noise does.
@@ -131,8 +131,5 @@ def _bounded_step(hessian: Floats, gradient: Floats, most: Floats) -> Floats:
     """The step, at most ``most``, whose subtraction lowers the quadratic model furthest."""
     scales = np.abs(hessian.diagonal()) ** -0.5  # the scorers' scores can differ in size by many orders
     values, vectors = np.linalg.eigh(hessian * scales * scales[:, None])
-    roots = np.sqrt(np.maximum(values, 1e-12))
-    solution = lsq_linear(
-        roots[:, None] * vectors.T, (gradient * scales) @ vectors / roots, (-np.inf, most / scales), "bvls"
-    )
-    return np.asarray(solution.x * scales)
+    definite = (vectors * np.maximum(values, 1e-12)) @ vectors.T
+    return np.asarray(scales * bounded_minimum(definite, gradient * scales, most / scales))
