@@ -47,6 +47,8 @@ SECTIONS = {
     "scale": "speed:scale",
     "commands": "speed:commands",
     "cold": "speed:cold",
+    "million": "speed:million",
+    "limits": "at_the_limits:measure",
     "serving": "web:serving",
     "reviewing": "web:reviewing",
     "picture": "web:picture",

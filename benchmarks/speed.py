@@ -5,7 +5,7 @@ import itertools
 import tracemalloc
 
 import numpy as np
-from harness import best_seconds, empty_cache
+from harness import best_seconds, empty_cache, in_pytorch
 from PIL import Image
 
 import fieldguide
@@ -142,12 +142,39 @@ def cold(bench):
         "`demo`": ["demo", "demo"],
         "`predict` of one photo, dinov2-small": ["predict", "birds.fg", min((birds / "test").rglob("*.jpg"))],
         "`predict` of one sentence, MiniLM": ["predict", "intents.fg", "--text", "my card never came"],
+        "`learn` of 50 rows: 100 classes, 384 features": ["learn", "rows.fg", "new.npz", "-o", "more.fg", "--force"],
     }
-    with empty_cache():
-        yield (
-            "cold",
-            table(
-                ["From a cold start, with an empty cache", ""],
-                [{name: bench.command(*words) for name, words in lines.items()}],
-            ),
-        )
+    X, y, descriptors = simulated(bench.scratch / "features.npy", 2050, 100)
+    ZeroShotClassifier(dict(enumerate(descriptors))).fit(X[50:, :384], y[50:]).save(bench.scratch / "rows.fg")
+    np.savez(bench.scratch / "new.npz", features=X[:50, :384], labels=y[:50])
+
+    def quickest(words):
+        runs = []
+        for _ in range(3):
+            with empty_cache():
+                runs.append(bench.command(*words))
+        return min(runs, key=lambda run: run.seconds)
+
+    runs = {name: quickest(words) for name, words in lines.items()}
+    with in_pytorch():
+        runs |= {f"{name}, in PyTorch": quickest(words) for name, words in lines.items() if "predict" in name}
+    yield "cold", table(["From a cold start, with an empty cache", ""], [runs])
+
+
+def million(bench):
+    """The texts are a thousand of banking77's, repeated, so that they come from the cache."""
+    banking = bench.data / "banking77"
+    bench.command("train", banking / "train.csv", "--classes", banking / "classes.csv", "-o", "intents.fg")
+    texts = [" ".join(text.split()) for text in fieldguide.read_dataset(banking / "train.csv").inputs.items[:1000]]
+    (bench.scratch / "texts.txt").write_text("\n".join(texts * 1000), encoding="utf-8")
+    X, y, descriptors = simulated(bench.scratch / "features.npy", 10_000, 100)
+    ZeroShotClassifier(dict(enumerate(descriptors))).fit(X[:, :32], y).save(bench.scratch / "rows.fg")
+    np.save(bench.scratch / "rows.npy", np.tile(X[:, :32], (100, 1)))
+    lines = ["predict rows.fg rows.npy --top-k 5 -o out.csv", "predict intents.fg texts.txt -o out.csv"]
+    yield (
+        "million",
+        table(
+            ["A million rows of 32 features, or cached texts", ""],
+            [{line: bench.command(*line.split()) for line in lines}],
+        ),
+    )

@@ -6,19 +6,20 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from worlds import write_sentences, write_squares
+from worlds import read_rows, write_rows, write_sentences, write_squares
 
 from fieldguide import encoders
 
 ROOT = Path(__file__).parent.parent
 HOW_TOS = ["photos", "texts", "embeddings", "keep-learning", "evaluate", "papers", "deploy", "scale-out"]
-HOW_TOS += ["unlabelled", "novelty", "labelling"]
+HOW_TOS += ["unlabelled", "novelty", "labelling", "../README"]
 
 
 @pytest.mark.parametrize("page", HOW_TOS)
 def test_the_examples_run(page, cli, world, encoder, monkeypatch):
     monkeypatch.setitem(encoders.DEFAULT_ENCODERS, "texts", encoder("sentence"))
     write_sentences()
+    write_rows("pile.csv", [row[:1] for row in read_rows("texts.csv")])
     world.write_xlsa17("xlsa17/data/CUB")
     if page == "deploy":
         write_squares(copies=3)

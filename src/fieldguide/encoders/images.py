@@ -16,8 +16,11 @@ from fieldguide.encoders.decoding import limit_pixels, opened
 def content_digest(image: Any) -> bytes:
     """The SHA-256 of a file or its bytes, or of an image in memory."""
     if isinstance(image, Path):
-        with image.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        digest = hashlib.sha256()  # `file_digest` clears a large buffer for every file, however small
+        with open(image, "rb", buffering=0) as file:
+            while block := file.read(2**16):
+                digest.update(block)
+        return digest.digest()
     if isinstance(image, bytes | bytearray):
         return hashlib.sha256(image).digest()
     if isinstance(image, np.ndarray):

@@ -1,7 +1,9 @@
 """Inputs to features: look in the cache, decode on other threads while the network runs, save as it goes."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,6 +22,7 @@ from fieldguide.encoders.runners import Prepare, runner_for, uses_int8
 # A larger feature matrix lives in a temporary file, so that memory stays bounded.
 MOST_BYTES_IN_MEMORY = 2**27
 TEXTS_AT_ONCE, IMAGES_AT_ONCE = 2048, 16
+SMALL_FILE_BYTES = 200_000
 NO_DIGEST = bytes(32)
 
 T = TypeVar("T")
@@ -44,7 +47,8 @@ def encode(
     def place(digest: bytes, vector: Floats) -> None:
         nonlocal features
         features = allocate(len(inputs), len(vector)) if features is None else features
-        features[rows_of.pop(digest)] = vector
+        for row in rows_of.pop(digest):
+            features[row] = vector
 
     cache = Cache([spec.revision, spec.family, spec.preprocessing, inputs.kind, exact, uses_int8(spec, inputs.kind)])
     for digest, stored in cache.find(list(rows_of)):
@@ -92,7 +96,14 @@ def _digests(spec: EncoderSpec | None, inputs: Inputs, unreadable: dict[int, str
     with loading_lock():
         from fieldguide.encoders.images import content_digest
 
-    return [_attempt(content_digest, image, row, unreadable) or NO_DIGEST for row, image in enumerate(inputs.items)]
+    def of_rows(rows: list[int]) -> list[bytes]:
+        return [_attempt(content_digest, inputs.items[row], row, unreadable) or NO_DIGEST for row in rows]
+
+    # Threads hash a camera's files faster, but only get in each other's way on thumbnails.
+    rows, first = list(range(len(inputs))), next(iter(inputs.items), None)
+    if isinstance(first, Path) and os.path.isfile(first) and os.path.getsize(first) > SMALL_FILE_BYTES:
+        return [digest for part in map_ahead(of_rows, chunks(rows, IMAGES_AT_ONCE)) for digest in part]
+    return of_rows(rows)
 
 
 def _encoded_texts(
@@ -151,7 +162,7 @@ def allocate(rows: int, size: int) -> Array:
             for block in row_blocks(rows, size):
                 file.write(bytes(4 * size * (block.stop - block.start)))
             file.flush()
-            return np.memmap(file, np.float32, "r+", shape=(rows, size))
+            return np.asarray(np.memmap(file, np.float32, "r+", shape=(rows, size)))  # which is quicker to index
     except OSError as error:
         raise InputError(
             f"The features need {4 * rows * size / 1e6:,.0f} MB in the temporary folder {tempfile.gettempdir()} "

@@ -1,6 +1,7 @@
-"""Learn from a pool of unlabelled samples, given any method's scores of them. docs/unlabelled.md explains the steps.
+"""Learn from a pool of unlabelled samples, given any method's scores of them.
 
-The constants were fitted once, across photo, text, attribute and measurement data, on training rows only.
+The constants were fitted together by gradient descent, on about a hundred problems made from the training rows of
+photo, text, attribute, measurement and simulated data.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Fit the novelty detectors on a model's examples and names, whatever its method. docs/novelty.md explains them."""
+"""Fit the novelty detectors on a model's examples and names, whatever its method. docs/gaussian.md explains them."""
 
 from dataclasses import replace
 
