@@ -67,7 +67,7 @@ def files(bench):
     with (bench.scratch / "bytes.csv").open("w") as file:
         row = ",".join(map(str, block[0])) + "," + "note " * 4000 + "\n"
         file.writelines([",".join(header) + ",notes\n", *[row] * (2**31 // len(row) - 1)])
-    yield "2 GiB in a text table", "`predict`", "predict m.fg bytes.csv --json"
+    yield "2 GiB in a text table", "`predict`", "predict m.fg bytes.csv --ignore-column notes --json"
     (bench.scratch / "bytes.csv").unlink()
 
     workbook = Workbook(write_only=True)

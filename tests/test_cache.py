@@ -98,7 +98,7 @@ def test_it_can_be_turned_off(cli, monkeypatch):
 def test_many_features_go_to_a_temporary_file(monkeypatch):
     expected = pixels(*PHOTOS[:2])
     monkeypatch.setattr(pipeline, "MOST_BYTES_IN_MEMORY", 10)
-    assert isinstance(mapped := pixels(*PHOTOS[:2]), np.memmap)
+    assert isinstance((mapped := pixels(*PHOTOS[:2])).base, np.memmap)
     assert np.array_equal(mapped, expected)
 
 

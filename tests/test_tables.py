@@ -249,7 +249,7 @@ def test_too_many_cells_are_refused_before_they_are_parsed(write, monkeypatch, r
     monkeypatch.setattr(limits, "TABLE_CELLS", 600)
     assert len(read_dataset(write("text,label\n" + '"a, b, c, d",x\n' * 290)).inputs) == 290
     with pytest.raises(InputError, match="cells or more"):
-        read_dataset(write("a,b,label\n" + row * 200 + '"an unclosed quote'))
+        read_dataset(write("a,b,label\n" + row * 220 + '"an unclosed quote'))
 
 
 def test_feature_files_are_never_unpickled_and_large_ones_are_mapped(tmp_path):

@@ -14,7 +14,7 @@ from fieldguide.data.tables.headers import CLASS_HEADER, INPUT_HEADER, is_header
 from fieldguide.data.tables.table import Table, checked, limit_cells
 
 # Rows looked at to find the separator and the header.
-SURVEY_ROWS = 100
+SURVEY_ROWS, MOST_TITLE_ROWS = 100, 10
 # Alone in a row, one of these heads a single column, where another word would be a title.
 LONE_HEADER = re.compile(r"class|label|name|intent|category|text|sentence|message|utterance|query|question")
 
@@ -69,7 +69,7 @@ def _header_position(rows: list[list[str]]) -> int:
     """Skip titles and notes: leading rows that fill much less of the width than the table does."""
     extents = Counter(map(_extent, rows))
     width = max(extents, key=lambda extent: (extent > 1, extents[extent], extent))
-    for position, cells in enumerate(rows[:10]):
+    for position, cells in enumerate(rows[:MOST_TITLE_ROWS]):
         is_comment = cells[0].startswith("# ") and _extent(cells) < width
         if not is_comment and (_extent(cells) >= width or sum(map(bool, cells)) > max(2, width // 2)):
             # Separators in the cells of a single column must not turn its header into a title.

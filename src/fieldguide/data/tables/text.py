@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from fieldguide.base import limits
 from fieldguide.base.errors import InputError
-from fieldguide.data.tables.rows import SURVEY_ROWS, Row
+from fieldguide.data.tables.rows import MOST_TITLE_ROWS, SURVEY_ROWS, Row
 from fieldguide.data.tables.table import Table, limit_cells
 
 LARGEST_FILE = limits.LOADED_BYTES // 4
@@ -78,8 +78,8 @@ def delimited_rows(path: Path) -> Iterator[Row]:
     else:
         separator = _separator(lines[:SURVEY_ROWS], "\t" if path.suffix.lower() == ".tsv" else ",")
     # Parsing as many cells as the limit allows takes many seconds, so those that are certain are counted first.
-    between_quotes = f'"{separator}"'
-    limit_cells(str(path), sum(line.count(between_quotes if '"' in line else separator) + 1 for line in lines))
+    between_quotes, body = f'"{separator}"', islice(lines, MOST_TITLE_ROWS, None)
+    limit_cells(str(path), sum(line.count(between_quotes if '"' in line else separator) + 1 for line in body))
     reader = _reader(lines, separator, strict=True, literal=separator == "\t" and _quotes_are_text(path, lines))
     number = 1
     try:
