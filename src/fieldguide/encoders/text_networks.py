@@ -26,12 +26,11 @@ class TextNetwork(nn.Module):
             self.backbone = self.backbone.get_encoder()
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        ids, mask = input_ids, attention_mask
         if self.has_two_towers:
-            return pooled(
-                self.backbone.get_text_features(ids, None if self.preprocessing["pad_fully"] else mask)
-            ).float()
-        hidden, weights = self.backbone(input_ids=ids, attention_mask=mask).last_hidden_state, mask.unsqueeze(2)
+            mask = None if self.preprocessing["pad_fully"] else attention_mask
+            return pooled(self.backbone.get_text_features(input_ids, mask)).float()
+        hidden = self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+        weights = attention_mask.unsqueeze(2)
         match self.preprocessing["pooling"]:
             case "mean":
                 vectors = (hidden.float() * weights).sum(1) / weights.sum(1)
@@ -40,7 +39,7 @@ class TextNetwork(nn.Module):
             case "cls":
                 vectors = hidden[:, 0]
             case _:
-                vectors = hidden[torch.arange(ids.shape[0]), mask.sum(1) - 1]
+                vectors = hidden[torch.arange(input_ids.shape[0]), attention_mask.sum(1) - 1]
         features: Tensor = self.dense(vectors.float())[:, : self.preprocessing.get("dimensions")]
         return features
 

@@ -41,15 +41,16 @@ class Answerer:
         return answers
 
     def warm_up(self) -> None:
-        """Load the encoder and run it once. Raises if the model cannot answer."""
+        """Load the encoder and run it. Raises if the model cannot answer."""
         expected = self.predictor.inputs
         samples = {
-            "texts": ["hello", "\N{GREEK SMALL LETTER ALPHA}" * 5],  # the second has the vocabulary's scripts looked up
-            "images": [np.zeros((8, 8, 3), np.uint8)],
+            "texts": ["hello", "good morning to you", "\N{GREEK SMALL LETTER ALPHA}" * 5],  # has the scripts looked up
+            "images": [np.zeros((8, 8, 3), np.uint8), np.ones((8, 8, 3), np.uint8)],
             "features": np.zeros((0, expected.feature_size)),
         }
         self.predictor.ready()
-        self._classified(Inputs(expected.kind, samples[expected.kind]))
+        for some in (samples[expected.kind][:1], samples[expected.kind]):  # a lone input is run in another way
+            self._classified(Inputs(expected.kind, some))
 
     def _answers(self, inputs: Inputs) -> list[dict[str, Any]]:
         try:
