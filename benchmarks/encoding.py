@@ -93,8 +93,7 @@ def scores(problem):
 
 def accuracy(bench):
     rows = [["Change in accuracy", "Encoder", "Names alone", "5 of each class", "All labels", "All, trained in floats"]]
-    photos = [(name, encoder) for encoder in (DINO, SIGLIP) for name in ("grocery",)]
-    for name, encoder in [("banking77", MINILM), ("hwu64", MINILM), *photos]:
+    for name, encoder in [("banking77", MINILM), ("hwu64", MINILM), ("grocery", DINO), ("grocery", SIGLIP)]:
         with in_pytorch():
             floats = read_problem(bench.data / name, encoder)
             expected = scores(floats)
