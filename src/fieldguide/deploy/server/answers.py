@@ -43,7 +43,7 @@ class Answerer:
     def warm_up(self) -> None:
         """Load the encoder and run it. Raises if the model cannot answer."""
         expected = self.predictor.inputs
-        samples = {
+        samples: dict[str, Any] = {
             "texts": ["hello", "good morning to you", "\N{GREEK SMALL LETTER ALPHA}" * 5],  # has the scripts looked up
             "images": [np.zeros((8, 8, 3), np.uint8), np.ones((8, 8, 3), np.uint8)],
             "features": np.zeros((0, expected.feature_size)),
