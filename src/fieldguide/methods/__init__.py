@@ -25,7 +25,7 @@ __all__ = [
     "make_method",
 ]
 
-# The predictor needs the feature transform from this folder, and must not wait for SciPy.
+# The predictor needs the feature transform from this folder, and must not wait for the methods to load.
 __getattr__ = lazy_attributes(
     __name__,
     {

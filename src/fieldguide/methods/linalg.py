@@ -19,9 +19,8 @@ def add_outer_products(matrix: Floats, rows: Floats, sign: int = 1) -> None:
     Panel by panel, since NumPy spends longer mirroring a whole large product than a panel's extra work takes.
     """
     update = np.add if sign > 0 else np.subtract
-    for start in range(0, len(matrix), PANEL):
-        panel, beyond = slice(start, start + PANEL), slice(start + PANEL, None)
-        for columns in (panel, beyond):
+    for panel in slices(len(matrix), PANEL):
+        for columns in (panel, slice(panel.stop, None)):
             update(matrix[panel, columns], rows[:, panel].T @ rows[:, columns], out=matrix[panel, columns])
 
 

@@ -93,14 +93,13 @@ class Process:
         # The level absorbs whatever is constant along a row or a column. Without that, float32 is precise enough.
         kernel, noises = _kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts)
         row_means = kernel.mean(1)
+        centred_means = row_means - row_means.mean()
         kernel -= row_means
-        kernel -= (row_means - row_means.mean())[:, None]
+        kernel -= centred_means[:, None]
         precision = invert_positive(add_to_diagonal(kernel, noises))
         totals = precision.sum(1)
         precision -= np.outer(totals / totals.sum(), totals)
-        level_weights = 1 / len(counts) - precision @ (row_means - row_means.mean() + noises / len(counts)).astype(
-            np.float32
-        )
+        level_weights = 1 / len(counts) - precision @ (centred_means + noises / len(counts)).astype(np.float32)
         return cls(sharpness, precision, level_weights[None])
 
     def regress(self, means: Floats) -> tuple[Regression, Floats]:
