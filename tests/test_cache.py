@@ -108,3 +108,15 @@ def test_a_full_temporary_folder_gets_a_message(monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("wb"))  # noqa: SIM115
     with pytest.raises(InputError, match=r"No space left.*TMPDIR"):
         pixels(*PHOTOS[:2])
+
+
+def test_large_files_are_hashed_on_threads_with_the_same_result(cli, monkeypatch):
+    write_squares()
+    paths = [*sorted(Path("train").rglob("*.png")), Path("gone.png")]
+    with pytest.warns(FieldguideWarning):
+        expected = embed(paths, "pixels")
+    monkeypatch.setattr(pipeline, "SMALL_FILE_BYTES", 0)
+    with pytest.warns(FieldguideWarning):
+        features = embed(paths, "pixels")
+    assert len(set(expected.keys.tolist())) > pipeline.IMAGES_AT_ONCE
+    assert (features.keys.tolist(), list(features.unreadable)) == (expected.keys.tolist(), [len(paths) - 1])

@@ -152,6 +152,14 @@ def as_sentence_transformer(source, folder, *modules, **settings):
     return SentenceTransformer(str(folder), device="cpu").encode(TEXTS, normalize_embeddings=True)
 
 
+def in_a_padded_batch(folder):
+    """As an exported model gets them. The padding's id is not the network's own, which must not matter."""
+    network, tokenizer = TextNetwork(spec := identify(folder)), new_tokenizer(spec)
+    tokenizer.enable_padding(pad_id=5)
+    batch = [(tokens.ids, tokens.attention_mask) for tokens in tokenizer.encode_batch(TEXTS)]
+    return unit_rows(network(*torch.tensor(batch).unbind(1)).numpy())
+
+
 @pytest.fixture
 def bare(encoder, tmp_path):
     """A transformer and its tokenizer, without sentence-transformers' files."""
@@ -168,6 +176,7 @@ def test_sentence_models(model_type, bare, tmp_path):
     transformers.AutoModel.from_config(config).save_pretrained(bare)
     expected = as_sentence_transformer(bare, tmp_path / "saved", Pooling(32))
     assert_same(ours(tmp_path / "saved", "texts", TEXTS), expected)
+    assert_same(in_a_padded_batch(tmp_path / "saved"), expected)
 
 
 def test_a_bare_transformer_is_pooled_as_the_library_would(bare):
@@ -187,10 +196,16 @@ def test_a_bare_transformer_is_pooled_as_the_library_would(bare):
 def test_sentence_modules_and_prompts_also_in_a_padded_batch(modules, settings, bare, tmp_path):
     expected = as_sentence_transformer(bare, tmp_path / "saved", *modules(), **settings)
     assert_same(ours(tmp_path / "saved", "texts", TEXTS), expected)
-    network, tokenizer = TextNetwork(spec := identify(tmp_path / "saved")), new_tokenizer(spec)
-    tokenizer.enable_padding()
-    batch = [(tokens.ids, tokens.attention_mask) for tokens in tokenizer.encode_batch(TEXTS)]
-    assert_same(unit_rows(network(*torch.tensor(batch).unbind(1)).numpy()), expected)
+    assert_same(in_a_padded_batch(tmp_path / "saved"), expected)
+
+
+def test_a_tokenizer_that_cannot_be_used_names_its_encoder(bare, tmp_path):
+    as_sentence_transformer(bare, tmp_path / "saved", Pooling(32), prompts={"a": "[PAD] "}, default_prompt_name="a")
+    with pytest.raises(InputError, match=r"saved could not be loaded .its prompt holds a special token"):
+        ours(tmp_path / "saved", "texts", TEXTS)
+    (bare / "tokenizer.json").write_text('{"version": ')
+    with pytest.raises(InputError, match=r"bare could not be loaded.*download them again"):
+        ours(bare, "texts", TEXTS)
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,9 @@ from fieldguide.base import limits
 from fieldguide.base.files import PathLike, check_writable, replacing
 from fieldguide.data.inputs import EncoderSpec, Kind
 from fieldguide.deploy.onnx_graph import Graph, add_predictor
-from fieldguide.encoders.files import locate, read_json
 from fieldguide.encoders.int8.store import stored_graph
 from fieldguide.encoders.onnx_nodes import Nodes, empty_model
 from fieldguide.encoders.runners import uses_int8
-from fieldguide.encoders.tokenizing import new_tokenizer
 from fieldguide.model.predictions import MAX_NOVELTY, check_thresholds
 from fieldguide.persistence.model_file import open_classifier
 
@@ -83,7 +81,9 @@ def _encoder_graph(spec: EncoderSpec, kind: Kind) -> Any:
 
 def _padding_tokenizer(spec: EncoderSpec) -> str:
     """The encoder's tokenizer as JSON, set to pad a batch."""
+    from fieldguide.encoders.tokenizing import new_tokenizer
+
     tokenizer = new_tokenizer(spec)
     if not spec.preprocessing["pad_fully"]:
-        tokenizer.enable_padding(pad_id=read_json(locate(spec) / "config.json").get("pad_token_id") or 0)
+        tokenizer.enable_padding()  # any id will do, since the mask hides it
     return str(tokenizer.to_str())

@@ -4,7 +4,8 @@ import hashlib
 import json
 import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -45,6 +46,20 @@ def locate(spec: EncoderSpec) -> Path:
             "Put it back or beside the model, or train again."
         )
     return Path(spec.id)
+
+
+@contextmanager
+def reading(spec: EncoderSpec) -> Iterator[Path]:
+    """Yield the encoder's folder, and report a failure to load its files in the user's terms."""
+    folder = locate(spec)
+    try:
+        yield folder
+    except Exception as error:  # the tokenizers library raises nothing narrower
+        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise InputError(
+            f"The encoder {spec.id} could not be loaded ({reason}). Models that need their own code are not supported; "
+            "if its files are damaged, download them again."
+        ) from error
 
 
 def relocated(spec: EncoderSpec, model_path: PathLike) -> EncoderSpec:

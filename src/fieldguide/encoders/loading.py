@@ -6,27 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.encoders.files import locate, read_json
+from fieldguide.encoders.files import read_json, reading
 
 
 @contextmanager
 def loading(spec: EncoderSpec) -> Iterator[Path]:
-    """Yield the encoder's folder. Random state is left alone, and a failure is reported in the user's terms."""
-    folder = locate(spec)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield folder
-    except (OSError, ValueError, TypeError, KeyError, RuntimeError, ImportError, SafetensorError) as error:
-        reason = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise InputError(
-            f"The encoder {spec.id} could not be loaded ({reason}). Models that need their own code are not supported; "
-            "if its files are damaged, download them again."
-        ) from error
+    """Yield the encoder's folder, leaving PyTorch's random state alone."""
+    with reading(spec) as folder, torch.random.fork_rng(devices=[]):
+        yield folder
 
 
 @contextmanager

@@ -2,24 +2,30 @@
 
 import re
 import string
+from pathlib import Path
+from typing import Any
 
 from tokenizers import Regex, Tokenizer, normalizers
 
 from fieldguide.data.inputs import EncoderSpec
-from fieldguide.encoders.files import locate
+from fieldguide.encoders.files import reading
 
 
 def new_tokenizer(spec: EncoderSpec) -> Tokenizer:
     """A tokenizer that holds all of the preprocessing, so that it can be saved beside an exported model."""
-    folder, preprocessing = locate(spec), spec.preprocessing
+    with reading(spec) as folder:
+        return _with_preprocessing(_as_saved(folder), spec.preprocessing)
+
+
+def _as_saved(folder: Path) -> Tokenizer:
     if (folder / "tokenizer.json").is_file():
-        tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    else:
-        from transformers import AutoTokenizer
+        return Tokenizer.from_file(str(folder / "tokenizer.json"))
+    from transformers import AutoTokenizer
 
-        options = {"trust_remote_code": False, "local_files_only": True}
-        tokenizer = AutoTokenizer.from_pretrained(folder, **options).backend_tokenizer
+    return AutoTokenizer.from_pretrained(folder, trust_remote_code=False, local_files_only=True).backend_tokenizer
 
+
+def _with_preprocessing(tokenizer: Tokenizer, preprocessing: dict[str, Any]) -> Tokenizer:
     steps: list[normalizers.Normalizer] = []
     if prompt := preprocessing.get("prompt"):
         if any(token.content in prompt for token in tokenizer.get_added_tokens_decoder().values() if token.special):

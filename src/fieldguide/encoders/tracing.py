@@ -42,9 +42,10 @@ def traced(spec: EncoderSpec, kind: Kind) -> Any:
                 dynamic_shapes=[shape] * len(examples), opset_version=OPSET, dynamo=True, verbose=False,
             )  # fmt: skip
     except torch.onnx.OnnxExporterError as error:
-        raise InputError(
-            f"PyTorch cannot export the encoder {spec.id}. Train on features, and export that model."
-        ) from error
+        fix = "Train on features, and export that model."
+        if uses_int8(spec, kind):
+            fix = "Set FIELDGUIDE_INT8=0 to run it in PyTorch instead."
+        raise InputError(f"PyTorch cannot convert the encoder {spec.id} to ONNX. {fix}") from error
     finally:
         logging.disable(logging.NOTSET)
     assert program is not None
