@@ -14,7 +14,9 @@ from pyarrow import parquet
 from worlds import write_rows, write_squares
 
 from fieldguide import InputError, ZeroShotClassifier, read_dataset, read_sheet
+from fieldguide.base import limits
 from fieldguide.data import Columns
+from fieldguide.data.tables.files import read_table
 
 ANIMALS = [["class", "habitat", "legs"], ["crab", "sea", 10], ["seal", "sea", 0], ["fox", "land", 4]]
 
@@ -213,3 +215,24 @@ def test_shards_named_for_testing_are_not_trained_on():
     for name in ("test-0", "train-0", "train-1"):
         pd.DataFrame({"x": [np.pi], "label": [name]}).to_parquet(f"{name}.parquet")
     assert (read_dataset(".").labels, read_dataset(".", split="test").labels) == (["train-0", "train-1"], ["test-0"])
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int32(), pa.string())], ids=["texts", "categories"])
+def test_parquet_is_limited_by_its_size_with_repeats_written_out(kind, monkeypatch):
+    parquet.write_table(pa.table({"text": pa.array(["word " * 200] * 5000, kind)}), "pile.parquet")
+    assert Path("pile.parquet").stat().st_size < 10_000
+    assert len(read_table(Path("pile.parquet"))) == 5000
+    monkeypatch.setattr(limits, "LOADED_BYTES", 4_000_000)
+    with pytest.raises(InputError, match=r"pile.parquet unpacks to [\d,]+ bytes or more; the limit is 4,000,000"):
+        read_table(Path("pile.parquet"))
+
+
+def test_parquet_reads_the_same_in_batches_of_any_size(monkeypatch):
+    columns = {"legs": [10, 0, 4, None, 2], "size": [[1.0, 2.0], None, [3, 4], [5, 6], [7, 8]], "name": list("abcde")}
+    parquet.write_table(pa.table(columns), "animals.parquet", row_group_size=3)
+    monkeypatch.setattr("fieldguide.data.tables.parquet.BATCH_ROWS", 2)
+    table = read_table(Path("animals.parquet"))
+    assert table.header == ["legs", "size[0]", "size[1]", "name"]
+    legs, _, heights, names = table.columns
+    assert (legs.tolist(), names.tolist()) == (["10", "0", "4", "", "2"], list("abcde"))
+    assert np.array_equal(heights, [2, np.nan, 4, 6, 8], equal_nan=True)

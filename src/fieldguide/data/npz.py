@@ -82,9 +82,8 @@ def _member(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Ar
         # Small arrays are read through the archive, which verifies their checksum.
         if member.compress_type == zipfile.ZIP_STORED and size > 2**27 and not dtype.hasobject:
             with path.open("rb") as file:
-                file.seek(
-                    member.header_offset + 26
-                )  # the local header ends with the lengths of two fields that follow it
+                # The local header ends with the lengths of two fields that follow it.
+                file.seek(member.header_offset + 26)
                 start = member.header_offset + 30 + sum(struct.unpack("<HH", file.read(4))) + stream.tell()
             return np.memmap(path, dtype, "r", start, shape, "F" if fortran_order else "C")
         limits.require_at_most(

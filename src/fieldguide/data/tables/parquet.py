@@ -11,6 +11,9 @@ from fieldguide.base import limits
 from fieldguide.base.errors import InputError
 from fieldguide.data.tables.table import Table, limit_cells
 
+# Arrow cannot hold 2 GB of embedded files in one batch.
+BATCH_ROWS, BATCH_BYTES = 2048, 2**27
+
 
 def read_parquet(path: Path) -> Table:
     """The table, with the index that pandas stored in front, as in its CSV files."""
@@ -18,26 +21,47 @@ def read_parquet(path: Path) -> Table:
         with parquet.ParquetFile(path) as file:
             groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
             limit_cells(str(path), sum(g.column(at).num_values for g in groups for at in range(g.num_columns)))
-            unpacked = sum(group.total_byte_size for group in groups)
-            limits.require_at_most(limits.LOADED_BYTES, unpacked, f"{path} unpacks to {{}} bytes", "Split it.")
-            table = file.read()
+            schema, rows, stored = file.schema_arrow, file.metadata.num_rows, sum(g.total_byte_size for g in groups)
+            _limit_bytes(path, stored)
+            values = _columns(path, file, min(BATCH_ROWS, 1 + rows * BATCH_BYTES // (stored or 1)))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
-    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
     # A range is stored as its bounds alone.
     ranges = [
-        (level["name"], level["start"] + level["step"] * np.arange(len(table)))
+        (level["name"], level["start"] + level["step"] * np.arange(rows))
         for level in index
         if isinstance(level, dict) and level["name"]
     ]
-    columns = sorted(zip(table.column_names, table.columns, strict=True), key=lambda pair: pair[0] not in index)
-    return Table.from_columns(str(path), ranges + [(name, _values(column)) for name, column in columns])
+    columns = sorted(zip(schema.names, values, strict=True), key=lambda pair: pair[0] not in index)
+    return Table.from_columns(str(path), ranges + columns)
 
 
-def _values(column: Any) -> Any:
-    """NumPy has no blank for a category or an integer, so only floats, whole columns and lists go through it."""
-    kind = column.type
+def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:
+    """A batch at a time, since a repeated text is stored once, and only reading shows how large the table is."""
+    kinds, unpacked = file.schema_arrow.types, 0
+    are_numbers, columns = list(map(_holds_numbers, kinds)), [list[Any]() for _ in kinds]
+    for batch in file.iter_batches(batch_rows):
+        for column, chunk, is_numbers in zip(columns, batch.columns, are_numbers, strict=True):
+            chunk = chunk.dictionary_decode() if types.is_dictionary(chunk.type) else chunk
+            _limit_bytes(path, unpacked := unpacked + chunk.nbytes)
+            column += [chunk] if is_numbers else chunk.to_pylist()
+    return [
+        _numbers(pyarrow.chunked_array(column, kind)) if is_numbers else column
+        for column, kind, is_numbers in zip(columns, kinds, are_numbers, strict=True)
+    ]
+
+
+def _limit_bytes(path: Path, unpacked: int) -> None:
+    limits.require_at_most(limits.LOADED_BYTES, unpacked, f"{path} unpacks to {{}} bytes or more", "Split it.")
+
+
+def _holds_numbers(kind: Any) -> bool:
+    """A list may be an embedding."""
     is_list = types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind)
-    if is_list or types.is_floating(kind) or (types.is_integer(kind) and column.null_count == 0):
-        return column.to_numpy()
-    return column.to_pylist()
+    return bool(is_list or types.is_floating(kind) or types.is_integer(kind))
+
+
+def _numbers(column: Any) -> Any:
+    """NumPy has no blank for an integer."""
+    return column.to_pylist() if types.is_integer(column.type) and column.null_count else column.to_numpy()
