@@ -89,7 +89,7 @@ def _add_training(commands: Any) -> None:
     _columns(train)
     _ray(train)
 
-    embed = _command(commands, "embed", "train:embed", "write the features of images or texts to an .npz")
+    embed = _command(commands, "embed", "embed:embed", "write the features of images or texts to an .npz")
     embed.add_argument("data", metavar="DATA", help="a folder of images, or a table of texts or image paths")
     embed.add_argument("-o", "--output", metavar="OUT.npz", required=True)
     _encoder(embed)

@@ -1,0 +1,47 @@
+"""The ``embed`` command."""
+
+from argparse import Namespace
+
+import fieldguide
+from fieldguide.base.errors import InputError
+from fieldguide.cli.options import check_ignored, check_output, cluster_of, columns_of
+from fieldguide.cli.output import report
+from fieldguide.cli.reading import note_columns, note_part
+from fieldguide.data import read_dataset
+from fieldguide.data.npz import write_features
+
+
+def embed(arguments: Namespace) -> None:
+    """Encode a data set and write its features."""
+    check_output(arguments.output, arguments.data, arguments.encoder)
+    if not arguments.output.lower().endswith(".npz"):
+        raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")
+    with cluster_of(arguments) as cluster:
+        if cluster is None:
+            data = read_dataset(arguments.data, columns_of(arguments), labelled=None)
+            note_part(data, arguments.data)
+            check_ignored(arguments.ignore_column, data.header)
+            features = fieldguide.embed(data, arguments.encoder, arguments.device)
+        else:
+            data = fieldguide.distributed.embed(
+                cluster, arguments.data, columns_of(arguments), arguments.encoder, arguments.device
+            )
+            features = data.inputs
+    assert features.made_by is not None
+    names = [str(name) for name in data.names] if features.made_by[1] == "images" else None
+    write_features(arguments.output, features, labels=data.labels, groups=data.groups, names=names)
+    note_columns(data)
+    (samples, size), encoder = features.items.shape, features.made_by[0].id
+    result = {
+        "output": arguments.output,
+        "samples": samples,
+        "feature_size": size,
+        "encoder": encoder,
+        "labelled": data.labels is not None,
+    }
+    unlabelled = ", without labels" if data.labels is None else ""
+    report(
+        arguments,
+        result,
+        lambda: [f"Wrote {arguments.output}: {samples:,} x {size:,} features by {encoder}{unlabelled}."],
+    )
