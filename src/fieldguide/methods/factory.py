@@ -42,4 +42,5 @@ def with_settings(method: Method, settings: Mapping[str, Any]) -> Method:
         if key not in offered:
             hint = f"{suggestion(key, offered)} It has {listing(sorted(offered), 40) or 'none'}."
             raise InputError(f"The method {method.name} has no setting {key!r}.{hint}")
-    return make_method(method.set_params(**settings))
+    method.set_params(**settings).settings()  # which checks them
+    return method

@@ -72,7 +72,7 @@ def fit_weights(
         offsets: ``(samples, candidates)``: added to the scores as they are.
         noisy: Put a label that no weights can explain down to noise, instead of flattening the scores for it.
     """
-    terms = terms - terms[:, :1]
+    terms = np.subtract(terms, terms[:, :1], order="C")  # or every reshaping would copy them
     offsets = offsets + np.log(np.append(1, _rival_ranks(classes)[1]))
     precision, noise = prior.deviations**-2.0, FIRST_NOISE if noisy else 0.0
 

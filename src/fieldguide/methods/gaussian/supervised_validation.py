@@ -9,9 +9,7 @@ from fieldguide.base.arrays import Booleans, Floats, Integers, rank_within
 from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.gaussian import supervised
 from fieldguide.methods.gaussian.folds import Fold
-from fieldguide.methods.gaussian.zero_shot import (
-    seenness_of,
-)
+from fieldguide.methods.gaussian.zero_shot import seenness_of
 from fieldguide.methods.protocol import TrainingSet
 from fieldguide.methods.splits import splits
 from fieldguide.methods.sufficient_statistics import SufficientStatistics
