@@ -1,27 +1,28 @@
 """Every stated limit, reached from the command line on simulated data."""
 
-import csv
+import io
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
+import pyarrow
 from openpyxl import Workbook
+from openpyxl.utils import get_column_letter
 from PIL import Image
-from speed import ATTRIBUTES, simulated
+from pyarrow import parquet
+from speed import ATTRIBUTES, simulated, write_sheet
 
 from fieldguide.base import limits
 
 TRAIN = "train train.npz --classes classes.csv -o m.fg --force"
 
 
-def write_sheet(bench, descriptors):
-    with (bench.scratch / "classes.csv").open("w", newline="") as file:
-        rows = ([row, *values] for row, values in enumerate(descriptors.round(3).tolist()))
-        csv.writer(file).writerows([["class", *(f"a{at}" for at in range(descriptors.shape[1]))], *rows])
-
-
 def write_problem(bench, samples, seen, unseen=0):
     X, y, descriptors = simulated(bench.scratch / "features.npy", samples, seen)
     np.savez(bench.scratch / "train.npz", features=X, labels=y)
-    write_sheet(bench, np.vstack([descriptors[:seen], np.random.default_rng(1).normal(size=(unseen, ATTRIBUTES))]))
+    write_sheet(
+        bench.scratch / "classes.csv",
+        np.vstack([descriptors[:seen], np.random.default_rng(1).normal(size=(unseen, ATTRIBUTES))]),
+    )
 
 
 def models(bench):
@@ -38,7 +39,7 @@ def models(bench):
         + 0.1 * rng.normal(size=(100, limits.FEATURE_SIZE))[labels]
     )
     np.savez(bench.scratch / "train.npz", features=features.astype(np.float32), labels=labels)
-    write_sheet(bench, rng.normal(size=(120, limits.DESCRIPTOR_SIZE)))
+    write_sheet(bench.scratch / "classes.csv", rng.normal(size=(120, limits.DESCRIPTOR_SIZE)))
     yield f"{limits.FEATURE_SIZE:,} features and {limits.DESCRIPTOR_SIZE:,} attributes", "`train`", TRAIN
 
 
@@ -57,7 +58,7 @@ def files(bench):
     rng, width = np.random.default_rng(0), 100
     block = rng.integers(0, 10, (10_000, width))
     np.savez(bench.scratch / "train.npz", features=block, labels=block[:, 0])
-    write_sheet(bench, rng.normal(size=(10, 3)))
+    write_sheet(bench.scratch / "classes.csv", rng.normal(size=(10, 3)))
     bench.command(*TRAIN.split())
     header, body = [f"x{at}" for at in range(width)], "".join(",".join(map(str, row)) + "\n" for row in block.tolist())
     cells = ",".join(header) + "\n" + body * (limits.TABLE_CELLS // block.size)
@@ -70,16 +71,42 @@ def files(bench):
     yield "2 GiB in a text table", "`predict`", "predict m.fg bytes.csv --ignore-column notes --json"
     (bench.scratch / "bytes.csv").unlink()
 
-    workbook = Workbook(write_only=True)
-    sheet = workbook.create_sheet()
-    for row in [header, *block[:7000].tolist()]:  # 31 bytes a cell
-        sheet.append(row)
-    workbook.save(bench.scratch / "cells.xlsx")
-    yield "1 GiB in an unpacked xlsx", "`predict`, on a fiftieth", "predict m.fg cells.xlsx -o out.csv"
-    np.savez_compressed(
-        bench.scratch / "packed.npz", features=np.ones((limits.LOADED_BYTES // (10 * 8 * width), width))
-    )
-    yield "8 GiB in unpacked Parquet or npz", "`predict`, on a tenth", "predict m.fg packed.npz -o out.csv"
+    write_largest_workbook(bench.scratch / "cells.xlsx", header, block[0].tolist())
+    yield "1 GiB in an unpacked xlsx", "`predict`", "predict m.fg cells.xlsx -o out.csv"
+
+    write_largest_parquet(bench.scratch / "notes.parquet", header, block[:1000])
+    yield "8 GiB in unpacked Parquet", "`predict`", "predict m.fg notes.parquet --ignore-column notes --json"
+
+    ones = np.broadcast_to(1.0, (limits.LOADED_BYTES // (8 * width), width))
+    np.savez_compressed(bench.scratch / "packed.npz", features=ones)
+    yield "8 GiB in a compressed npz", "`predict`", "predict m.fg packed.npz -o out.csv"
+
+
+def write_largest_workbook(path, header, values):
+    """The rows are written as XML, since openpyxl would take longer than the run."""
+    workbook, part = Workbook(), "xl/worksheets/sheet1.xml"
+    workbook.active.append(header)
+    workbook.save(small := io.BytesIO())
+    cells = (f'<c r="{get_column_letter(at)}#" t="n"><v>{value}</v></c>' for at, value in enumerate(values, 1))
+    row = f'<row r="#">{"".join(cells)}</row>'.encode()
+    with ZipFile(small) as source, ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name in set(source.namelist()) - {part}:
+            archive.writestr(name, source.read(name))
+        start, closing, end = source.read(part).partition(b"</sheetData>")
+        with archive.open(part, "w") as sheet:
+            size, number = sheet.write(start), 1
+            while size < 2**30 - 2**16:
+                size += sheet.write(row.replace(b"#", b"%d" % (number := number + 1)))
+            sheet.write(closing + end)
+
+
+def write_largest_parquet(path, header, block):
+    """Only texts or embedded files can make a table this large within the limit on cells."""
+    notes = [f"{row} " + "note " * 4000 for row in range(len(block))]
+    group = pyarrow.table([*block.T, notes], [*header, "notes"])
+    with parquet.ParquetWriter(path, group.schema) as writer:
+        for _ in range(int(0.995 * limits.LOADED_BYTES / group.nbytes)):
+            writer.write_table(group)
 
 
 def measure(bench):

@@ -6,7 +6,8 @@ from statistics import fmean, median
 
 import numpy as np
 from harness import DINO, MINILM, SIGLIP, best_seconds, in_pytorch
-from label_curve import DRAWS, read_problem, without_labels
+from label_curve import DRAWS, ENCODERS, read_problem, without_labels
+from sklearn.model_selection import RepeatedKFold
 
 from fieldguide import ZeroShotClassifier, no_cache, read_dataset
 from fieldguide.data.inputs import Inputs
@@ -80,25 +81,38 @@ def speed(bench):
     yield "encoding", rows
 
 
+def score(problem):
+    classifier = ZeroShotClassifier(problem.names.tolist(), encoder=problem.encoder)
+    return problem.score(classifier.fit(problem.X, problem.y).predict(problem.X_test))
+
+
+def cross_validated(problem):
+    """On the training samples, which outnumber the test's."""
+    folds = RepeatedKFold(n_splits=5, n_repeats=2, random_state=0).split(problem.X)
+    return fmean(
+        score(replace(problem.labelled(kept), X_test=problem.X[held_out], y_test=problem.y[held_out]))
+        for kept, held_out in folds
+    )
+
+
 def scores(problem):
-    """From names alone, with five examples of each class, and with all."""
-
-    def score(drawn):
-        classifier = ZeroShotClassifier(drawn.names.tolist(), encoder=drawn.encoder)
-        return drawn.score(classifier.fit(drawn.X, drawn.y).predict(drawn.X_test))
-
-    five = fmean(score(problem.few(5, np.random.default_rng(seed))) for seed in range(DRAWS))
-    return np.array([np.nan if problem.encoder == DINO else without_labels(problem)[0], five, score(problem)])
+    return {
+        "Names alone": np.nan if problem.encoder == DINO else without_labels(problem)[0],
+        "5 of each class": fmean(score(problem.few(5, np.random.default_rng(seed))) for seed in range(DRAWS)),
+        "All labels": score(problem),
+        "All, cross-validated": cross_validated(problem),
+    }
 
 
 def accuracy(bench):
-    rows = [["Change in accuracy", "Encoder", "Names alone", "5 of each class", "All labels", "All, trained in floats"]]
-    for name, encoder in [("banking77", MINILM), ("hwu64", MINILM), ("grocery", DINO), ("grocery", SIGLIP)]:
+    rows = []
+    for name, encoder in [*ENCODERS.items(), ("birds50", DINO), ("grocery", DINO)]:
         with in_pytorch():
             floats = read_problem(bench.data / name, encoder)
             expected = scores(floats)
         integers = read_problem(bench.data / name, encoder)
-        mixed = scores(replace(integers, X=floats.X))[-1] - expected[-1]
-        changes = [f"{change:+.2f}".replace("+nan", "") for change in (*(scores(integers) - expected), mixed)]
-        rows.append([name, encoder.partition("/")[2], *changes])
-    yield "int8", rows
+        changes = {key: value - expected[key] for key, value in scores(integers).items()}
+        changes["All, trained in floats"] = score(replace(integers, X=floats.X)) - expected["All labels"]
+        cells = ("" if np.isnan(change) else f"{change:+.2f}" for change in changes.values())
+        rows.append([name, encoder.partition("/")[2], *cells])
+    yield "int8", [["Change in accuracy", "Encoder", *changes], *rows]

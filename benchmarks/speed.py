@@ -27,6 +27,12 @@ def simulated(path, samples, classes):
     return np.load(path, mmap_mode="r"), labels, descriptors
 
 
+def write_sheet(path, descriptors, first_class=0):
+    with path.open("w", newline="") as file:
+        rows = ([row, *values] for row, values in enumerate(descriptors.round(3).tolist(), first_class))
+        csv.writer(file).writerows([["class", *(f"a{at}" for at in range(descriptors.shape[1]))], *rows])
+
+
 def python_calls(bench, samples, classes):
     X, y, descriptors = simulated(bench.scratch / "features.npy", samples, classes)
     classifier, path = ZeroShotClassifier(dict(enumerate(descriptors[:classes]))), bench.scratch / "model.fg"
@@ -75,22 +81,20 @@ def feature_commands(bench, samples, classes):
     cut = samples * 9 // 10
     np.savez(bench.scratch / "train.npz", features=X[:cut], labels=y[:cut])
     np.savez(bench.scratch / "test.npz", features=X[cut:], labels=y[cut:])
-    for name, rows in (("classes.csv", range(classes)), ("more.csv", range(classes, classes + 10))):
-        with (bench.scratch / name).open("w", newline="") as file:
-            csv.writer(file).writerows(
-                [["class", *(f"a{at}" for at in range(ATTRIBUTES))], *([row, *descriptors[row]] for row in rows)]
-            )
+    write_sheet(bench.scratch / "classes.csv", descriptors[:classes])
+    write_sheet(bench.scratch / "more.csv", descriptors[classes:], classes)
     lines = [
         "train train.npz --classes classes.csv -o m.fg --force",
         "predict m.fg test.npz -o out.csv",
         "evaluate m.fg test.npz",
         "evaluate m.fg test.npz --report out.html",
+        "learn m.fg test.npz",
+        "forget m.fg test.npz",
         "add m.fg --classes more.csv",
         "remove m.fg 0",
         "info m.fg",
         "export m.fg -o out.onnx",
     ]
-    lines[4:4] = ["learn m.fg test.npz", "forget m.fg test.npz"]
     return {line: bench.command(*line.split()) for line in lines}
 
 
