@@ -30,24 +30,41 @@ TEXTS = ["buy a car", "fix my phone", "help", "sell the house", "please find my 
 PHOTOS = [square(colour, place, np.random.default_rng(0)) for colour in COLOURS for place in PLACES]
 
 
-@given(st.integers(0, 2**32), st.integers(1, 40), st.booleans())
-def test_a_quantized_product_is_close_and_each_token_stands_alone(seed, channels, is_one_sided):
+def quantized_product(tokens, weights, rotated_channels):
+    """A function from tokens to their product with the weights."""
+    model = empty_model([helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, len(weights)])])
+    Nodes(model, "test").node("MatMul", "x", weights, output="y")
+    model.graph.output.add(name="y")
+    quantize(model, {"x": tokens}, rotated_channels)
+    assert "MatMulInteger" in [node.op_type for node in model.graph.node]
+    session = new_session(model.SerializeToString(), 1)
+    return lambda rows: session.run(None, {"x": rows})[0]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40), st.booleans(), st.sampled_from([1, 16]))
+def test_a_quantized_product_is_close_and_each_token_stands_alone(seed, channels, is_one_sided, rotated_channels):
     rng = np.random.default_rng(seed)
     weights = rng.normal(size=(channels, 30)).astype(np.float32)
     tokens = (rng.normal(size=(50, channels)) * 10.0 ** rng.integers(-3, 4, (50, 1))).astype(np.float32)
     tokens = np.abs(tokens) if is_one_sided else tokens
     tokens[0] = 0
-    model = empty_model([helper.make_tensor_value_info("x", TensorProto.FLOAT, [None, channels])])
-    Nodes(model, "test").node("MatMul", "x", weights, output="y")
-    model.graph.output.add(name="y")
-    quantize(model, {"x": tokens})
-    assert "MatMul" not in [node.op_type for node in model.graph.node]
-
-    session = new_session(model.SerializeToString(), 1)
-    (product,) = session.run(None, {"x": tokens})
+    product = quantized_product(tokens, weights, rotated_channels)
     bound = 0.02 * np.linalg.norm(tokens, axis=1) * np.linalg.norm(weights)
-    assert (np.linalg.norm(product - tokens @ weights, axis=1) <= bound).all()
-    assert np.array_equal(session.run(None, {"x": tokens[7:8]})[0], product[7:8])
+    assert (np.linalg.norm(product(tokens) - tokens @ weights, axis=1) <= bound).all()
+    assert np.array_equal(product(tokens[7:8]), product(tokens)[7:8])
+
+
+def test_rotating_lessens_the_error_where_a_few_values_are_large():
+    tokens, weights = np.random.default_rng(0).standard_t(3, (2, 256, 256)).astype(np.float32)
+    plain, rotated = (quantized_product(tokens, weights, block)(tokens) - tokens @ weights for block in (1, 16))
+    assert rotated.var() < 0.5 * plain.var()
+
+
+def test_photos_are_rotated_only_if_the_encoders_identity_says_so(encoder):
+    spec = identify(encoder("wide vision"))
+    unrotated = replace(spec, preprocessing=spec.preprocessing | {"rotated_channels": 1})
+    features = [encode(each, Inputs("images", PHOTOS), "cpu").items for each in (spec, unrotated)]
+    assert 1e-4 < np.abs(unit_rows(features[0]) - unit_rows(features[1])).max() < 0.03
 
 
 @given(st.integers(0, 2**32), st.integers(2, 9))

@@ -29,6 +29,8 @@ MODEL_TYPES = {
 INT8_KINDS = {"bert": "texts", "mpnet": "texts", "dinov2": "images", "siglip": "images"}
 # A narrower network gains nothing, and a larger one may not fit into an ONNX file.
 INT8_LEAST_WIDTH, INT8_MOST_BYTES = 256, 10**9
+# Rotating halves the rounding error for a twentieth more time. The text networks are accurate enough without.
+ROTATED_CHANNELS = 16
 CONFIGURATIONS = ("config.json", "tokenizer_config.json", "preprocessor_config.json", "processor_config.json")
 
 
@@ -67,7 +69,9 @@ def _precision(folder: Path) -> dict[str, Any]:
     kind = INT8_KINDS.get(config.get("model_type"))
     size = sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
     width = config.get("vision_config", config).get("hidden_size", INT8_LEAST_WIDTH)  # a default may be left out
-    return {"int8": kind} if kind and width >= INT8_LEAST_WIDTH and size <= INT8_MOST_BYTES and int8_is_on() else {}
+    if kind is None or width < INT8_LEAST_WIDTH or size > INT8_MOST_BYTES or not int8_is_on():
+        return {}
+    return {"int8": kind, "rotated_channels": ROTATED_CHANNELS} if kind == "images" else {"int8": kind}
 
 
 def _preprocessing(family: str, revision: str, folder: Path) -> dict[str, Any]:

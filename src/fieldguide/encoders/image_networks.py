@@ -27,12 +27,15 @@ class ImageNetwork(nn.Module):
         if for_inference:
             self.backbone = _with_batch_norm_folded(self.backbone)
             _skip_unread_tokens(self.backbone)
-        self.register_buffer("shift", 255 * torch.tensor(spec.preprocessing["mean"], dtype=torch.float32))
-        self.register_buffer("scale", 1 / (255 * torch.tensor(spec.preprocessing["std"], dtype=torch.float32)))
+        mean, std = (
+            torch.tensor(spec.preprocessing[key], dtype=torch.float32).view(-1, 1, 1) for key in ("mean", "std")
+        )
+        self.register_buffer("shift", 255 * mean)
+        self.register_buffer("scale", 1 / (255 * std))
 
     def forward(self, images: Tensor) -> Tensor:
         # Moving the channels first without a copy gives the channels-last layout that convolutions are fastest in.
-        pixels = ((images - self.shift) * self.scale).to(next(self.backbone.parameters()).dtype).permute(0, 3, 1, 2)
+        pixels = ((images.permute(0, 3, 1, 2) - self.shift) * self.scale).to(next(self.backbone.parameters()).dtype)
         return pooled(
             self.backbone.get_image_features(pixels) if self.has_two_towers else self.backbone(pixels)
         ).float()

@@ -26,7 +26,7 @@ def converted(spec: EncoderSpec, kind: Kind) -> bytes:
     model, probes = traced(spec, kind), _probes(spec, kind)
     in_floats: bytes = model.SerializeToString()
     expected, samples = _surveyed(model, probes)
-    quantize(model, samples)
+    quantize(model, samples, spec.preprocessing.get("rotated_channels", 1))
     in_integers: bytes = model.SerializeToString()
     session = new_session(in_integers, usable_cores())
     features = unit_rows(np.concatenate([session.run(None, probe)[0] for probe in probes]))

@@ -4,11 +4,13 @@ Weights get a scale for each output column, and activations one for each token. 
 quantization has, loses accuracy and makes an input's features depend on the others in its batch.
 """
 
+import math
 from collections import defaultdict
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
+from scipy.linalg import hadamard
 
 from fieldguide.base.arrays import Array, Floats
 from fieldguide.encoders.onnx_nodes import Nodes
@@ -30,8 +32,12 @@ def weights_by_input(model: Any) -> dict[str, dict[str, Floats]]:
     return dict(weights)
 
 
-def quantize(model: Any, samples: dict[str, Floats]) -> None:
-    """Change those products in place. ``samples`` has some ``(tokens, channels)`` of each of their inputs."""
+def quantize(model: Any, samples: dict[str, Floats], rotated_channels: int = 1) -> None:
+    """Change those products in place. ``samples`` has some ``(tokens, channels)`` of each of their inputs.
+
+    Inputs and weights are rotated alike, in blocks of ``rotated_channels``, a power of two. That leaves the product as it
+    is, but spreads a large value over its block, so that the steps can be finer.
+    """
     graph, weights = model.graph, weights_by_input(model)
     old_nodes, nodes, quantized = list(graph.node), Nodes(model, "int8"), {}
     del graph.node[:]
@@ -41,10 +47,14 @@ def quantize(model: Any, samples: dict[str, Floats]) -> None:
             continue
         if source not in quantized:  # queries, keys and values share their input
             balance = _balance(np.hstack(list(weights[source].values())), samples[source])
-            zero = _zero_point(samples[source] / balance)
-            quantized[source] = balance, zero, *_quantized_tokens(nodes, nodes.node("Mul", source, 1 / balance), zero)
-        balance, zero, integers, token_scales = quantized[source]
-        integer_weights, column_scales = quantized_columns(weights[source][node.input[1]] * balance[:, None])
+            block = math.gcd(len(balance), rotated_channels)
+            zero = _zero_point(_rotated(samples[source] / balance, block))
+            tokens = _rotated_tokens(nodes, nodes.node("Mul", source, 1 / balance), block)
+            quantized[source] = balance, block, zero, *_quantized_tokens(nodes, tokens, zero)
+        balance, block, zero, integers, token_scales = quantized[source]
+        integer_weights, column_scales = quantized_columns(
+            _rotated(weights[source][node.input[1]].T * balance, block).T
+        )
         product = nodes.node("Cast", nodes.node("MatMulInteger", integers, integer_weights, zero), to=TensorProto.FLOAT)
         nodes.node("Mul", nodes.node("Mul", product, column_scales), token_scales, output=node.output[0])
 
@@ -78,6 +88,21 @@ def _balance(weights: Floats, samples: Floats) -> Floats:
 
 def _root_mean_squares(rows: Floats) -> Floats:
     return np.asarray(np.sqrt((rows**2).mean(0)))
+
+
+def _rotation(block: int) -> Floats:
+    return np.asarray(hadamard(block) / block**0.5, np.float32)
+
+
+def _rotated(rows: Floats, block: int) -> Floats:
+    return (rows.reshape(-1, block) @ _rotation(block)).reshape(rows.shape)
+
+
+def _rotated_tokens(nodes: Nodes, values: str, block: int) -> str:
+    if block == 1:
+        return values
+    blocks = nodes.node("Reshape", values, np.array([-1, block]))
+    return nodes.node("Reshape", nodes.node("MatMul", blocks, _rotation(block)), nodes.node("Shape", values))
 
 
 def _zero_point(samples: Floats) -> Array:

@@ -14,7 +14,8 @@ from fieldguide.base.errors import FieldguideWarning
 from fieldguide.base.files import locked, replacing
 from fieldguide.data.inputs import EncoderSpec, Kind
 
-# Raise this when a change to the code gives another graph, and the feature cache's version with it.
+# Raise this when a change to the code gives another graph. One that changes the features needs a new key in the
+# encoder's preprocessing instead, so that saved models keep their answers.
 CONVERSION_VERSION = 1
 
 
