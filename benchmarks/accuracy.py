@@ -43,20 +43,19 @@ def zsl(bench):
 
 
 def training_times(bench, methods):
-    rows = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Without bf16", "Memory, times the features"]]
+    rows = [["Data", "Method", "Fit, s", "Baseline, s", "Times faster", "Memory, times the features"]]
     libraries = {method: tiny_run(bench, method).megabytes for method in methods}
     for name, method in product(SETS | SIZES, methods):
         done = run_zsl(bench, name, method, 5 if name in SETS else 1)
-        plain = done if method == "gaussian" else run_zsl(bench, name, method, 1, "--set", "precision=float32")
         baseline = bench.baseline(name, "carnet" if method == "carnet" else "classnorm")
-        ratios = [round(baseline / some.result["fit_seconds"]) for some in (done, plain)]
+        seconds = done.result["fit_seconds"]
         memory = (done.megabytes - libraries[method]) / (bench.read(name).features.nbytes / 1e6)
-        rows.append([name, f"`{method}`", f"{done.result['fit_seconds']:.2f}", baseline, *ratios, memory])
+        rows.append([name, f"`{method}`", f"{seconds:.2f}", baseline, round(baseline / seconds), memory])
     return rows
 
 
 def training(bench):
-    yield "training", [[row[0], *row[2:5], row[6]] for row in training_times(bench, ["gaussian"])]
+    yield "training", [[row[0], *row[2:]] for row in training_times(bench, ["gaussian"])]
 
 
 def network_training(bench):

@@ -27,9 +27,7 @@ class ImageNetwork(nn.Module):
         if for_inference:
             self.backbone = _with_batch_norm_folded(self.backbone)
             _skip_unread_tokens(self.backbone)
-        mean, std = (
-            torch.tensor(spec.preprocessing[key], dtype=torch.float32).view(-1, 1, 1) for key in ("mean", "std")
-        )
+        mean, std = (torch.tensor(spec.preprocessing[key]).float().view(-1, 1, 1) for key in ("mean", "std"))
         self.register_buffer("shift", 255 * mean)
         self.register_buffer("scale", 1 / (255 * std))
 

@@ -35,8 +35,8 @@ def weights_by_input(model: Any) -> dict[str, dict[str, Floats]]:
 def quantize(model: Any, samples: dict[str, Floats], rotated_channels: int = 1) -> None:
     """Change those products in place. ``samples`` has some ``(tokens, channels)`` of each of their inputs.
 
-    Inputs and weights are rotated alike, in blocks of ``rotated_channels``, a power of two. That leaves the product as it
-    is, but spreads a large value over its block, so that the steps can be finer.
+    Inputs and weights are rotated alike, in blocks of ``rotated_channels``, a power of two. That leaves the product
+    as it is, but spreads a large value over its block, so that the steps can be finer.
     """
     graph, weights = model.graph, weights_by_input(model)
     old_nodes, nodes, quantized = list(graph.node), Nodes(model, "int8"), {}
@@ -52,9 +52,8 @@ def quantize(model: Any, samples: dict[str, Floats], rotated_channels: int = 1) 
             tokens = _rotated_tokens(nodes, nodes.node("Mul", source, 1 / balance), block)
             quantized[source] = balance, block, zero, *_quantized_tokens(nodes, tokens, zero)
         balance, block, zero, integers, token_scales = quantized[source]
-        integer_weights, column_scales = quantized_columns(
-            _rotated(weights[source][node.input[1]].T * balance, block).T
-        )
+        matrix = _rotated(weights[source][node.input[1]].T * balance, block).T
+        integer_weights, column_scales = quantized_columns(matrix)
         product = nodes.node("Cast", nodes.node("MatMulInteger", integers, integer_weights, zero), to=TensorProto.FLOAT)
         nodes.node("Mul", nodes.node("Mul", product, column_scales), token_scales, output=node.output[0])
 
