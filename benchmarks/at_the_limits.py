@@ -5,6 +5,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pyarrow
+from harness import empty_cache
 from openpyxl import Workbook
 from openpyxl.utils import get_column_letter
 from PIL import Image
@@ -113,7 +114,8 @@ def measure(bench):
     rows = [["Limit", "Run", "Seconds", "MB"]]
     for cases in (models, inputs, files):
         for limit, what, command in cases(bench):
-            done = bench.command(*command.split())
+            with empty_cache():
+                done = bench.command(*command.split())
             rows.append([limit, what, done.seconds, round(done.megabytes)])
             print(*rows[-1], flush=True)
     yield "limits", rows

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow
+from numpy.dtypes import StringDType
 from pyarrow import parquet, types
 
 from fieldguide.base import limits
 from fieldguide.base.errors import InputError
-from fieldguide.data.tables.table import Table, limit_cells
+from fieldguide.data.tables.table import Table, cell_text, limit_cells
 
 # Arrow cannot hold 2 GB of embedded files in one batch.
 BATCH_ROWS, BATCH_BYTES = 2048, 2**27
@@ -39,21 +40,31 @@ def read_parquet(path: Path) -> Table:
 
 def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:
     """A batch at a time, since a repeated text is stored once, and only reading shows how large the table is."""
-    kinds, unpacked = file.schema_arrow.types, 0
-    are_numbers, columns = list(map(_holds_numbers, kinds)), [list[Any]() for _ in kinds]
+    kinds, start, unpacked = file.schema_arrow.types, 0, 0
+    # Texts go straight to their final array, so that they are in memory only once.
+    columns: list[Any] = [np.empty(file.metadata.num_rows, StringDType()) if _is_text(kind) else [] for kind in kinds]
     for batch in file.iter_batches(batch_rows):
-        for column, chunk, is_numbers in zip(columns, batch.columns, are_numbers, strict=True):
-            chunk = chunk.dictionary_decode() if types.is_dictionary(chunk.type) else chunk
+        for column, chunk, kind in zip(columns, batch.columns, kinds, strict=True):
+            chunk = chunk.dictionary_decode() if types.is_dictionary(kind) else chunk
             _limit_bytes(path, unpacked := unpacked + chunk.nbytes)
-            column += [chunk] if is_numbers else chunk.to_pylist()
+            if isinstance(column, np.ndarray):
+                column[start : start + len(batch)] = list(map(cell_text, chunk.to_pylist()))
+            else:
+                column += [chunk] if _holds_numbers(kind) else chunk.to_pylist()
+        start += len(batch)
     return [
-        _numbers(pyarrow.chunked_array(column, kind)) if is_numbers else column
-        for column, kind, is_numbers in zip(columns, kinds, are_numbers, strict=True)
+        _numbers(pyarrow.chunked_array(column, kind)) if _holds_numbers(kind) else column
+        for column, kind in zip(columns, kinds, strict=True)
     ]
 
 
 def _limit_bytes(path: Path, unpacked: int) -> None:
     limits.require_at_most(limits.LOADED_BYTES, unpacked, f"{path} unpacks to {{}} bytes or more", "Split it.")
+
+
+def _is_text(kind: Any) -> bool:
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string(kind) or types.is_large_string(kind))
 
 
 def _holds_numbers(kind: Any) -> bool:

@@ -141,7 +141,7 @@ def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
 
 
 def _column(values: Any) -> Array:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiu":
+    if isinstance(values, np.ndarray) and values.dtype.kind in "fiuT":  # numbers, or texts that a reader has stripped
         return values
     if _is_file(next((value for value in values if value is not None), None)):
         return np.fromiter(values, object, len(values))
