@@ -43,18 +43,21 @@ def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:
     kinds, start, unpacked = file.schema_arrow.types, 0, 0
     # Texts go straight to their final array, so that they are in memory only once.
     columns: list[Any] = [np.empty(file.metadata.num_rows, StringDType()) if _is_text(kind) else [] for kind in kinds]
+    are_numbers = list(map(_holds_numbers, kinds))
     for batch in file.iter_batches(batch_rows):
-        for column, chunk, kind in zip(columns, batch.columns, kinds, strict=True):
-            chunk = chunk.dictionary_decode() if types.is_dictionary(kind) else chunk
+        for column, chunk, is_numbers in zip(columns, batch.columns, are_numbers, strict=True):
+            chunk = chunk.dictionary_decode() if types.is_dictionary(chunk.type) else chunk
             _limit_bytes(path, unpacked := unpacked + chunk.nbytes)
             if isinstance(column, np.ndarray):
                 column[start : start + len(batch)] = list(map(cell_text, chunk.to_pylist()))
+            elif is_numbers:
+                column.append(chunk)
             else:
-                column += [chunk] if _holds_numbers(kind) else chunk.to_pylist()
+                column.extend(chunk.to_pylist())
         start += len(batch)
     return [
-        _numbers(pyarrow.chunked_array(column, kind)) if _holds_numbers(kind) else column
-        for column, kind in zip(columns, kinds, strict=True)
+        _numbers(pyarrow.chunked_array(column, kind)) if is_numbers else column
+        for column, kind, is_numbers in zip(columns, kinds, are_numbers, strict=True)
     ]
 
 
