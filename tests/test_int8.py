@@ -36,7 +36,8 @@ def quantized_product(tokens, weights, rotated_channels):
     Nodes(model, "test").node("MatMul", "x", weights, output="y")
     model.graph.output.add(name="y")
     quantize(model, {"x": tokens}, rotated_channels)
-    assert "MatMulInteger" in [node.op_type for node in model.graph.node]
+    operators, is_rotated = [node.op_type for node in model.graph.node], rotated_channels > 1 and len(weights) % 2 == 0
+    assert (operators.count("MatMulInteger"), operators.count("MatMul")) == (1, is_rotated)  # only that stays in floats
     session = new_session(model.SerializeToString(), 1)
     return lambda rows: session.run(None, {"x": rows})[0]
 
