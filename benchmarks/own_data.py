@@ -4,7 +4,6 @@ import csv
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 from harness import DINO, MINILM, MPNET, RESNET, SIGLIP
@@ -80,8 +79,8 @@ def framing(bench):
 
     def scores(encoder, earlier, train, tests):
         spec = identify(encoder)
-        for preprocessing in (spec.preprocessing | earlier, spec.preprocessing):
-            variant = replace(spec, preprocessing=preprocessing)
+        record = spec.record()
+        for variant in (spec.from_record(record | {"preprocessing": record["preprocessing"] | earlier}), spec):
             classifier = ZeroShotClassifier().fit(encode(variant, train.inputs), train.labels)
             yield [100 * classifier.score(inputs, labels) for inputs, labels in tests]
 

@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from fieldguide.deploy.web import bound_socket
+from fieldguide.web.hosting import bound_socket
 
 with open(sys.argv[1], encoding="utf-8", newline="") as file:
     texts, labels = zip(*list(csv.reader(file))[1::10], strict=True)

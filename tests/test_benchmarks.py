@@ -210,7 +210,7 @@ def test_bench_continual_names_its_protocol_and_draws_its_chart(cli, folder):
 def test_a_researchers_method_runs_in_the_benchmarks(folder):
     data = read_benchmark(folder)
     assert zsl.bench_zsl(data, LeastSquares())["harmonic"] > 70
-    assert continual.bench_continual(data, LeastSquares(), tasks=3)["mh"] > 60
+    assert continual.bench_continual(data, LeastSquares(), tasks=3, seeds=4)["mh"] > 60
 
 
 def test_the_joint_protocol_searches_without_test_rows_and_starts_afresh(cli, encoder, monkeypatch):

@@ -11,8 +11,9 @@ from worlds import write_squares
 
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, embed
-from fieldguide.encoders import images, pipeline
+from fieldguide.encoders import pipeline
 from fieldguide.encoders.cache import cache_path, cache_size
+from fieldguide.encoders.image import encoder as images
 
 PHOTOS = list(np.random.default_rng(0).integers(0, 256, (200, 8, 8, 3), np.uint8))
 
@@ -115,8 +116,8 @@ def test_large_files_are_hashed_on_threads_with_the_same_result(cli, monkeypatch
     paths = [*sorted(Path("train").rglob("*.png")), Path("gone.png")]
     with pytest.warns(FieldguideWarning):
         expected = embed(paths, "pixels")
-    monkeypatch.setattr(pipeline, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(images, "SMALL_FILE_BYTES", 0)
     with pytest.warns(FieldguideWarning):
         features = embed(paths, "pixels")
-    assert len(set(expected.keys.tolist())) > pipeline.IMAGES_AT_ONCE
+    assert len(set(expected.keys.tolist())) > images.IMAGES_AT_ONCE
     assert (features.keys.tolist(), list(features.unreadable)) == (expected.keys.tolist(), [len(paths) - 1])

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from fieldguide.base.arrays import softmax
-from fieldguide.methods.calibration import Calibration, ValidationScores, calibrate
+from fieldguide.validation.calibration import Calibration, ValidationScores, calibrate
 
 SEENNESS = np.repeat([1.0, 0.0], 5)
 
 
 def held_out(scores, targets, seenness):
-    return ValidationScores(scores, targets, seenness, features=None, classes=None, generator=None)
+    return ValidationScores(scores, targets, seenness, features=None, classes=None)
 
 
 def true_log_odds(seed=0, samples=20_000):

@@ -9,9 +9,9 @@ from worlds import METHODS, SMALL, World
 
 import fieldguide
 from fieldguide import CARNet, ClassNormalization, FieldguideWarning, InputError, ZeroShotClassifier
-from fieldguide.methods import sufficient_statistics
 from fieldguide.methods.networks.strategies import AGEM, MAS, STRATEGIES, BalancedReplay, OnlineEWC, Replay
 from fieldguide.model.updating import Changes
+from fieldguide.statistics import sufficient_statistics
 
 
 def assert_same_model(left, right, world):

@@ -19,8 +19,8 @@ from fieldguide.base.arrays import unit_rows
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify
 from fieldguide.encoders.identity import MODEL_TYPES
-from fieldguide.encoders.text_networks import TextNetwork
-from fieldguide.encoders.tokenizing import new_tokenizer
+from fieldguide.encoders.pytorch.text_networks import TextNetwork
+from fieldguide.encoders.text.tokenizing import new_tokenizer
 
 TEXTS = ["buy car", "please fix my phone now", "help " * 30]
 PATCHES = SIZES | {"image_size": 32, "patch_size": 16}
@@ -67,7 +67,7 @@ def seeded():
 
 
 def ours(folder, kind, items):
-    return encode(identify(folder), Inputs(kind, items), exact=True).items
+    return encode(identify(folder), Inputs(kind, items)).items
 
 
 def noise(size):

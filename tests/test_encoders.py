@@ -107,8 +107,8 @@ def test_a_long_text_is_cut_unless_its_model_averaged_windows(encoder):
         Inputs("texts", ["please " * 14 + end for end in ("", "buy car", "fix phone")]),
         identify(encoder("sentence")),
     )
-    assert np.ptp(encode(spec, texts, exact=True).items, axis=0).max() < 1e-6
-    of_format_1 = replace(spec, preprocessing={k: v for k, v in spec.preprocessing.items() if k != "truncate"})
+    assert np.ptp(encode(spec, texts).items, axis=0).max() < 1e-6
+    of_format_1 = replace(spec, texts=replace(spec.texts, truncate=False))
     _, first, second = encode(of_format_1, texts).items
     assert first @ second < 0.995
 
@@ -119,7 +119,7 @@ def test_many_inputs_are_labelled_in_blocks_with_the_same_result(cli, encoder, m
     Path("pile.txt").write_text("buy car\nfix phone\n\nsell house\nbuy car\nfind my car\n\nfix car\n")
     command = ("predict", "m.fg", "pile.txt", "--top-k", 2, "--max-novelty", 1)
     at_once, lines = cli.json(*command)["predictions"], cli(*command)
-    monkeypatch.setattr("fieldguide.model.predictor.ENCODED_AT_ONCE", 3)
+    monkeypatch.setattr("fieldguide.prediction.predictor.ENCODED_AT_ONCE", 3)
     monkeypatch.setattr("fieldguide.cli.output.ROWS_AT_ONCE", 3)
     in_blocks = cli.json(*command)["predictions"]
     assert [row["status"] for row in in_blocks].count("unreadable") == 2

@@ -7,8 +7,10 @@ from worlds import World
 
 from fieldguide.base.arrays import softmax
 from fieldguide.head import Head
-from fieldguide.methods.gate import Gate
-from fieldguide.methods.gaussian import logistic, prior_weights, stacking
+from fieldguide.methods.gaussian import prior_weights, stacking
+from fieldguide.prediction.gate import Gate
+from fieldguide.statistics import logistic
+from fieldguide.statistics.shortlists import shortlist
 
 PLANTED = np.array([2.0, 0.5, 0.0])
 
@@ -20,7 +22,7 @@ def fitted(classes, wrong=0.0, least=-np.inf, planted=PLANTED, **options):
     targets = (softmax(base @ planted).cumsum(1) < rng.random((4000, 1))).sum(1).clip(max=classes - 1)
     targets = np.where(rng.random(4000) < wrong, rng.integers(classes, size=4000), targets)
     prior = stacking.WeightPrior(np.array([1, 0.2, 0.1]), np.full(3, 10.0), np.full(3, least))
-    terms = np.take_along_axis(base, stacking.shortlist(base @ prior.means, targets)[..., None], 1)
+    terms = np.take_along_axis(base, shortlist(base @ prior.means, targets)[..., None], 1)
     return stacking.fit_weights(terms, np.ones(4000), prior, classes, **options)
 
 

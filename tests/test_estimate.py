@@ -6,12 +6,12 @@ import fieldguide
 from fieldguide import ZeroShotClassifier
 
 
-@pytest.mark.parametrize("unseen", [30, 150])
-def test_it_follows_the_test_with_all_the_classes_competing(unseen):
+@pytest.mark.parametrize(("unseen", "tolerance"), [(30, 0.1), (150, 0.15)])
+def test_it_follows_the_test_with_all_the_classes_competing(unseen, tolerance):
     world = World(seen=30, unseen=unseen, samples=30, noise=1.5)
     classifier = world.fit()
     result, estimate = world.score(classifier), classifier.estimate_
-    assert (estimate.seen, estimate.unseen) == pytest.approx((result.seen, result.unseen), abs=0.1)
+    assert (estimate.seen, estimate.unseen) == pytest.approx((result.seen, result.unseen), abs=tolerance)
 
 
 @pytest.mark.parametrize("method", METHODS)

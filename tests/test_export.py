@@ -8,9 +8,10 @@ from worlds import METHODS, read_rows, write_sentences, write_squares
 
 import fieldguide
 from fieldguide import ZeroShotClassifier, export_onnx
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
-from fieldguide.encoders.images import prepared
+from fieldguide.encoders.image.resizing import prepared
 
 
 def run(path, **inputs):
@@ -76,8 +77,10 @@ def test_an_image_model_carries_its_encoder(cli, encoder, family):
     cli("export", "m.fg", "-o", "m.onnx")
     metadata = onnxruntime.InferenceSession("m.onnx").get_modelmeta().custom_metadata_map
     paths, predictor = sorted(Path("test").rglob("0.png")), fieldguide.Predictor.load("m.fg")
-    images = np.stack([prepared(path, json.loads(metadata["encoder"])["preprocessing"]) for path in paths])
-    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("images", paths), exact=True))
+    images = np.stack(
+        [prepared(path, EncoderSpec.from_record(json.loads(metadata["encoder"])).images) for path in paths]
+    )
+    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("images", paths)))
     assert run("m.onnx", images=images)[1] == pytest.approx(expected, abs=5e-3)
     assert json.loads(metadata["classes"]) == predictor.labels
     assert str(Path(fieldguide.__file__).parent).encode() not in Path("m.onnx").read_bytes()
@@ -97,5 +100,5 @@ def test_a_text_model_has_its_tokenizer_beside_it(cli, encoder):
     _, probabilities = run(
         "m.onnx", input_ids=[e.ids for e in encodings], attention_mask=[e.attention_mask for e in encodings]
     )
-    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("texts", texts), exact=True))
+    expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("texts", texts)))
     assert probabilities == pytest.approx(expected, abs=1e-3)

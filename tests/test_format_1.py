@@ -86,8 +86,8 @@ def test_each_method_predicts_the_same_takes_a_class_and_learns_further(method):
     assert classifier.predict_proba(data["new"]) == pytest.approx(data[method][:, columns], abs=1e-4)
     classifier.add_classes({"copy": {"size": 2.5, "striped": "yes", "colour": "red"}})
     added = classifier.decision_function(data["new"])[:, classifier.classes_.tolist().index("copy")]
-    if method == "gaussian":  # its solver has changed, so it was solved again
-        assert np.corrcoef(added, data["gaussian copy"])[0, 1] > 0.8
+    if method in ("gaussian", "eszsl"):  # it was solved again, on other folds
+        assert np.corrcoef(added, data[f"{method} copy"])[0, 1] > 0.8
     else:
         assert added == pytest.approx(data[f"{method} copy"], abs=1e-3)
     classifier.remove_classes(["copy"]).partial_fit(

@@ -64,7 +64,7 @@ def test_a_model_of_custom_code_only_predicts():
 
 
 def key_paths(value, path=""):
-    if isinstance(value, dict):
+    if isinstance(value, dict) and not path.endswith("/preprocessing"):  # whose settings are all optional
         return {path}.union(*(key_paths(item, f"{path}/{key}") for key, item in value.items()))
     return {path}.union(*(key_paths(item, path) for item in value)) if isinstance(value, list) else {path}
 

@@ -6,17 +6,19 @@ from worlds import World
 
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
 from fieldguide.base import arrays
-from fieldguide.methods import splits, sufficient_statistics
 from fieldguide.methods.gaussian.covariances import widened
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process
-from fieldguide.methods.samples import Samples, sample_folds
-from fieldguide.methods.statistics import ClassStatistics
-from fieldguide.methods.transform import FeatureTransform
+from fieldguide.statistics import sufficient_statistics
+from fieldguide.statistics.class_statistics import ClassStatistics
+from fieldguide.statistics.folds import lasting_folds
+from fieldguide.statistics.samples import Samples
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.validation import splits
 
 
 def samples_of(X, y):
     keys = np.arange(len(y), dtype=np.uint64)
-    return Samples(X, FeatureTransform(), np.arange(len(y)), y, keys, sample_folds(keys, 0), np.zeros(len(y), bool))
+    return Samples(X, FeatureTransform(), np.arange(len(y)), y, keys, lasting_folds(keys, 0), np.zeros(len(y), bool))
 
 
 def assert_describes(statistics, X, y):

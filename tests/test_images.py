@@ -14,9 +14,10 @@ from worlds import square
 
 from fieldguide import InputError, embed, read_dataset
 from fieldguide.base import limits
+from fieldguide.data.encoder_spec import ImagePreprocessing
 from fieldguide.encoders import identify
-from fieldguide.encoders.decoding import opened
-from fieldguide.encoders.images import prepared
+from fieldguide.encoders.image.decoding import opened
+from fieldguide.encoders.image.resizing import prepared
 
 
 @pytest.fixture
@@ -102,7 +103,7 @@ def test_a_narrow_range_keeps_its_greys_despite_a_hot_pixel(low, high, dtype):
 
 def test_a_saved_model_keeps_its_scaling_and_its_crop():
     ramp = Image.fromarray(np.tile(np.linspace(0, 1023, 96), (32, 1)).astype("u2"))
-    assert np.unique(prepared(ramp, {"resize": 32, "crop": [32, 32], "resample": 2})).tolist() == [1, 2, 3]
+    assert np.unique(prepared(ramp, ImagePreprocessing(32, [32, 32], 2))).tolist() == [1, 2, 3]
 
 
 @pytest.mark.parametrize("family", ["timm", "vision", "clip"])
@@ -110,7 +111,7 @@ def test_a_saved_model_keeps_its_scaling_and_its_crop():
 def test_a_new_model_sees_the_corners(encoder, family, size):
     photo = Image.new("RGB", size)
     photo.paste("white", (0, 0, 20, 20))
-    assert prepared(photo, identify(encoder(family)).preprocessing)[0, 0].min() > 200
+    assert prepared(photo, identify(encoder(family)).images)[0, 0].min() > 200
 
 
 def test_a_large_jpeg_is_decoded_small_and_other_large_images_are_refused(picture, monkeypatch):

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +22,11 @@ from fieldguide import FieldguideWarning, ZeroShotClassifier, embed
 from fieldguide.base.arrays import unit_rows
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify
-from fieldguide.encoders.int8 import conversion, store
-from fieldguide.encoders.int8.quantization import quantize, quantized_columns
-from fieldguide.encoders.int8.sessions import new_session
-from fieldguide.encoders.onnx_nodes import Nodes, empty_model
+from fieldguide.encoders.runtime import conversion, store
+from fieldguide.encoders.runtime.nodes import Nodes, empty_model
+from fieldguide.encoders.runtime.quantization import quantize, quantized_columns
+from fieldguide.encoders.runtime.sessions import new_session
+from fieldguide.encoders.text.encoder import TextEncoder
 
 TEXTS = ["buy a car", "fix my phone", "help", "sell the house", "please find my car now", "help " * 40]
 PHOTOS = [square(colour, place, np.random.default_rng(0)) for colour in COLOURS for place in PLACES]
@@ -63,7 +65,7 @@ def test_rotating_lessens_the_error_where_a_few_values_are_large():
 
 def test_photos_are_rotated_only_if_the_encoders_identity_says_so(encoder):
     spec = identify(encoder("wide vision"))
-    unrotated = replace(spec, preprocessing=spec.preprocessing | {"rotated_channels": 1})
+    unrotated = replace(spec, rotated_channels=1)
     features = [encode(each, Inputs("images", PHOTOS), "cpu").items for each in (spec, unrotated)]
     assert 1e-4 < np.abs(unit_rows(features[0]) - unit_rows(features[1])).max() < 0.03
 
@@ -84,8 +86,8 @@ def test_features_are_close_to_pytorchs_and_do_not_depend_on_the_batch(encoder, 
     assert alone == pytest.approx(together.items, abs=1e-6)
     monkeypatch.setenv("FIELDGUIDE_INT8", "0")
     spec, kind = identify(encoder(name)), together.made_by[1]
-    assert not spec.same_as(together.made_by[0])
-    in_floats = encode(spec, Inputs(kind, items), exact=True)
+    assert (together.made_by[0].int8, spec.int8) == (kind, None)
+    in_floats = encode(spec, Inputs(kind, items))
     errors = np.linalg.norm(unit_rows(in_floats.items) - unit_rows(together.items), axis=1)
     assert 1e-4 < errors.min() <= errors.max() < 0.03
 
@@ -98,11 +100,11 @@ def test_an_unreadable_photo_keeps_its_row(encoder):
 
 def test_a_model_that_was_trained_in_floats_keeps_its_features(encoder, monkeypatch):
     spec = identify(encoder("wide sentence"))
-    earlier = replace(spec, preprocessing={key: value for key, value in spec.preprocessing.items() if key != "int8"})
-    features = encode(earlier, Inputs("texts", TEXTS), exact=True)
-    in_integers = encode(spec, Inputs("texts", TEXTS), exact=True)
+    earlier = replace(spec, int8=None)
+    features = encode(earlier, Inputs("texts", TEXTS))
+    in_integers = encode(spec, Inputs("texts", TEXTS))
     monkeypatch.setenv("FIELDGUIDE_INT8", "0")
-    assert np.array_equal(encode(spec, Inputs("texts", TEXTS), exact=True).items, features.items)
+    assert np.array_equal(encode(spec, Inputs("texts", TEXTS)).items, features.items)
     assert not np.array_equal(in_integers.items, features.items)
     monkeypatch.delenv("FIELDGUIDE_INT8")
     classifier = ZeroShotClassifier(TEXTS, text_encoder=spec.id).fit(features, TEXTS)
@@ -145,22 +147,22 @@ def test_the_export_holds_the_same_network(cli, encoder):
     assert json.loads(session.get_modelmeta().custom_metadata_map["encoder"])["preprocessing"]["int8"] == "texts"
 
 
-def test_a_network_that_would_lose_too_much_stays_in_floats(encoder, monkeypatch):
+def test_a_network_that_would_lose_too_much_stays_in_floats(encoder, monkeypatch, tmp_path):
     monkeypatch.setattr(conversion, "MOST_ERROR", 1e-9)
-    assert b"MatMulInteger" not in conversion.converted(identify(encoder("wide sentence")), "texts")
+    monkeypatch.setattr(store, "store_folder", lambda: tmp_path)
+    assert b"MatMulInteger" not in TextEncoder(identify(encoder("wide sentence"))).graph().SerializeToString()
 
 
-def test_it_is_converted_once_again_if_damaged_and_each_time_if_it_cannot_be_kept(encoder, monkeypatch, tmp_path):
-    spec, conversions = identify(encoder("wide sentence")), []
+def test_it_is_converted_once_again_if_damaged_and_each_time_if_it_cannot_be_kept(monkeypatch, tmp_path):
+    conversions = []
     monkeypatch.setattr(store, "store_folder", lambda: tmp_path / "store")
-    monkeypatch.setattr(conversion, "converted", lambda *_: conversions.append(1) or b"a graph")
-    path = store.stored_graph(spec, "texts")
-    assert (store.stored_graph(spec, "texts"), len(conversions)) == (path, 1)
+    stored = partial(store.stored_graph, ["an encoder"], lambda: conversions.append(1) or b"a graph")
+    path = stored()
+    assert (stored(), len(conversions)) == (path, 1)
     path.write_bytes(b"a grape")
-    assert (store.stored_graph(spec, "texts").read_bytes(), len(conversions)) == (b"a graph", 2)
+    assert (stored().read_bytes(), len(conversions)) == (b"a graph", 2)
 
     shutil.rmtree(tmp_path / "store")
     (tmp_path / "store").touch()
     with pytest.warns(FieldguideWarning, match="HF_ASSETS_CACHE"):
-        assert store.stored_graph(spec, "texts") == b"a graph"
-    store._converted.cache_clear()
+        assert stored() == b"a graph"

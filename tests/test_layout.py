@@ -3,6 +3,7 @@
 import ast
 import inspect
 import re
+from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
 
@@ -13,30 +14,47 @@ import fieldguide
 PACKAGE = Path(fieldguide.__file__).parent
 # Each may import only those before it.
 ORDER = [
-    *("base", "nn", "head", "metrics", "data", "encoders", "methods", "model", "persistence", "inspection"),
-    *("classifier", "evaluation", "model_selection", "report", "distributed", "deploy", "cli"),
+    *("base", "nn", "head", "metrics", "data", "encoders", "statistics", "validation", "methods", "novelty"),
+    *("prediction", "model", "persistence", "inspection", "classifier", "evaluation", "model_selection", "report"),
+    *("distributed", "export", "web", "cli"),
 ]
 # `Predictor.load` is public, and the reader that it calls must build a predictor.
-EXCEPTIONS = {("model/predictor.py", "persistence")}
+EXCEPTIONS = {("prediction/predictor.py", "persistence")}
 PUBLIC_MODULES = [
     *("", ".data", ".data.xlsa17", ".distributed", ".evaluation.continual", ".evaluation.zsl", ".head", ".methods"),
     *(".methods.networks.strategies", ".metrics", ".model_selection", ".nn"),
 ]
 
 
-def imported_parts(path):
+def imported_names(path):
+    """Also those inside functions."""
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
+            yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0
-            names = [f"{node.module}.{alias.name}" for alias in node.names]
-        else:
-            continue
-        for name in names:
-            package, part, *_ = [*name.split("."), "__init__"]
-            if package == "fieldguide" and part != "__version__":
-                yield part if part in ORDER else "deploy"  # the package itself offers everything up to there
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def imported_parts(path):
+    for package, part, *_ in ([*name, "__init__"] for name in imported_names(path)):
+        if package == "fieldguide" and part != "__version__":
+            yield part if part in ORDER else "web"  # the package itself offers everything up to there
+
+
+def imported_files(path):
+    for package, *parts in imported_names(path):
+        if package == "fieldguide" and parts != ["__version__"]:
+            places = [PACKAGE.joinpath(*parts[:length]) for length in range(len(parts), -1, -1)]
+            files = (file for place in places for file in (place.with_suffix(".py"), place / "__init__.py"))
+            yield next(file for file in files if file.is_file())
+
+
+def test_no_files_import_each_other_in_a_circle():
+    imports = {path: set(imported_files(path)) for path in PACKAGE.rglob("*.py")}
+    assert PACKAGE / "encoders/cache.py" in imports[PACKAGE / "encoders/pipeline.py"]
+    imports[PACKAGE / "prediction/predictor.py"].remove(PACKAGE / "persistence/model_file.py")  # see EXCEPTIONS
+    TopologicalSorter(imports).prepare()
 
 
 def test_only_the_documented_modules_lie_loose():

@@ -10,7 +10,7 @@ from fieldguide.base.arrays import class_sums
 from fieldguide.base.numerics import bounded_minimum, chi_squared_quantile, rising_root, t_quantile
 from fieldguide.methods.gaussian.prototypes import KERNELS
 from fieldguide.methods.gaussian.regression import SAMPLING_NOISE, DescriptorSpace, Process
-from fieldguide.methods.linalg import invert_positive, solve_positive, whitening
+from fieldguide.statistics.linalg import invert_positive, solve_positive, whitening
 
 SEEDS = st.integers(0, 2**32)
 

@@ -8,7 +8,7 @@ from worlds import METHODS, SharedWorld, write_squares
 
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, Predictions, ZeroShotClassifier
-from fieldguide.methods import sufficient_statistics
+from fieldguide.statistics import sufficient_statistics
 
 
 def by_label(classifier, X):

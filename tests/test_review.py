@@ -13,11 +13,11 @@ from worlds import write_rows, write_sentences, write_squares
 import fieldguide
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
-from fieldguide.deploy.review.labels_file import Decision, LabelsFile
-from fieldguide.deploy.review.pool import ReviewPool
-from fieldguide.deploy.review.session import Choice, Session
-from fieldguide.deploy.review.views import Views
 from fieldguide.inspection.suggestion import suggest
+from fieldguide.web.review.labels_file import Decision, LabelsFile
+from fieldguide.web.review.pool import ReviewPool
+from fieldguide.web.review.session import Choice, Session
+from fieldguide.web.review.views import Views
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from worlds import write_squares
 
 import fieldguide
 from fieldguide import InputError, ZeroShotClassifier
+from fieldguide.encoders.runtime import network
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs fork and file modes")
 
@@ -50,6 +51,7 @@ def test_a_model_moves_together_with_its_encoder(cli, encoder, model, folder):
     Path("old").rename("new")
     assert fieldguide.load(f"new/{model}").add_classes(["sell house"]).predict(["sell my house"])[0] == "sell house"
     Path(f"new/{folder}/modules.json").write_text("[]")
+    network._runner.cache_clear()  # as in a new process
     assert "gone or has changed" in cli.refuses("predict", f"new/{model}", "--text", "find my car")
 
 

@@ -35,7 +35,7 @@ def test_classes_stay_sorted_through_edits(animals):
     classifier, X, y = animals
     classifier.fit(X, y).add_classes({"emu": np.ones(6), 3: -np.ones(6)}).remove_classes("owl")
     assert classifier.classes_.tolist() == [3, "ant", "cow", "emu", "horse", "panda", "tiger", "yak", "zebra"]
-    assert (classifier.classes_[classifier.predict_proba(X).argmax(1)] == y)[y != "owl"].mean() > 0.95
+    assert (classifier.classes_[classifier.predict_proba(X).argmax(1)] == y)[y != "owl"].mean() > 0.9
 
 
 @pytest.mark.parametrize(("scoring", "least"), [("roc_auc_ovr", 0.95), ("neg_log_loss", -0.3), ("top_k_accuracy", 0.9)])

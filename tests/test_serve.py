@@ -16,8 +16,8 @@ from worlds import write_sentences, write_squares
 
 import fieldguide
 from fieldguide.base import limits
-from fieldguide.deploy.server.answers import Answerer
-from fieldguide.deploy.server.batching import Batcher
+from fieldguide.web.server.answers import Answerer
+from fieldguide.web.server.batching import Batcher
 
 UNREADABLE = {"label": None, "confidence": None, "status": "unreadable", "guess": None}
 

@@ -74,8 +74,8 @@ def test_a_cache_of_another_solver_version_predicts_as_it_did_and_is_solved_agai
 def test_a_change_to_the_solver_comes_with_a_new_version():
     """If this fails, saved models would get other columns for added classes: raise `solver_version`, and note both."""
     world = World(samples=1)
-    generated = world.fit().model_.solution.generator.head(Descriptors(np.ones((1, 6)), np.ones(1, bool)))
-    assert Gaussian.solver_version == 2
+    generated = world.fit().model_.solution.result.generator.head(Descriptors(np.ones((1, 6)), np.ones(1, bool)))
+    assert Gaussian.solver_version == 3
     assert [*generated.weight[:3, 0], generated.bias[0]] == pytest.approx([0.0657, 0.0911, -0.183, -0.5387], abs=1e-3)
 
 

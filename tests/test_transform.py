@@ -89,7 +89,7 @@ def test_a_sentinel_costs_little(sentinel, cells):
 
 @pytest.mark.parametrize("reservoir", [300, 10_000])
 def test_forgetting_a_sentinel_restores_the_model(reservoir, monkeypatch):
-    monkeypatch.setattr("fieldguide.methods.sufficient_statistics.RESERVOIR_SAMPLES", reservoir)
+    monkeypatch.setattr("fieldguide.statistics.sufficient_statistics.RESERVOIR_SAMPLES", reservoir)
     world = World(seen=9, unseen=3, size=12, samples=60)
     classifier, bad = world.fit(), np.append(99999, world.X[0, 1:])[None]
     before = classifier.predict_proba(world.X_test)

@@ -9,8 +9,9 @@ from scipy.io import savemat
 
 from fieldguide import CARNet, ClassNormalization, ZeroShotClassifier, evaluate
 from fieldguide.base.arrays import unit_rows
-from fieldguide.data.inputs import EncoderSpec, Inputs
-from fieldguide.encoders.descriptions import PROBES
+from fieldguide.data.encoder_spec import EncoderSpec, TextPreprocessing
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders.text.encoder import PROBES
 from fieldguide.head import Head
 from fieldguide.methods import Method
 
@@ -110,9 +111,9 @@ class SharedWorld:
         self.means = 0.5 * meanings + 0.35 * self._directions(30)
         self.probes = dict(zip(PROBES, self._directions(len(PROBES)), strict=True))
         self.probes |= {topic: self.probes[text] + 2.5 * self._directions(1)[0] for text, topic in PROBES.items()}
-        spec = EncoderSpec("simulated", "1", "sentence", {})
-        monkeypatch.setattr("fieldguide.encoders.identify", lambda name: spec)
-        monkeypatch.setattr("fieldguide.encoders.descriptions.encode", self._encode)
+        spec = EncoderSpec("simulated", "1", "sentence", texts=TextPreprocessing(256))
+        monkeypatch.setattr("fieldguide.encoders.identify", lambda *_: spec)
+        monkeypatch.setattr("fieldguide.encoders.descriptions.encode_with", self._encode)
 
     def _directions(self, count):
         return unit_rows(self.rng.normal(size=(count, 64)))
@@ -120,7 +121,7 @@ class SharedWorld:
     def _as_features(self, vectors):
         return unit_rows(np.column_stack([unit_rows(vectors), np.full(len(vectors), self.common)])).astype(np.float32)
 
-    def _encode(self, spec, inputs, device, **options):
+    def _encode(self, encoder, inputs, device):
         known = self.texts | self.probes
         vectors = [known[text] if text in known else self._directions(1)[0] for text in inputs.items]
         return Inputs("features", self._as_features(np.array(vectors)))

@@ -8,20 +8,20 @@ if TYPE_CHECKING:
     from fieldguide.base.errors import FieldguideWarning, InputError
     from fieldguide.classifier.estimator import ZeroShotClassifier, load, updating
     from fieldguide.data import read_dataset, read_sheet
-    from fieldguide.deploy.onnx import export_onnx
-    from fieldguide.deploy.review.app import review
-    from fieldguide.deploy.server.app import serve
     from fieldguide.encoders import embed
     from fieldguide.encoders.cache import no_cache
     from fieldguide.evaluation.evaluate import evaluate
+    from fieldguide.export.onnx import export_onnx
     from fieldguide.inspection.audit import Audit
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian, Similarity
-    from fieldguide.model.predictions import Predictions
-    from fieldguide.model.predictor import Predictor
+    from fieldguide.prediction.predictions import Predictions
+    from fieldguide.prediction.predictor import Predictor
     from fieldguide.report.page import write_report
     from fieldguide.report.sorting import sort_into
+    from fieldguide.web.review.app import review
+    from fieldguide.web.server.app import serve
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ESZSL",
     "Audit",
@@ -54,16 +54,16 @@ __getattr__ = lazy_attributes(
         "base.errors": ["FieldguideWarning", "InputError"],
         "classifier.estimator": ["ZeroShotClassifier", "load", "updating"],
         "data": ["read_dataset", "read_sheet"],
-        "deploy.onnx": ["export_onnx"],
-        "deploy.review.app": ["review"],
-        "deploy.server.app": ["serve"],
+        "export.onnx": ["export_onnx"],
+        "web.review.app": ["review"],
+        "web.server.app": ["serve"],
         "encoders": ["embed"],
         "encoders.cache": ["no_cache"],
         "evaluation.evaluate": ["evaluate"],
         "inspection.audit": ["Audit"],
         "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
-        "model.predictions": ["Predictions"],
-        "model.predictor": ["Predictor"],
+        "prediction.predictions": ["Predictions"],
+        "prediction.predictor": ["Predictor"],
         "report.page": ["write_report"],
         "report.sorting": ["sort_into"],
     },
@@ -72,4 +72,4 @@ __getattr__ = lazy_attributes(
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "metrics", "nn"]
+    return [*__all__, "__version__", "metrics"]

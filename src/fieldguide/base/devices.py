@@ -8,9 +8,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, require_extra
 
 if TYPE_CHECKING:
     import torch
@@ -37,18 +38,23 @@ def check_device_name(name: str) -> None:
 
 def is_cpu(name: str) -> bool:
     """Whether :func:`resolve_device` would give the CPU. Where no GPU has a driver, PyTorch is not imported."""
-    if name == "auto" and sys.platform == "linux" and not any(map(os.path.exists, GPU_DRIVERS)):
+    if name != "auto":
+        return name == "cpu"
+    if find_spec("torch") is None:
         return True
-    if name == "auto" and sys.platform == "win32" and shutil.which("nvidia-smi") is None:
+    if sys.platform == "linux" and not any(map(os.path.exists, GPU_DRIVERS)):
         return True
-    return name == "cpu" or resolve_device(name).type == "cpu"
+    if sys.platform == "win32" and shutil.which("nvidia-smi") is None:
+        return True
+    return resolve_device(name).type == "cpu"
 
 
 def resolve_device(name: str) -> "torch.device":
     """``"auto"`` is CUDA or MPS where present, else the CPU."""
+    check_device_name(name)
+    require_extra("torch", "torch")
     import torch
 
-    check_device_name(name)
     _use_one_thread_after_forks()
     counts = {
         "cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0,

@@ -11,6 +11,10 @@ class InputError(ValueError):
     """A mistake in the caller's data or settings. The message names the place and the fix."""
 
 
+class MissingExtraError(InputError, ImportError):
+    """A library that only an extra installs is needed."""
+
+
 class FieldguideWarning(UserWarning):
     """Input that can be used, but is probably not what was meant."""
 
@@ -49,6 +53,6 @@ def require_extra(module: str, extra: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise InputError(
+        raise MissingExtraError(
             f'This needs the {extra} extra. In fieldguide\'s source folder, run: pip install ".[{extra}]"'
         ) from error

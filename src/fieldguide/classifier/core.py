@@ -17,7 +17,8 @@ from fieldguide.base.files import PathLike
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
-from fieldguide.data.inputs import Inputs, Kind
+from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_codes import are_label_codes
 from fieldguide.data.names import Label, Names, as_label, label_list
 from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
@@ -25,17 +26,17 @@ from fieldguide.inspection.audit import Audit, audit
 from fieldguide.inspection.explanation import Explanation, explain
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.methods import Method, make_method
-from fieldguide.methods.estimate import Estimate
-from fieldguide.model import adapting, editing, fitting, renaming, starting
+from fieldguide.model import adapting, editing, renaming, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import require_readable_descriptions
-from fieldguide.model.input_format import InputFormat
-from fieldguide.model.novelty_fitting import with_novelty
-from fieldguide.model.predictions import MAX_NOVELTY, Predictions
-from fieldguide.model.predictor import Predictor
+from fieldguide.model.refresh import refreshed, solved
 from fieldguide.model.state import Model
 from fieldguide.persistence.whole_model import save_model
+from fieldguide.prediction.input_format import InputFormat
+from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions
+from fieldguide.prediction.predictor import Predictor
+from fieldguide.validation.estimate import Estimate
 
 INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
 
@@ -173,7 +174,8 @@ class Classifier:
         """
         data = None if X is None else as_dataset(X, strings_are=self.predictor_.inputs.kind)
         # Training with the pool would give the same model again, so this is not counted among the updates.
-        return self._updated(adapting.with_pool(self._model, data, self.device), count=0)
+        model = adapting.with_pool(self._model, data, self.device)
+        return self if model is self.model_ else self._updated(refreshed(self.model_, model, self.device), count=0)
 
     def predict(self, X: Any) -> Array:
         """Name each sample's most likely class.
@@ -285,7 +287,7 @@ class Classifier:
             One explanation for each sample.
         """
         inputs = self.predictor_.inputs.encoded(X, self.device)
-        return explain(fitting.solved(self._model, self.device), predictor or self.predictor_, inputs, top)
+        return explain(solved(self._model, self.device), predictor or self.predictor_, inputs, top)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Measure plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures.
@@ -352,9 +354,6 @@ class Classifier:
 
     def _updated(self, model: Model, count: int = 1) -> Self:
         if model is not self.model_:
-            if model.predictor.familiarity is None:
-                model = with_novelty(model, self.device)
-            model = adapting.adapted(model)
             about = replace(model.predictor.about, updates=model.predictor.about.updates + count)
             self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self
@@ -373,15 +372,15 @@ class Classifier:
         require_mostly_readable(data, data.inputs)
         table = self._class_table(data, more_labels)
         class_prior = ClassPrior.of(self.class_prior, table.labels)
-        if are_label_codes(data.labels, table.labels):
+        if self.classes is not None and are_label_codes(data.labels, table.labels):
             table = table.with_label_codes()
         table_rows = label_positions_of(data, Names(table.labels))  # a wrong label does not wait for the encoder
-        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, table.descriptions)
+        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, self.device, table.descriptions)
         registry = starting.register(table, encoder, self.text_encoder, self.device)
         require_readable_descriptions(table, np.setdiff1d(np.arange(len(table)), table_rows), registry.text_encoder)
 
         inputs = data.inputs
-        if encoder is not None and inputs.kind != "features":
+        if encoder is not None and not inputs.are_encoded:
             inputs = encoders.encode(encoder, inputs, self.device)
             require_mostly_readable(data, inputs)
         if must_predict and len(inputs):

@@ -12,12 +12,14 @@ from importlib import import_module
 
 import fieldguide
 from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.threads import limit_libraries_to_quota
 from fieldguide.cli.arguments import build_parser
 from fieldguide.cli.output import note
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives a short message and the status 2."""
+    limit_libraries_to_quota()
     arguments = build_parser().parse_args(argv)
     module, _, function = arguments.run.partition(":")
     # The libraries make a million long-lived objects, which the collector would walk again and again, and at exit.

@@ -3,9 +3,10 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, require_extra
 from fieldguide.cli.methods import method_of, methods_of, settings_of
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.data.xlsa17 import Benchmark, find_benchmarks, read_benchmark
@@ -87,6 +88,7 @@ def continual(arguments: Namespace) -> None:
 
 def joint(arguments: Namespace) -> None:
     """The stream of images with the encoder trained too."""
+    require_extra("timm", "torch")
     from fieldguide.evaluation.joint import INITIALIZATIONS, Study, bench_joint, read_image_benchmark
 
     study = Study(
@@ -123,8 +125,7 @@ def ablation(arguments: Namespace) -> None:
 
 def variance(arguments: Namespace) -> None:
     """Predicted against measured variance."""
-    from statistics import fmean
-
+    require_extra("torch", "torch")
     from fieldguide.evaluation.variance import bench_variance
 
     charts = _charts(arguments)

@@ -12,8 +12,8 @@ from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.metrics import MEANINGS, percent
-from fieldguide.model.predictor import Predictor
 from fieldguide.persistence.model_file import open_model
+from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.tables import figure
 
 
@@ -51,7 +51,8 @@ def info(arguments: Namespace) -> None:
         **model_summary(predictor),
         **{key: getattr(about, key) for key in ("settings", "seed", "updates", "retained")},
         **asdict(inputs),
-        "text_encoder": asdict(text_encoder) if text_encoder else None,
+        "encoder": inputs.encoder and inputs.encoder.record(),
+        "text_encoder": text_encoder and text_encoder.record(),
         "columns": [asdict(column) for column in table.columns],
         "novelty": has_novelty,
         "format_version": version,

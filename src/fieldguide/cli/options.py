@@ -12,8 +12,8 @@ from fieldguide.base.files import check_writable
 from fieldguide.data.inputs import is_image_name
 from fieldguide.data.names import folded
 from fieldguide.data.sample_tables import Columns
-from fieldguide.model.input_format import InputFormat
-from fieldguide.model.predictor import Predictor
+from fieldguide.prediction.input_format import InputFormat
+from fieldguide.prediction.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster

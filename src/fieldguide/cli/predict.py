@@ -14,8 +14,8 @@ from fieldguide.cli.reading import unlabelled_data
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
-from fieldguide.model.predictions import Predictions, check_thresholds, joined
-from fieldguide.model.predictor import Predictor
+from fieldguide.prediction.predictions import Predictions, check_thresholds, joined
+from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.csv_files import write_csv
 from fieldguide.report.predictions import input_names, prediction_columns, prediction_rows, source_columns
 

@@ -19,7 +19,7 @@ from fieldguide.data.folders import Split
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label
 from fieldguide.data.sample_tables import Columns
-from fieldguide.model.input_format import InputFormat
+from fieldguide.prediction.input_format import InputFormat
 from fieldguide.report.predictions import input_names
 
 
@@ -71,7 +71,7 @@ def pool_of(arguments: Namespace, paths: Sequence[str], expected: InputFormat | 
     first = parts[0].inputs
     if other := next((part.inputs for part in parts if part.inputs.kind != first.kind), None):
         raise InputError(f"{first.source} holds {first.kind}, but {other.source} holds {other.kind}. Give one kind.")
-    if first.kind == "features":
+    if first.are_encoded:
         encoded = [expected.features_of(part.inputs, "cpu") if expected else part.inputs for part in parts]
         keys = [part.keys for part in encoded if part.keys is not None]
         items: Any = np.concatenate([part.items for part in encoded])
@@ -79,7 +79,7 @@ def pool_of(arguments: Namespace, paths: Sequence[str], expected: InputFormat | 
     else:
         items = [item for part in parts for item in part.inputs.items]
     unreadable = joined_entries([part.inputs.unreadable for part in parts], [len(part.inputs) for part in parts])
-    names = [name for part in parts for name in (input_names([part], True) if first.kind == "features" else part.names)]
+    names = [name for part in parts for name in (input_names([part], True) if first.are_encoded else part.names)]
     return Dataset(replace(first, items=items, source=" and ".join(paths), unreadable=unreadable), None, None, names)
 
 

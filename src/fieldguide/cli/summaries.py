@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from fieldguide.model.predictor import Predictor
+from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.tables import figure
 
 

@@ -41,7 +41,7 @@ def train(arguments: Namespace) -> None:
     pool = None
     if arguments.pool and arguments.data is None:  # then the pool shows what the inputs are, and which encoder suits
         pool = pool_of(arguments, arguments.pool, None)
-        spec, kind = for_inputs(pool.inputs, arguments.encoder, classes.descriptions)
+        spec, kind = for_inputs(pool.inputs, arguments.encoder, arguments.device, classes.descriptions)
         if spec is not None:
             classifier.encoder, classifier.inputs = spec.id, arguments.inputs or kind
     with cluster_of(arguments) as cluster:

@@ -18,7 +18,7 @@ from fieldguide.cli.reading import labelled_data, pool_of
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import names_in_sheet
-from fieldguide.model.predictor import Predictor
+from fieldguide.prediction.predictor import Predictor
 
 
 def add(arguments: Namespace) -> None:

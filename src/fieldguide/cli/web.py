@@ -8,7 +8,7 @@ import fieldguide
 from fieldguide.cli.options import check_ignored, check_output
 from fieldguide.cli.output import say
 from fieldguide.cli.reading import pool_of
-from fieldguide.model.predictor import Predictor
+from fieldguide.prediction.predictor import Predictor
 
 
 def review(arguments: Namespace) -> None:

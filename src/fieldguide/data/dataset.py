@@ -9,7 +9,8 @@ import numpy as np
 
 from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.errors import InputError
-from fieldguide.data.inputs import Inputs, Kind, as_inputs, is_image_name
+from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.inputs import Inputs, as_inputs, is_image_name
 from fieldguide.data.names import Names, is_blank, label_list, label_positions
 from fieldguide.data.tables.table import Table
 

@@ -26,6 +26,13 @@ class RawDescriptors:
     def __getitem__(self, rows: Array) -> "RawDescriptors":
         return RawDescriptors(self.numbers[rows], self.categories[rows], self.texts[rows], self.described[rows])
 
+    def same_as(self, other: "RawDescriptors") -> Booleans:
+        """Row by row, whether the other's descriptor is exactly this one."""
+        same = (self.categories == other.categories).all(1)
+        for ours, theirs in ((self.numbers, other.numbers), (self.texts, other.texts)):
+            same &= ((ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all(1)
+        return np.asarray(same)
+
 
 @dataclass(frozen=True)
 class Descriptors:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,38 +13,11 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Array, Floats, Integers, picked_entries, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
+from fieldguide.data.encoder_spec import EncoderSpec, Kind
 from fieldguide.data.names import is_missing
-
-Kind: TypeAlias = Literal["features", "images", "texts"]
 
 IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|gif|bmp|tiff?|p[pg]m|avif|hei[cf])$", re.IGNORECASE)
 IMAGE_CHANNELS = (1, 3, 4)
-
-
-@dataclass(frozen=True)
-class EncoderSpec:
-    """An encoder's identity: everything that decides which features it makes.
-
-    Attributes:
-        id: ``"pixels"``, a hub id or a folder.
-        revision: The hub's commit, or a digest of the folder's files.
-        family: Which code runs it.
-        preprocessing: How images are resized and normalized, how texts are cut and pooled, and which of the two
-            go through a network in 8-bit integers.
-    """
-
-    id: str
-    revision: str
-    family: Literal["pixels", "timm", "vision", "image-text", "sentence"]
-    preprocessing: dict[str, Any] = field(hash=False)
-
-    def reads(self, kind: Kind) -> bool:
-        """Whether it takes this kind of input."""
-        return self.family == "image-text" or (self.family == "sentence") == (kind == "texts")
-
-    def same_as(self, other: "EncoderSpec") -> bool:
-        """Whether both make the same features. A folder may have been moved."""
-        return (self.revision, self.family, self.preprocessing) == (other.revision, other.family, other.preprocessing)
 
 
 @dataclass(frozen=True)
@@ -88,9 +61,14 @@ class Inputs:
         return len(self.items)
 
     def __getitem__(self, rows: Integers) -> "Inputs":
-        items = self.items[rows] if self.kind == "features" else [self.items[row] for row in rows.tolist()]
+        items = self.items[rows] if self.are_encoded else [self.items[row] for row in rows.tolist()]
         keys = None if self.keys is None else self.keys[rows]
         return replace(self, items=items, keys=keys, unreadable=picked_entries(self.unreadable, rows))
+
+    @property
+    def are_encoded(self) -> bool:
+        """Whether they are features already."""
+        return self.kind == "features"
 
     @property
     def readable_rows(self) -> Integers:

@@ -4,7 +4,6 @@ import json
 import struct
 import zipfile
 import zlib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike, replacing
-from fieldguide.data.inputs import EncoderSpec, Inputs, as_matrix
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Inputs, as_matrix
 
 ROW_ARRAYS = ("labels", "groups", "names", "keys")
 
@@ -27,7 +27,7 @@ def read_features(path: Path) -> tuple[Inputs, dict[str, Array]]:
         made_by = None
         if "encoder" in arrays:
             identity = json.loads(str(arrays["encoder"]))
-            made_by = EncoderSpec(**identity["encoder"]), identity["kind"]
+            made_by = EncoderSpec.from_record(identity["encoder"]), identity["kind"]
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, TypeError, struct.error) as error:
@@ -54,7 +54,7 @@ def write_features(path: PathLike, inputs: Inputs, **per_row: Any) -> None:
         name: np.asarray(values) for name, values in (per_row | {"keys": inputs.keys}).items() if values is not None
     }
     if inputs.made_by:
-        arrays["encoder"] = np.array(json.dumps({"encoder": asdict(inputs.made_by[0]), "kind": inputs.made_by[1]}))
+        arrays["encoder"] = np.array(json.dumps({"encoder": inputs.made_by[0].record(), "kind": inputs.made_by[1]}))
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, features=inputs.items, **arrays)  # type: ignore[arg-type]
 

@@ -11,7 +11,8 @@ import numpy as np
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, listing
 from fieldguide.data.dataset import Dataset
-from fieldguide.data.inputs import Inputs, Kind, as_matrix, is_image_name
+from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.inputs import Inputs, as_matrix, is_image_name
 from fieldguide.data.names import SEVERAL_LABELS, Label, folded, has_words, loose_form
 from fieldguide.data.tables.formulas import as_typed
 from fieldguide.data.tables.headers import (
@@ -74,7 +75,7 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
         inputs = _features(table, used)
     else:
         used, inputs = _inputs(table, folder, free if named_input is None else [named_input], columns.kind)
-    names = range(len(table)) if inputs.kind == "features" else [
+    names = range(len(table)) if inputs.are_encoded else [
         name or f"{table.source}:{row}" if inputs.kind == "images" else name
         for row, name in enumerate(table.text(used[0]))
     ]  # fmt: skip

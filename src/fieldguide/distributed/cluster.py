@@ -36,6 +36,19 @@ class Cluster:
         """How many tasks can run at once."""
         return max(1, int(self.ray.cluster_resources().get("CPU", 1)))
 
+    def resolved(self, device: str) -> str:
+        """Say where the workers would run an encoder.
+
+        Args:
+            device: A device's name.
+
+        Returns:
+            That name, but for ``"auto"``, which follows the cluster and not this machine.
+        """
+        if device != "auto":
+            return device
+        return "cuda" if self.ray.cluster_resources().get("GPU") else "cpu"
+
     def map(self, function: Callable[..., T], jobs: Iterable[tuple[Any, ...]], wants_gpu: bool = False) -> Iterator[T]:
         """Run jobs, a bounded number at a time. A job whose worker dies runs again elsewhere.
 

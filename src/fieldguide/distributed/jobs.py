@@ -13,15 +13,17 @@ from fieldguide.base.files import PathLike
 from fieldguide.base.fingerprints import Keys
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
-from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.sample_tables import Columns
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
 from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import allocate, survey
-from fieldguide.model.predictions import Predictions, joined, warn_of_strangers
-from fieldguide.model.predictor import Predictor
+from fieldguide.encoders.runtime.network import can_use_gpu
+from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
+from fieldguide.prediction.predictor import Predictor
 
 if TYPE_CHECKING:
     from fieldguide.classifier.core import Classifier
@@ -45,7 +47,9 @@ def fit(cluster: Cluster, classifier: "Classifier", path: PathLike, columns: Col
         )
     shards, parts = cut(cluster, path, columns or Columns(), labelled=True)
     descriptions = as_class_table(classifier.classes, data_header=parts[0].header).descriptions
-    encoder, _ = for_inputs(_outlined_inputs(parts[0]), classifier.encoder, descriptions)
+    encoder, _ = for_inputs(
+        _outlined_inputs(parts[0]), classifier.encoder, cluster.resolved(classifier.device), descriptions
+    )
     data = _sharded(cluster, shards, parts, path, encoder, classifier.device)
     classifier.fit(data)
     return parts[0]
@@ -71,7 +75,7 @@ def embed(
         The data set with ``(samples, feature_size)`` features, gathered here, in a temporary file if they are many.
     """
     shards, parts = cut(cluster, path, columns or Columns(), labelled=None)
-    spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder)
+    spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder, cluster.resolved(device))
     data = _sharded(cluster, shards, parts, path, spec, device)
     report_unreadable(data, data.inputs)
     features, start = allocate(*data.inputs.items.shape), 0
@@ -124,7 +128,7 @@ def classify(
     expected = predictor.inputs
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
-    wants_gpu = parts[0].inputs.kind != "features" and options.get("device") != "cpu"
+    wants_gpu = not parts[0].inputs.are_encoded and can_use_gpu(expected.encoder, options.get("device", "auto"))
     predictions = joined(list(cluster.map(partial(_classify, predictor, options), zip(shards), wants_gpu)))
     warn_of_strangers(predictions)  # a worker's warning does not come back
     return parts, predictions
@@ -153,7 +157,7 @@ def _sharded(
 ) -> Dataset:
     """The whole data set, with every sample's fingerprint here, so that repeats across shards count once."""
     first = parts[0].inputs
-    encoder = None if first.kind == "features" else encoder
+    encoder = None if first.are_encoded else encoder
     keys, reasons = zip(*cluster.map(partial(_survey, encoder), zip(shards)), strict=True)
     sizes = [len(part) for part in keys]
     unreadable = joined_entries(reasons, sizes)
@@ -168,5 +172,5 @@ def _sharded(
         values = [getattr(part, field) for part in parts]
         return None if any(value is None for value in values) else [item for value in values for item in value]
 
-    names = range(len(inputs)) if first.kind == "features" else of_all("names")
+    names = range(len(inputs)) if first.are_encoded else of_all("names")
     return Dataset(inputs, of_all("labels"), of_all("groups"), names, unlabelled=of_all("unlabelled"))

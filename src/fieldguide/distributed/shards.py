@@ -13,13 +13,15 @@ from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.errors import naming
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.dataset import Dataset
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.folders import parquet_shards
-from fieldguide.data.inputs import EncoderSpec, Inputs
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.readers import read_dataset
 from fieldguide.data.sample_tables import Columns
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.encoders import encode
-from fieldguide.methods.samples import Samples
+from fieldguide.encoders.runtime.network import can_use_gpu
+from fieldguide.statistics.samples import Samples
 
 # Each shard sends back tens of megabytes, so it should be worth that; and a lost one should cost little.
 LARGEST_SHARD = 20_000
@@ -125,7 +127,7 @@ class ShardedFeatures:
                 yield shard, np.arange(first, last), rows[first:last] - start
 
     def _map(self, jobs: Any) -> Iterator[Any]:
-        wants_gpu = self.encoder is not None and self.encoder.family != "pixels" and self.device != "cpu"
+        wants_gpu = can_use_gpu(self.encoder, self.device)
         return self.cluster.map(partial(_on_shard, self.encoder, self.device), jobs, wants_gpu)
 
 

@@ -6,11 +6,12 @@ from typing import Any
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import as_dataset
-from fieldguide.data.inputs import EncoderSpec, Inputs, Kind
+from fieldguide.data.encoder_spec import EncoderSpec, Kind
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.encoders.identity import identify
 from fieldguide.encoders.pipeline import encode
-from fieldguide.encoders.readability import MULTILINGUAL_ENCODER, needs_other_script
+from fieldguide.encoders.text.readability import MULTILINGUAL_ENCODER, needs_other_script
 
 __all__ = [
     "DEFAULT_ENCODERS",
@@ -47,7 +48,7 @@ def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inpu
         NaN and an entry in ``unreadable``.
     """
     data = as_dataset(X)
-    spec, _ = for_inputs(require_unencoded(data.inputs), encoder)
+    spec, _ = for_inputs(require_unencoded(data.inputs), encoder, device)
     assert spec is not None
     encoded = encode(spec, data.inputs, device)
     report_unreadable(data, encoded)
@@ -56,13 +57,13 @@ def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inpu
 
 def require_unencoded(inputs: Inputs) -> Inputs:
     """The inputs, if they are images or texts."""
-    if inputs.kind == "features":
+    if inputs.are_encoded:
         raise InputError(f"{inputs.prefix}These are features already. Give images or texts.")
     return inputs
 
 
 def for_inputs(
-    inputs: Inputs, name: PathLike | None, descriptions: Sequence[Sequence[str]] = ()
+    inputs: Inputs, name: PathLike | None, device: str, descriptions: Sequence[Sequence[str]] = ()
 ) -> tuple[EncoderSpec | None, Kind]:
     """The encoder behind a model of these inputs and class descriptions, and the kind of input that it takes."""
     if inputs.made_by is not None:
@@ -71,11 +72,11 @@ def for_inputs(
                 f"{inputs.prefix}These features were made by {inputs.made_by[0].id}, not {name}. Leave the encoder out."
             )
         return inputs.made_by
-    if inputs.kind == "features":
-        spec = None if name is None else identify(name)
+    if inputs.are_encoded:
+        spec = None if name is None else identify(name, device)
         return spec, "features" if spec is None else "images" if spec.reads("images") else "texts"
     default = _default(inputs, [text for texts in descriptions for text in texts])
-    spec = identify(default if name is None else name)
+    spec = identify(default if name is None else name, device)
     if not spec.reads(inputs.kind):
         raise InputError(
             f"{inputs.prefix}The encoder {spec.id} cannot read {inputs.kind}. Use one that can, such as {default}."
@@ -84,13 +85,13 @@ def for_inputs(
 
 
 def for_descriptions(
-    encoder: EncoderSpec | None, name: PathLike | None, descriptions: Sequence[Sequence[str]]
+    encoder: EncoderSpec | None, name: PathLike | None, device: str, descriptions: Sequence[Sequence[str]]
 ) -> EncoderSpec:
     """The encoder for class descriptions: the one named, else the inputs' if it reads text, else a default."""
     if name is None and encoder is not None and encoder.reads("texts"):
         return encoder
     default = _default(Inputs("texts", []), [text for texts in descriptions for text in texts])
-    spec = identify(default if name is None else name)
+    spec = identify(default if name is None else name, device)
     if not spec.reads("texts"):
         raise InputError(f"The text encoder {spec.id} cannot read texts. Use one that can, such as {default}.")
     # Features from an earlier `embed` may have been prepared in another way, which the descriptions must share.

@@ -19,7 +19,7 @@ from xxhash import xxh3_64_digest
 from fieldguide.base.errors import FieldguideWarning, InputError
 
 # Raise this when a change to the code makes an encoder give other features, or describes an encoder differently.
-ENCODING_VERSION = 2
+ENCODING_VERSION = 3
 # A commit waits for the disk, so entries are saved in groups. An interruption loses this much work at most.
 SECONDS_BETWEEN_SAVES = 1.0
 DEFAULT_MEGABYTES = 2000

@@ -4,23 +4,15 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.base.errors import InputError
-from fieldguide.data.inputs import EncoderSpec, Inputs, Probes
-from fieldguide.encoders.pipeline import encode
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Inputs, Probes
+from fieldguide.encoders.pipeline import encode_with
+from fieldguide.encoders.text.encoder import PROBES, TextEncoder
 
 # About the scale that image-text encoders are trained with.
 IMAGE_TEXT_SCALE = 100.0
-# Sentence encoders differ: some put all texts within a narrow cone. So each is shown these sentences and topics...
-PROBES = {
-    "Where is my parcel? It should have come yesterday.": "late delivery",
-    "The team won the final in extra time.": "sport",
-    "Fry the onions and add the rice.": "cooking",
-    "I have had a headache and a fever all week.": "illness",
-    "Will it rain tomorrow?": "weather forecast",
-    "I cannot log in to my account.": "password problem",
-    "The minister resigned after the vote.": "politics",
-    "Book me a flight to Rome.": "travel booking",
-}
-# ...and scaled so that a sentence's own topic leads the others by this many logits.
+# Sentence encoders differ: some put all texts within a narrow cone. So each is shown the probes, and scaled so that
+# a sentence's own topic leads the others by this many logits.
 PROBE_LEAD = 6.2
 SCALES = (5.0, 200.0)
 
@@ -36,7 +28,7 @@ def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], device:
 
 def name_templates(spec: EncoderSpec) -> list[str]:
     """How to present a bare name. An image-text encoder does best with the mean of a caption and the name itself."""
-    caption = spec.preprocessing.get("name_template")
+    caption = spec.texts and spec.texts.name_template
     return [caption, "{}"] if caption else ["{}"]
 
 
@@ -58,8 +50,7 @@ def similarity_scale(probes: Probes | None) -> float:
 
 
 def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:
-    # A text's features must not depend on the others in its batch, since unseen classes must have no effect.
-    encoded = encode(spec, Inputs("texts", texts), device, exact=True, any_script=True)
+    encoded = encode_with(TextEncoder(spec, any_script=True), Inputs("texts", texts), device)
     for row, reason in encoded.unreadable.items():
         raise InputError(f"The description {texts[row][:40]!r} cannot be read ({reason}). Shorten it.")
     return unit_rows(np.asarray(encoded.items))

@@ -13,11 +13,12 @@ from typing import Any
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
-from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.encoder_spec import EncoderSpec
 
 # Never code or pickles.
 FILES = ["*.json", "*.txt", "*.model", "model*.safetensors", "*Dense/model.safetensors"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
+VOCABULARY = re.compile(r"vocab\.(txt|json)|.*\.model")
 
 
 def fetch(name: PathLike) -> tuple[str, str, Path]:
@@ -26,26 +27,32 @@ def fetch(name: PathLike) -> tuple[str, str, Path]:
         folder = Path(name).resolve()
         name, revision = folder, _digest(folder)
     else:
-        folder = _snapshot(str(name), None)
+        folder = _snapshot(str(name))
         revision = folder.name
-    if not _has_weights(folder):
-        raise InputError(
-            f"The encoder {name} needs config.json and weights in safetensors format; "
-            "pickled weights are never loaded. Convert them, or choose another."
-        )
+    require_files(str(name), folder, with_tokenizer=False)
     return str(name), revision, folder
+
+
+def require_files(name: str, folder: Path, with_tokenizer: bool) -> None:
+    """Refuse an encoder whose files are not all there. Without a vocabulary, transformers would make one up."""
+    if lacking := _lacking(folder, with_tokenizer):
+        raise InputError(
+            f"The encoder {name} lacks {lacking}. Put the files in {folder}, or let them be downloaded by going "
+            "online, or choose another encoder."
+        )
 
 
 def locate(spec: EncoderSpec) -> Path:
     """The folder with exactly this encoder's files. No network call is made if they are on disk."""
     if not os.path.isabs(spec.id):
-        return _snapshot(spec.id, spec.revision)
-    if not _holds(Path(spec.id), spec):
+        folder = _snapshot(spec.id, spec.revision, spec.reads("texts"))
+    elif not _holds(folder := Path(spec.id), spec):
         raise InputError(
             f"The encoder in {spec.id} is gone or has changed since training. "
             "Put it back or beside the model, or train again."
         )
-    return Path(spec.id)
+    require_files(spec.id, folder, spec.reads("texts"))
+    return folder
 
 
 @contextmanager
@@ -54,6 +61,8 @@ def reading(spec: EncoderSpec) -> Iterator[Path]:
     folder = locate(spec)
     try:
         yield folder
+    except InputError:
+        raise
     except Exception as error:  # the tokenizers library raises nothing narrower
         reason = (str(error).strip() or type(error).__name__).splitlines()[0]
         raise InputError(
@@ -84,7 +93,7 @@ def _holds(folder: Path, spec: EncoderSpec) -> bool:
 
 
 @cache
-def _snapshot(name: str, revision: str | None) -> Path:
+def _snapshot(name: str, revision: str | None = None, with_tokenizer: bool = False) -> Path:
     from huggingface_hub import snapshot_download
 
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
@@ -92,7 +101,8 @@ def _snapshot(name: str, revision: str | None) -> Path:
     options: dict[str, Any] = {"revision": revision, "allow_patterns": FILES, "ignore_patterns": OTHER_RUNTIMES}
     if revision is not None:
         with suppress(OSError):
-            if _has_weights(folder := Path(snapshot_download(name, local_files_only=True, **options))):
+            folder = Path(snapshot_download(name, local_files_only=True, **options))
+            if not _lacking(folder, with_tokenizer):
                 return folder
     try:
         return Path(snapshot_download(name, **options))
@@ -104,8 +114,14 @@ def _snapshot(name: str, revision: str | None) -> Path:
         ) from error
 
 
-def _has_weights(folder: Path) -> bool:
-    return (folder / "config.json").is_file() and any(folder.glob("model*.safetensors"))
+def _lacking(folder: Path, with_tokenizer: bool) -> str | None:
+    """What the folder lacks. Another program leaves in the hub's cache only the files that it asked for."""
+    names = {path.name for path in folder.glob("*") if path.is_file()}
+    shards = read_json(folder / "model.safetensors.index.json", required=False).get("weight_map", {}).values()
+    if not names >= {"config.json", *(shards or ["model.safetensors"])}:
+        return "config.json or its weights in safetensors format; pickled weights are never loaded"
+    has_vocabulary = "tokenizer_config.json" in names and any(map(VOCABULARY.fullmatch, names))
+    return "its tokenizer" if with_tokenizer and "tokenizer.json" not in names and not has_vocabulary else None
 
 
 def _digest(folder: Path) -> str:

@@ -1,18 +1,19 @@
 """Tell from an encoder's files what kind it is. Only kinds that a test compares with their library are accepted."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from fieldguide.base.devices import loading_lock
+from fieldguide.base.devices import is_cpu
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
-from fieldguide.data.inputs import EncoderSpec
-from fieldguide.encoders.cache import remembered
-from fieldguide.encoders.files import fetch, read_json
-from fieldguide.encoders.runners import int8_is_on
-from fieldguide.encoders.text_preprocessing import sentence_preprocessing, text_tower_preprocessing
+from fieldguide.data.encoder_spec import EncoderSpec, ImagePreprocessing, Kind
+from fieldguide.encoders.files import fetch, read_json, require_files
+from fieldguide.encoders.image.preprocessing import image_preprocessing
+from fieldguide.encoders.runtime.network import int8_is_on
+from fieldguide.encoders.text.preprocessing import sentence_preprocessing, text_tower_preprocessing
 
-PIXELS = EncoderSpec("pixels", "1", "pixels", {"resize": [32, 32], "crop": None, "resample": 2, "stretch": True})
+PIXELS = EncoderSpec("pixels", "1", "pixels", ImagePreprocessing([32, 32], None, resample=2, stretch=True))
 # By the `model_type` of a transformers configuration.
 MODEL_TYPES = {
     "vision": (
@@ -26,22 +27,32 @@ MODEL_TYPES = {
     ),
 }
 # The architectures whose accuracy in 8-bit integers was measured. SigLIP's text tower reads only the classes' names.
-INT8_KINDS = {"bert": "texts", "mpnet": "texts", "dinov2": "images", "siglip": "images"}
+INT8_KINDS: dict[str, Kind] = {"bert": "texts", "mpnet": "texts", "dinov2": "images", "siglip": "images"}
 # A narrower network gains nothing, and a larger one may not fit into an ONNX file.
 INT8_LEAST_WIDTH, INT8_MOST_BYTES = 256, 10**9
 # Rotating halves the rounding error for a twentieth more time. The text networks are accurate enough without.
-ROTATED_CHANNELS = 16
+ROTATED_CHANNELS = {"images": 16, "texts": 1}
+TEXT_PREPROCESSING = {"sentence": sentence_preprocessing, "image-text": text_tower_preprocessing}
 CONFIGURATIONS = ("config.json", "tokenizer_config.json", "preprocessor_config.json", "processor_config.json")
 
 
-def identify(name: PathLike) -> EncoderSpec:
-    """The identity of ``"pixels"``, a folder or a hub id, whose files are downloaded if need be."""
+def identify(name: PathLike, device: str = "cpu") -> EncoderSpec:
+    """The identity of ``"pixels"``, a folder or a hub id, whose files are downloaded if need be.
+
+    Its precision is the one that suits this device, and then holds wherever it runs.
+    """
     if name == PIXELS.id:
         return PIXELS
     name, revision, folder = fetch(name)
     try:
-        family = _family(folder)
-        return EncoderSpec(name, revision, family, _preprocessing(family, revision, folder) | _precision(folder))
+        family, images, texts = _family(folder), None, None
+        if family in TEXT_PREPROCESSING:
+            require_files(name, folder, with_tokenizer=True)
+            texts = TEXT_PREPROCESSING[family](folder)
+        if family != "sentence":
+            images = image_preprocessing(folder, revision)
+        spec = EncoderSpec(name, revision, family, images, texts)
+        return _in_integers(spec, folder) if int8_is_on() and is_cpu(device) else spec
     except InputError:
         raise
     except (KeyError, TypeError, ValueError, OSError) as error:
@@ -64,26 +75,12 @@ def _family(folder: Path) -> Any:
     raise ValueError(f"the architecture {config['model_type']!r} has not been checked against its library")
 
 
-def _precision(folder: Path) -> dict[str, Any]:
+def _in_integers(spec: EncoderSpec, folder: Path) -> EncoderSpec:
+    """The encoder in 8-bit integers, where that is worth it."""
     config = read_json(folder / "config.json")
     kind = INT8_KINDS.get(config.get("model_type"))
     size = sum(file.stat().st_size for file in folder.glob("model*.safetensors"))
     width = config.get("vision_config", config).get("hidden_size", INT8_LEAST_WIDTH)  # a default may be left out
-    if kind is None or width < INT8_LEAST_WIDTH or size > INT8_MOST_BYTES or not int8_is_on():
-        return {}
-    return {"int8": kind, "rotated_channels": ROTATED_CHANNELS} if kind == "images" else {"int8": kind}
-
-
-def _preprocessing(family: str, revision: str, folder: Path) -> dict[str, Any]:
-    if family == "sentence":
-        return sentence_preprocessing(folder)
-
-    def ask_library() -> dict[str, Any]:
-        with loading_lock():
-            from fieldguide.encoders.image_preprocessing import timm_preprocessing, transformers_preprocessing
-
-            return timm_preprocessing(folder) if family == "timm" else transformers_preprocessing(folder)
-
-    # Importing the library takes seconds, which a run on cached features should not.
-    images: dict[str, Any] = remembered(["image preprocessing", revision], ask_library)
-    return images | text_tower_preprocessing(folder) if family == "image-text" else images
+    if kind is None or width < INT8_LEAST_WIDTH or size > INT8_MOST_BYTES:
+        return spec
+    return replace(spec, int8=kind, rotated_channels=ROTATED_CHANNELS[kind])

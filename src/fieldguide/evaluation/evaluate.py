@@ -12,10 +12,10 @@ from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_row
 from fieldguide.data.names import Label
 from fieldguide.data.skipping import report_skipped
 from fieldguide.metrics import SeenUnseenMargins, ZeroShotScores, expected_calibration_error
-from fieldguide.model.predictions import MAX_NOVELTY
-from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.persistence.model_file import open_classifier
+from fieldguide.prediction.predictions import MAX_NOVELTY
+from fieldguide.prediction.predictor import Predictor
 
 
 @dataclass(frozen=True)

@@ -25,10 +25,11 @@ from fieldguide.base.threads import map_ahead
 from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.dataset import label_positions_of
 from fieldguide.data.descriptors import DescriptorScaler
+from fieldguide.data.encoder_spec import ImagePreprocessing
 from fieldguide.data.names import Names
 from fieldguide.encoders import identify
-from fieldguide.encoders.image_networks import ImageNetwork
-from fieldguide.encoders.images import prepared
+from fieldguide.encoders.image.resizing import prepared
+from fieldguide.encoders.pytorch.image_networks import ImageNetwork
 from fieldguide.evaluation.continual import StreamTest, over_streams, split_into_tasks, summarize_stream
 from fieldguide.evaluation.runs import Stopwatch, seeds_of
 from fieldguide.methods.networks.model import PrototypeNetwork
@@ -113,7 +114,7 @@ def read_image_benchmark(folder: PathLike, sheet: PathLike, study: Study) -> Ima
 
     def decoded(path: Path) -> Array:
         with naming(path):
-            return prepared(path, {"resize": round(size / 0.875), "crop": [size, size], "resample": 2})
+            return prepared(path, ImagePreprocessing(round(size / 0.875), [size, size], resample=2))
 
     images = np.stack(list(map_ahead(decoded, paths)))
     raw = classes.raw(np.arange(len(classes)))

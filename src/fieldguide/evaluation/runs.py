@@ -4,11 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from statistics import fmean, stdev
 from typing import Any
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, require_extra
 from fieldguide.methods import ClassNormalization, Method
 
 
@@ -37,7 +36,7 @@ def seeds_of(seeds: int | Sequence[int]) -> Sequence[int]:
 def import_ahead(method: Method) -> None:
     """Import what the method would import on its first fit, since timings leave imports out."""
     if isinstance(method, ClassNormalization):
-        import_module("fieldguide.methods.networks.training")
+        require_extra("fieldguide.methods.networks.training", "torch")
 
 
 def over_runs(runs: Sequence[dict[str, Any]], keys: Sequence[str]) -> dict[str, Any]:

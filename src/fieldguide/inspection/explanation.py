@@ -11,8 +11,8 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label
 from fieldguide.head import Head
-from fieldguide.model.predictor import Predictor
 from fieldguide.model.state import Model
+from fieldguide.prediction.predictor import Predictor
 
 # Descriptors decide only if they alone give the winner at least this share of its margin.
 DECIDING_SHARE = 0.5

@@ -10,10 +10,10 @@ from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import Inputs
-from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.examples import retained_examples
-from fieldguide.model.predictions import Predictions
 from fieldguide.model.state import Model
+from fieldguide.prediction.predictions import Predictions
+from fieldguide.statistics.transform import FeatureTransform
 
 # One step chooses at most so many among so many candidates, whose similarities it holds.
 STEP, CANDIDATES = 512, 4096

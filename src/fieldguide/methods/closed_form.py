@@ -6,10 +6,10 @@ from operator import add
 from typing import ClassVar
 
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
-from fieldguide.methods.samples import Samples, StoredSamples
-from fieldguide.methods.screening import screened
-from fieldguide.methods.sufficient_statistics import SufficientStatistics, reservoir_size
-from fieldguide.methods.transform import FeatureTransform
+from fieldguide.statistics.samples import Samples, StoredSamples
+from fieldguide.statistics.screening import screened
+from fieldguide.statistics.sufficient_statistics import SufficientStatistics, reservoir_size
+from fieldguide.statistics.transform import FeatureTransform
 
 
 class ClosedFormMethod(Method):

@@ -9,13 +9,13 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers, unit_rows
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.head import Head
-from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.closed_form import ClosedFormMethod
-from fieldguide.methods.linalg import add_to_diagonal, solve_positive
 from fieldguide.methods.protocol import FitResult, TrainingSet
-from fieldguide.methods.splits import splits
-from fieldguide.methods.sufficient_statistics import SufficientStatistics
 from fieldguide.metrics import SeenUnseenMargins
+from fieldguide.statistics.linalg import add_to_diagonal, solve_positive
+from fieldguide.statistics.sufficient_statistics import SufficientStatistics
+from fieldguide.validation.calibration import ValidationScores
+from fieldguide.validation.splits import splits
 
 # The two ridge penalties tried, each relative to the mean of the diagonal that it is added to.
 FEATURE_RIDGES = (0.1, 1.0, 10.0)
@@ -62,7 +62,7 @@ def _validate(
                 for descriptor_ridge in DESCRIPTOR_RIDGES:
                     generator = _bilinear(templates, descriptors.vectors[counts > 0], descriptor_ridge)
                     scores = generator.head(descriptors)(features)
-                    part = ValidationScores(scores, targets, seenness, features, split.classes, generator)
+                    part = ValidationScores(scores, targets, seenness, split.classes, features)
                     validation[feature_ridge, descriptor_ridge].append(part)
     return validation
 

@@ -9,13 +9,12 @@ from fieldguide.base.arrays import Booleans, Floats
 from fieldguide.base.settings import Settings
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
-from fieldguide.methods.calibration import Calibration, ValidationScores
-from fieldguide.methods.generator import HeadGenerator
-from fieldguide.methods.holdout import Holdout
-from fieldguide.methods.samples import Samples, StoredSamples, select_preferred
-from fieldguide.methods.training_set import TrainingSet
-from fieldguide.methods.transform import FeatureTransform
-from fieldguide.methods.transform_selection import Survey, select_transform
+from fieldguide.statistics.samples import Samples, StoredSamples, select_preferred
+from fieldguide.statistics.training_set import HeadGenerator, TrainingSet
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.statistics.transform_selection import Survey, select_transform
+from fieldguide.validation.calibration import Calibration, ValidationScores
+from fieldguide.validation.holdout import Holdout
 
 __all__ = ["FitResult", "HeadGenerator", "Method", "TrainingSet"]
 

@@ -15,7 +15,7 @@ from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_d
 from fieldguide.base.numerics import rising_root
 from fieldguide.base.progress import progress_bar
 from fieldguide.head import Head
-from fieldguide.methods.linalg import nearest_neighbours, whitening
+from fieldguide.statistics.linalg import nearest_neighbours, whitening
 
 ROUNDS = 12
 # Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second

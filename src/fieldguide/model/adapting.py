@@ -9,9 +9,9 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.head import NEVER, Head
-from fieldguide.model.adaptation import Adaptation
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model, Pool
+from fieldguide.prediction.adaptation import Adaptation
 
 POOL_SAMPLES, POOL_VALUES = 2**13, 2**24
 # Lower than the bar for `unfamiliar`: a stranger that stays does more harm than a known input that goes.
@@ -36,26 +36,16 @@ def with_pool(model: Model, data: Dataset | None, device: str) -> Model:
     return replace(model, pool=Pool(np.asarray(inputs.items[distinct]), keys))
 
 
-def adapted(model: Model) -> Model:
-    """The model with its predictor adapted anew to its pool, or not at all if it has none."""
-    predictor, pool = replace(model.predictor, adaptation=None), model.pool
-    retained = {purpose: count for purpose, count in predictor.about.retained.items() if purpose != "pool"}
-    about = replace(predictor.about, retained=retained if pool is None else retained | {"pool": len(pool)})
-    model = replace(model, predictor=replace(predictor, about=about))
-    if pool is None or predictor.head is None:
-        return model
+def adaptation_of(model: Model) -> Adaptation | None:
+    """What the model's unadapted predictor learns from its pool, if it has one."""
+    if model.pool is None:
+        return None
+    from fieldguide.methods.transduction import fit_adaptation  # it needs SciPy, which other updates do not wait for
+
+    predictor, pool = model.predictor, model.pool.without(model.index.keys)
     limits.require_at_most(
         limits.ADAPTED_CLASSES, len(predictor.labels), "The adapted model has {} classes", "Use fewer, or no pool."
     )
-    return replace(
-        model, predictor=replace(model.predictor, adaptation=_adaptation(model, pool.without(model.index.keys)))
-    )
-
-
-def _adaptation(model: Model, pool: Pool) -> Adaptation | None:
-    from fieldguide.methods.transduction import fit_adaptation  # it needs SciPy, which other updates do not wait for
-
-    predictor = model.predictor
     transform, _ = predictor.ready()
     features = pool.features[predictor.novelty(pool.features) <= MOST_NOVELTY] if len(pool) else pool.features
     if len(features) < LEAST_SAMPLES:

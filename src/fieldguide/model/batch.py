@@ -10,10 +10,11 @@ from fieldguide.base import fingerprints
 from fieldguide.base.arrays import Array, Integers, positions_in
 from fieldguide.base.errors import FieldguideWarning, listing
 from fieldguide.data.inputs import Inputs
-from fieldguide.methods.samples import Samples, sample_folds
-from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.sample_index import UNGROUPED, SampleIndex
 from fieldguide.model.state import Model
+from fieldguide.statistics.folds import lasting_folds
+from fieldguide.statistics.samples import Samples
+from fieldguide.statistics.transform import FeatureTransform
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Batch:
         group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
         if groups is not None:
             names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
-            group_folds = sample_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
+            group_folds = lasting_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
         entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
         given = cls(inputs.items, np.arange(len(inputs)), entries)[inputs.readable_rows]
         latest = given[given.entries.latest()]
@@ -55,7 +56,7 @@ class Batch:
         """As a method reads them."""
         entries = self.entries
         grouped = entries.group_folds != UNGROUPED
-        folds = np.where(grouped, entries.group_folds, sample_folds(entries.keys, seed))
+        folds = np.where(grouped, entries.group_folds, lasting_folds(entries.keys, seed))
         targets = positions_in(target_rows, entries.table_rows)
         return Samples(self.source, transform, self.rows, targets, entries.keys, folds, grouped)
 

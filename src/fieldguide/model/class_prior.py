@@ -12,7 +12,7 @@ from fieldguide.base.errors import InputError, listing
 from fieldguide.data.names import Label, Names, as_label
 from fieldguide.data.shares import read_shares
 from fieldguide.head import NEVER
-from fieldguide.model.prior import CALIBRATED_UNSEEN_SHARE
+from fieldguide.prediction.prior import CALIBRATED_UNSEEN_SHARE
 
 # Counts are plainly uneven if the largest is this many times the median one...
 UNEVEN_RATIO = 3.0

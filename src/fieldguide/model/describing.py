@@ -7,10 +7,10 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.errors import InputError
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.names import as_words, is_meaningful
 from fieldguide.encoders.descriptions import embed_descriptions
-from fieldguide.encoders.readability import unreadable_texts
+from fieldguide.encoders.text.readability import unreadable_texts
 from fieldguide.model.registry import ClassRegistry
 
 # Before any example. An image-text encoder knows most names better than any description of them.

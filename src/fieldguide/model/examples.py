@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base.arrays import Integers, positions_in
-from fieldguide.methods.samples import Samples, StoredSamples, in_turns, select_preferred
-from fieldguide.methods.transform import FeatureTransform
 from fieldguide.model.batch import Batch
 from fieldguide.model.state import Model
+from fieldguide.statistics.samples import Samples, StoredSamples, in_turns, select_preferred
+from fieldguide.statistics.transform import FeatureTransform
 
 
 def retained_examples(model: Model, most: int, fresh: Samples | None = None) -> StoredSamples:

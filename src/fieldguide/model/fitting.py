@@ -4,20 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldguide.base import fingerprints, limits
+from fieldguide.base import limits
 from fieldguide.base.errors import InputError, listing
-from fieldguide.data.names import folded
 from fieldguide.methods.protocol import TrainingSet
-from fieldguide.methods.samples import Samples, StoredSamples
 from fieldguide.methods.similarity import Similarity
-from fieldguide.methods.transform import FeatureTransform
-from fieldguide.methods.transform_selection import survey_positions
-from fieldguide.model.assembling import assembled
 from fieldguide.model.batch import Batch
 from fieldguide.model.describing import with_description_share
-from fieldguide.model.novelty_fitting import with_novelty
-from fieldguide.model.prior import Prior
-from fieldguide.model.state import Model
+from fieldguide.model.state import Model, Solution
+from fieldguide.statistics.samples import Samples, StoredSamples
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.statistics.transform_selection import survey_positions
 
 
 @dataclass(frozen=True)
@@ -32,25 +28,18 @@ class Update:
 def updated(
     model: Model, device: str, added: Batch | None = None, retracted: Batch | None = None, again: Samples | None = None
 ) -> Model:
-    """The model with these samples and without those. With neither, it is only solved again.
+    """The model solved with these samples and without those, if any. It still needs its refresh.
 
     In their place, ``again`` may be samples that the method has stored, to be learned under the targets they have now.
     """
     _check_can_continue(model)
-    model, update = _buffer(_unsolved(model), added or Batch.empty(model), retracted or Batch.empty(model))
+    model = replace(model, predictor=replace(model.predictor, head=None, adaptation=None), solution=None)
+    model, update = _buffer(model, added or Batch.empty(model), retracted or Batch.empty(model))
     model = _preprocess(model, update)
     training_set = _training_set(model, update, device)
     if again is not None:
         training_set = replace(training_set, samples=again, retracted=again)
-    model = _described_anew(_fit(model, training_set))
-    return with_novelty(model, device, None if model.own_method().solves_anew else training_set.samples)
-
-
-def solved(model: Model, device: str) -> Model:
-    """The model, solved again if its head came from another version of the solver."""
-    if model.solution is None and model.predictor.head is not None:
-        return updated(model, device)
-    return model
+    return _fit(model, training_set)
 
 
 def can_start(model: Model) -> bool:
@@ -64,13 +53,6 @@ def _check_can_continue(model: Model) -> None:
         raise InputError(
             f"{type(method).__name__} keeps no training state, so it cannot learn in pieces. Call fit on all the data."
         )
-
-
-def _unsolved(model: Model) -> Model:
-    """The model without all that a fit replaces."""
-    about, prior = replace(model.predictor.about, estimate=None), Prior.flat(len(model.predictor.labels))
-    predictor = replace(model.predictor, head=None, gate=None, adaptation=None, prior=prior, about=about)
-    return replace(model, predictor=predictor, solution=None)
 
 
 def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:
@@ -141,7 +123,7 @@ def _training_set(model: Model, update: Update, device: str) -> TrainingSet:
     return TrainingSet(
         samples=update.added.samples(transform, target_rows, seed),
         descriptors=model.prepared(model.registry.table.raw(target_rows)),
-        class_keys=fingerprints.of_names(map(folded, model.registry.labels(target_rows))),
+        class_keys=model.index.class_keys(len(model.registry.table))[target_rows],
         seed=seed,
         device=device,
         previous_state=None if update.from_scratch else model.training_state,
@@ -158,22 +140,11 @@ def _fit(model: Model, training_set: TrainingSet) -> Model:
         result = method.learn(training_set)
         # The warm-up buffer holds all that the state could be made from again.
         state = result.training_state if model.warm_up is None else None
-        return assembled(replace(model, training_state=state), method, result)
+        return replace(model, training_state=state, solution=Solution.of(method, result, training_set.descriptors))
 
     model = replace(model, training_state=method.accumulate(training_set) if model.warm_up is None else None)
     if model.registry.shared_space:
         model = replace(model, predictor=replace(model.predictor, transform=FeatureTransform(unit=True)))
-        return assembled(model, Similarity(), Similarity().learn(training_set))
+        result = Similarity().learn(training_set)
+        return replace(model, solution=Solution.of(Similarity(), result, training_set.descriptors))
     return model
-
-
-def _described_anew(model: Model) -> Model:
-    """Bring up to date what the predictor says of the model's data."""
-    method, retained, statistics = model.own_method(), {}, []
-    if model.training_state is not None:
-        retained, statistics = method.retained_samples(model.training_state), method.retained_statistics()
-    if model.warm_up is not None:
-        retained["warm-up"] = len(model.warm_up)
-    about = replace(model.predictor.about, samples=len(model.index), retained=retained, retained_statistics=statistics)
-    seen = model.is_seen()[model.registry.active_rows]
-    return replace(model, predictor=replace(model.predictor, seen=seen, about=about))

@@ -12,7 +12,8 @@ import numpy as np
 from fieldguide.base.arrays import Integers, row_blocks, row_dots
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.descriptors import DescriptorScaler
-from fieldguide.data.inputs import EncoderSpec, Probes
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Probes
 from fieldguide.data.names import Label, sort_order
 
 # Two descriptors are too alike when their distance is under this share of the typical one.

@@ -8,10 +8,11 @@ import numpy as np
 
 from fieldguide.base.arrays import positions_in
 from fieldguide.base.errors import InputError
-from fieldguide.data.names import Label, as_label, as_words, is_meaningful
-from fieldguide.model.editing import ClassChanges, remove_classes, with_descriptors, with_registry
+from fieldguide.data.names import Label, Names, as_label, as_words, is_meaningful
+from fieldguide.model.editing import ClassChanges, with_descriptors
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
+from fieldguide.model.refresh import refreshed
 from fieldguide.model.state import Model
 
 
@@ -25,21 +26,20 @@ def rename_classes(model: Model, new_labels: Mapping[Any, Any], device: str) -> 
         for label, new in new_labels.items()
     }
     wanted = {row: new for row, new in wanted.items() if new != old[row]}
-    holders = {str(old[row]): row for row in registry.active_rows.tolist() if row not in wanted}
+    holders = {row: old[row] for row in registry.active_rows.tolist() if row not in wanted}
     renamed, merged = {}, {}
     for row, new in wanted.items():
-        if str(new) in holders:
-            merged[row] = holders[str(new)]
+        # A new label is looked up as any label is, so another spelling of a class makes no twin of it.
+        if (found := Names(list(holders.values())).find(new)) is not None:
+            merged[row] = list(holders)[found]
         else:
-            renamed[row], holders[str(new)] = new, row
+            renamed[row] = holders[row] = new
 
-    if renamed:
-        model = _renamed(model, renamed, merged, device)
-    if merged:
-        model = _merged(model, merged, device)
-    return model, ClassChanges(
+    after = _renamed(model, renamed, merged, device) if renamed else model
+    after = _merged(after, merged, device) if merged else after
+    return model if after is model else refreshed(model, after, device), ClassChanges(
         renamed=tuple((old[row], wanted[row]) for row in renamed),
-        merged=tuple((old[row], wanted[row]) for row in merged),
+        merged=tuple((old[row], holders[destination]) for row, destination in merged.items()),
     )
 
 
@@ -55,7 +55,7 @@ def _renamed(model: Model, new_labels: dict[int, Label], merged: Mapping[int, in
             labels[holder] = freed.pop()
         labels[row] = new
     registry = replace(model.registry, table=replace(table, labels=labels)).with_active(model.registry.active_rows)
-    model = with_registry(model, registry, np.zeros(0, np.int64))
+    model = replace(model, registry=registry)
 
     # Where the encoder reads the names, it reads the new ones. A class that is given a code keeps its old words.
     reread = np.array([row for row, new in new_labels.items() if is_meaningful(new) and table.descriptions[row]], int)
@@ -78,7 +78,7 @@ def _merged(model: Model, destinations: dict[int, int], device: str) -> Model:
         example_rows[example_rows == source] = destination
         if model.is_seen()[source]:
             model = _with_examples_moved(model, source, destination)
-    model, _ = remove_classes(model, model.registry.labels(sources), device)
+    model = replace(model, registry=model.registry.with_active(np.setdiff1d(model.registry.active_rows, sources)))
     if not has_examples:
         return model
     examples = replace(examples, targets=positions_in(model.target_rows, example_rows))

@@ -45,6 +45,12 @@ class SampleIndex:
             self.row_hash,
         )
 
+    def class_keys(self, table_size: int) -> Keys:
+        """For each table row, the least fingerprint of its samples, which neither its label nor its place affects."""
+        keys = np.full(table_size, np.iinfo(np.uint64).max)
+        np.minimum.at(keys, self.table_rows, self.keys)
+        return keys
+
     def latest(self) -> Integers:
         """The position of each input's last entry, in rising order."""
         _, from_end = np.unique(self.keys[::-1], return_index=True)

@@ -10,7 +10,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import FieldguideWarning, InputError, listing
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.inputs import EncoderSpec
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.names import is_meaningful
 from fieldguide.encoders.descriptions import name_templates, probed, similarity_scale
 from fieldguide.head import NEVER
@@ -18,13 +18,13 @@ from fieldguide.methods.protocol import Method
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import DESCRIPTION_SHARES, embedded
 from fieldguide.model.editing import warn_of_twins
-from fieldguide.model.input_format import InputFormat
-from fieldguide.model.predictor import About, Predictor
-from fieldguide.model.prior import Prior
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
 from fieldguide.model.state import Model
 from fieldguide.model.updating import too_few_seen_classes
+from fieldguide.prediction.input_format import InputFormat
+from fieldguide.prediction.predictor import About, Predictor
+from fieldguide.prediction.prior import Prior
 
 
 def register(
@@ -37,7 +37,7 @@ def register(
     text_encoder, scale, probes = None, None, None
     table = replace(table, description_share=None)
     if any(table.descriptions):
-        text_encoder = encoders.for_descriptions(encoder, text_encoder_name, table.descriptions)
+        text_encoder = encoders.for_descriptions(encoder, text_encoder_name, device, table.descriptions)
         table = replace(table, name_templates=name_templates(text_encoder))
         if encoder is not None and text_encoder.same_as(encoder):
             probes = probed(encoder, device)

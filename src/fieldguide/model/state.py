@@ -1,6 +1,6 @@
 """Everything a trained model consists of. Changes make a new one, so a failure alters nothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,30 +10,37 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
 from fieldguide.head import NEVER, Head
-from fieldguide.methods.calibration import Calibration
-from fieldguide.methods.estimate import HeldOutOutcomes
-from fieldguide.methods.protocol import HeadGenerator, Method
+from fieldguide.methods.protocol import FitResult, Method
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.predictor import Predictor
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
+from fieldguide.prediction.predictor import Predictor
+from fieldguide.validation.calibration import Calibration, calibrate
 
 
 @dataclass(frozen=True)
 class Solution:
-    """What a solver derived from the training state, beside the head. It can always be derived again.
+    """What a solver derived from the training state. It can always be derived again.
 
     Attributes:
         solver: The method that made it: the model's own, or plain similarity until that can start.
-        generator: Makes a column from a descriptor.
+        result: Its columns for the classes with examples, its generator of the others, and its held-out scores.
         calibration: Applies to every column.
-        outcomes: What the estimate is made from, if anything could be held out.
+        as_unseen: The generator's columns for the classes that took part in validation, if there was any.
     """
 
     solver: Method
-    generator: HeadGenerator
+    result: FitResult
     calibration: Calibration
-    outcomes: HeldOutOutcomes | None
+    as_unseen: Head | None
+
+    @classmethod
+    def of(cls, solver: Method, result: FitResult, descriptors: Descriptors) -> "Solution":
+        """Calibrated, unless the solver has done that."""
+        calibration, as_unseen = result.calibration or calibrate(result.validation), None
+        if result.validation:
+            as_unseen = result.generator.head(descriptors[result.validation[0].classes]) / calibration.temperature
+        return cls(solver, replace(result, training_state=None), calibration, as_unseen)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Model:
-    """A predictor with what it needs to change.
+    """What a model was given, and what :mod:`~fieldguide.model.refresh` derives from that.
 
     Attributes:
         predictor: What predicts.
@@ -98,6 +105,10 @@ class Model:
         transform = self.predictor.transform
         return self.registry.shared_space and transform is not None and transform.keeps_directions
 
+    def needs_solving(self) -> bool:
+        """Whether it has a head but no solution, as when another version of the solver saved it."""
+        return self.solution is None and self.predictor.head is not None
+
     def can_continue(self) -> bool:
         """Whether enough is kept of the samples to learn more."""
         return self.warm_up is not None or self.training_state is not None
@@ -123,7 +134,7 @@ class Model:
         classes = np.arange(len(descriptors))
         blocks = row_blocks(len(classes), max(8 * size, len(self.target_rows)))
         empty = Head.from_prototypes(np.zeros((0, size), np.float32))
-        head = Head.join(empty, *(self.solution.generator.head(descriptors[classes[block]]) for block in blocks))
+        head = Head.join(empty, *(self.solution.result.generator.head(descriptors[classes[block]]) for block in blocks))
         head /= self.solution.calibration.temperature
         head.bias[~raw.described] = NEVER
         return head

@@ -13,6 +13,7 @@ from fieldguide.data.skipping import report_skipped
 from fieldguide.methods.protocol import Method
 from fieldguide.model.batch import Batch
 from fieldguide.model.fitting import can_start, updated
+from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 
@@ -55,10 +56,13 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
             f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
             "Add it again or drop them."
         )
-    was_seen = model.predictor.seen
+    before, fresh = model, None
     with naming(inputs.source):
         model = updated(model, device, added, replace(batch[moved], entries=index[positions[moved]]))
-    if emptied := model.predictor.classes[was_seen & ~model.predictor.seen].tolist():
+        if not model.own_method().solves_anew and model.predictor.transform is not None:
+            fresh = added.samples(model.predictor.transform, model.target_rows, model.predictor.about.seed)
+        model = refreshed(before, model, device, fresh)
+    if emptied := model.predictor.classes[before.predictor.seen & ~model.predictor.seen].tolist():
         message = f"No example is left of {listing(emptied)}. If that class is no longer wanted, remove it."
         warnings.warn(message, FieldguideWarning, stacklevel=3)
     if added and model.registry.shared_space and not can_start(model):
@@ -115,6 +119,6 @@ def forget(model: Model, data: Dataset, table_rows: Integers, device: str) -> tu
             "Give that label."
         )
     changes = _changes(data, inputs, forgotten=len(batch))
-    if model.pool is not None:  # what is forgotten must leave the file
-        model = replace(model, pool=model.pool.without(learned.keys))
-    return updated(model, "cpu", retracted=replace(batch, entries=learned)), changes
+    pool = None if model.pool is None else model.pool.without(learned.keys)  # what is forgotten must leave the file
+    after = updated(replace(model, pool=pool), device, retracted=replace(batch, entries=learned))
+    return refreshed(model, after, device), changes

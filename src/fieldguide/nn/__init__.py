@@ -1,5 +1,10 @@
 """The papers' layers and losses, as small PyTorch modules to import and change."""
 
+# ruff: noqa: E402
+from fieldguide.base.errors import require_extra
+
+require_extra("torch", "torch")
+
 from fieldguide.nn.circle_loss import CircleLoss
 from fieldguide.nn.class_norm import ClassNorm
 from fieldguide.nn.cosine import cosine_similarities, scale_for_variance

@@ -30,9 +30,8 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
         "classes": _classes,
         "sample_index": _sample_index,
         "training": _training,
-        "cache": _cache,
     }
-    return migrations[name](old)
+    return migrations[name](old) if name in migrations else None  # the cache is derived again
 
 
 MIGRATIONS = {1: _from_format_1}
@@ -155,20 +154,3 @@ def _network(record: Record) -> Record:
 
 def _samples(record: Record) -> Record:
     return {key: record[key] for key in ("features", "targets", "folds", "grouped")} | {"fingerprints": record["keys"]}
-
-
-def _cache(old: Sections) -> Record | None:
-    """Format 1 was written by version 1 of every solver. That of ``gaussian`` is gone, so its cache is left out."""
-    describer = old("describe.method")
-    if describer is None or "panel" in describer:
-        return None
-    generator = {"kind": "bilinear", "matrix": describer["matrix"]} if "matrix" in describer else {"kind": "network"}
-    calibration = old("describe")["calibration"]
-    return {
-        "solver": old("predict")["about"]["method"],
-        "solver_version": 1,
-        "offset": calibration["offset"],
-        "temperature": calibration["temperature"],
-        "generator": generator,
-        "held_out": None,
-    }

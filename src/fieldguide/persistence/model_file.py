@@ -8,13 +8,13 @@ from typing import Any, cast
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
-from fieldguide.data.inputs import EncoderSpec
-from fieldguide.model.predictor import Predictor
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
 from fieldguide.persistence import schema
 from fieldguide.persistence.container import open_container
 from fieldguide.persistence.migrations import Sections, migrated
+from fieldguide.prediction.predictor import Predictor
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,20 @@ Every key here is part of the format, which docs/model-file.md describes. The na
 
 from fieldguide.base.fingerprints import ROW_HASHES
 from fieldguide.data.classes import ClassTable, Column
-from fieldguide.data.inputs import EncoderSpec, Probes
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Probes
 from fieldguide.head import Head
-from fieldguide.methods.estimate import Estimate
-from fieldguide.methods.gate import Gate
-from fieldguide.methods.transform import FeatureTransform
-from fieldguide.model.adaptation import Adaptation
-from fieldguide.model.input_format import InputFormat
-from fieldguide.model.novelty import Detector, Familiarity
-from fieldguide.model.predictor import About, Predictor
-from fieldguide.model.prior import Prior
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.sample_index import SampleIndex
+from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.persistence.container import Record
+from fieldguide.prediction.adaptation import Adaptation
+from fieldguide.prediction.gate import Gate
+from fieldguide.prediction.input_format import InputFormat
+from fieldguide.prediction.predictor import About, Predictor
+from fieldguide.prediction.prior import Prior
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.validation.estimate import Estimate
 
 
 def write_predictor(predictor: Predictor) -> Record:
@@ -30,7 +31,7 @@ def write_predictor(predictor: Predictor) -> Record:
             "kind": inputs.kind,
             "feature_size": inputs.feature_size,
             "feature_names": inputs.feature_names,
-            "encoder": _write_encoder(inputs.encoder),
+            "encoder": inputs.encoder and inputs.encoder.record(),
         },
         "transform": _write_transform(predictor.transform),
         "head": None if head is None else _write_head(head),
@@ -57,7 +58,7 @@ def read_predictor(record: Record) -> Predictor:
             kind=inputs["kind"],
             feature_size=inputs["feature_size"],
             feature_names=inputs["feature_names"],
-            encoder=_read_encoder(inputs["encoder"]),
+            encoder=inputs["encoder"] and EncoderSpec.from_record(inputs["encoder"]),
         ),
         transform=_read_transform(record["transform"]),
         head=None if head is None else _read_head(head),
@@ -89,7 +90,7 @@ def write_classes(registry: ClassRegistry) -> Record:
         "name_templates": table.name_templates,
         "description_share": table.description_share,
         "active_rows": registry.active_rows,
-        "text_encoder": _write_encoder(registry.text_encoder),
+        "text_encoder": registry.text_encoder and registry.text_encoder.record(),
         "similarity_scale": registry.similarity_scale,
         "probes": probes
         and {"related": probes.related, "unrelated": probes.unrelated, "mean_topic": probes.mean_topic},
@@ -114,7 +115,7 @@ def read_classes(record: Record) -> ClassRegistry:
     return ClassRegistry(
         table=table,
         active_rows=record["active_rows"],
-        text_encoder=_read_encoder(record["text_encoder"]),
+        text_encoder=record["text_encoder"] and EncoderSpec.from_record(record["text_encoder"]),
         similarity_scale=record["similarity_scale"],
         probes=probes and Probes(probes["related"], probes["unrelated"], probes["mean_topic"]),
     )
@@ -203,20 +204,6 @@ def _read_detector(record: Record | None) -> Detector | None:
         anchors=_read_head(record["anchors"]),
         distances=record["distances"],
         logits=record["logits"],
-    )
-
-
-def _write_encoder(spec: EncoderSpec | None) -> Record | None:
-    if spec is None:
-        return None
-    return {"id": spec.id, "revision": spec.revision, "family": spec.family, "preprocessing": spec.preprocessing}
-
-
-def _read_encoder(record: Record | None) -> EncoderSpec | None:
-    if record is None:
-        return None
-    return EncoderSpec(
-        id=record["id"], revision=record["revision"], family=record["family"], preprocessing=record["preprocessing"]
     )
 
 

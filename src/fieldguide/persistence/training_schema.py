@@ -4,14 +4,14 @@ from dataclasses import asdict
 from typing import Any
 
 from fieldguide.data.descriptors import DescriptorScaler
-from fieldguide.methods.holdout import Holdout
 from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
-from fieldguide.methods.samples import StoredSamples
-from fieldguide.methods.statistics import ClassStatistics
-from fieldguide.methods.sufficient_statistics import SufficientStatistics
 from fieldguide.persistence.container import Record
+from fieldguide.statistics.class_statistics import ClassStatistics
+from fieldguide.statistics.samples import StoredSamples
+from fieldguide.statistics.sufficient_statistics import SufficientStatistics
+from fieldguide.validation.holdout import Holdout
 
 
 def write_scaler(scaler: DescriptorScaler | None) -> Record | None:

@@ -4,7 +4,7 @@ from fieldguide.base.files import PathLike
 from fieldguide.methods.factory import make_method
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.state import Model, Pool
-from fieldguide.persistence import cache_schema, schema, training_schema
+from fieldguide.persistence import cache, schema, training_schema
 from fieldguide.persistence.container import write_container
 from fieldguide.persistence.model_file import open_model
 
@@ -30,7 +30,7 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
         },
     }
     if can_continue and model.solution is not None:
-        sections["cache"] = cache_schema.write_solution(model.solution)
+        sections["cache"] = cache.write_solution(model.solution)
     write_container(path, sections, like)
 
 
@@ -49,6 +49,6 @@ def load_model(path: PathLike) -> Model:
             warm_up=training["warm_up"],
             scaler=training_schema.read_scaler(training["descriptor_scaler"]),
             training_state=state,
-            solution=cache_schema.read_solution(file.section("cache"), state),
+            solution=cache.read_solution(file.section("cache"), state),
             pool=pool and Pool(features=pool["features"], keys=pool["fingerprints"]),
         )

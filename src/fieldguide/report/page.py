@@ -13,7 +13,7 @@ from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.evaluation.evaluate import Evaluation
-from fieldguide.model.predictions import MAX_NOVELTY, are_too_many
+from fieldguide.prediction.predictions import MAX_NOVELTY, are_too_many
 from fieldguide.report import charts
 
 CONFUSED_PAIRS = 8

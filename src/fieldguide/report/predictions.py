@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, slices
 from fieldguide.data.dataset import Dataset
-from fieldguide.model.predictions import COLUMNS, Predictions
+from fieldguide.prediction.predictions import COLUMNS, Predictions
 
 
 def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:

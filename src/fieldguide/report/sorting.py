@@ -12,7 +12,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.base.progress import progress_bar
 from fieldguide.data.names import Label
-from fieldguide.model.predictions import Predictions
+from fieldguide.prediction.predictions import Predictions
 
 STATUSES = ("unsure", "unfamiliar", "unreadable")
 # What some file system forbids in a name, or would hide or take for a device.

@@ -3,7 +3,7 @@
 import io
 from typing import Any
 
-from fieldguide.encoders.decoding import opened
+from fieldguide.encoders.image.decoding import opened
 
 
 def thumbnail(image: Any, pixels: int) -> bytes:

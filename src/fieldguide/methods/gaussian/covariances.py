@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_dots
-from fieldguide.methods.linalg import add_to_diagonal, solve_positive
-from fieldguide.methods.statistics import ClassStatistics
+from fieldguide.statistics.class_statistics import ClassStatistics
+from fieldguide.statistics.linalg import add_to_diagonal, solve_positive
 
 # Times the mean within-class variance, added to the diagonal: a fine covariance, then a coarse one.
 SHRINKAGES = (0.04, 4.0)

@@ -6,17 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, positions_in
-from fieldguide.methods.calibration import ValidationScores
 from fieldguide.methods.gaussian.covariances import NOISE_PROBES, ClassMeans
 from fieldguide.methods.gaussian.prototype_fitting import fit_prototypes
-from fieldguide.methods.gaussian.prototypes import PrototypeModel
-from fieldguide.methods.gaussian.scorers import Scorer
 from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES
 from fieldguide.methods.gaussian.supervised import FoldScores, supervised_scorers
-from fieldguide.methods.gaussian.zero_shot import GaussianGenerator, RoundScores, seenness_of, zero_shot_head
-from fieldguide.methods.samples import StoredSamples
-from fieldguide.methods.splits import Split
-from fieldguide.methods.training_set import TrainingSet
+from fieldguide.methods.gaussian.zero_shot import RoundScores, seenness_of, zero_shot_head
+from fieldguide.statistics.samples import StoredSamples
+from fieldguide.statistics.scorers import Scorer
+from fieldguide.statistics.training_set import TrainingSet
+from fieldguide.validation.calibration import ValidationScores
+from fieldguide.validation.splits import Split
 
 # Training samples on which the training error is measured.
 ERROR_SAMPLES = 1500
@@ -53,14 +52,9 @@ class Fold:
         )
 
     @cached_property
-    def fitted(self) -> tuple[PrototypeModel, dict[str, Scorer]]:
-        """The prototypes' model and the base scorers, with no class withheld."""
-        return self._fitted_with(self.split.counts)
-
-    @property
     def scorers(self) -> dict[str, Scorer]:
-        """Those base scorers."""
-        return self.fitted[1]
+        """The base scorers, with no class withheld."""
+        return self._scorers_with(self.split.counts)
 
     def supervised_scores(self, with_logistic: bool) -> FoldScores:
         """Of the held-out samples of well-known classes."""
@@ -74,7 +68,6 @@ class Fold:
         return FoldScores(
             {name: scorer(held_out) for name, scorer in scorers.items()},
             (np.cumsum(self.well_known) - 1)[split.targets[self._is_supervised]],
-            split.held_out_positions[self._is_supervised],
             log_counts,
         )
 
@@ -83,12 +76,9 @@ class Fold:
         split, rounds = self.split, []
         for counts, scored in split.rounds():
             features = split.features[scored]
-            prototypes, scorers = self._fitted_with(counts)
-            base_scores = [scorer(features) for scorer in scorers.values()]
+            base_scores = [scorer(features) for scorer in self._scorers_with(counts).values()]
             rounds.append(
-                RoundScores(
-                    base_scores, features, split.targets[scored], self._seenness(counts), split.classes, prototypes
-                )
+                RoundScores(base_scores, split.targets[scored], self._seenness(counts), split.classes, features)
             )
         return rounds
 
@@ -107,14 +97,7 @@ class Fold:
         best = scores[among_well_known].max(1, keepdims=True)
         scores[among_well_known] = supervised_scores - supervised_scores.max(1, keepdims=True) + best
         scored = split.counts[split.targets] > 0
-        return ValidationScores(
-            scores[scored],
-            split.targets[scored],
-            seenness,
-            split.features[scored],
-            split.classes,
-            GaussianGenerator(self.fitted[0], zero_shot_weights),
-        )
+        return ValidationScores(scores, split.targets, seenness, split.classes, split.features)[scored]
 
     @cached_property
     def _is_supervised(self) -> Booleans:
@@ -123,9 +106,9 @@ class Fold:
     def _seenness(self, counts: Integers) -> Floats:
         return seenness_of(np.where(counts > 0, self.full_counts, 0))
 
-    def _fitted_with(self, counts: Integers) -> tuple[PrototypeModel, dict[str, Scorer]]:
+    def _scorers_with(self, counts: Integers) -> dict[str, Scorer]:
         descriptors = self.training_set.descriptors[self.split.classes]
-        return fit_prototypes(self.class_means, counts, descriptors, self.training_set.similarity_scale)
+        return fit_prototypes(self.class_means, counts, descriptors, self.training_set.similarity_scale)[1]
 
     def _deviations(self) -> Floats:
         """Held-out samples less their class's mean, scaled to vary as they would around its true mean."""

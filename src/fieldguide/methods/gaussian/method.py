@@ -8,17 +8,14 @@ import numpy as np
 from fieldguide.base.arrays import Floats
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
-from fieldguide.methods.calibration import Calibration, ValidationScores
 from fieldguide.methods.closed_form import ClosedFormMethod
-from fieldguide.methods.estimate import UNSEEN_ADVANTAGE
 from fieldguide.methods.gaussian import supervised
 from fieldguide.methods.gaussian.covariances import ClassMeans
 from fieldguide.methods.gaussian.folds import Fold, examples_of
 from fieldguide.methods.gaussian.prototype_fitting import fit_prototypes
 from fieldguide.methods.gaussian.prototypes import PrototypeModel
-from fieldguide.methods.gaussian.scorers import Scorers, weighted_sum
 from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES, trusted_names
-from fieldguide.methods.gaussian.supervised_validation import SupervisedValidation, well_known_of
+from fieldguide.methods.gaussian.supervised_validation import SupervisedValidation, well_known_of, wrong_labels
 from fieldguide.methods.gaussian.zero_shot import (
     GaussianGenerator,
     RoundScores,
@@ -28,8 +25,11 @@ from fieldguide.methods.gaussian.zero_shot import (
     zero_shot_head,
 )
 from fieldguide.methods.protocol import FitResult, TrainingSet
-from fieldguide.methods.screening import set_aside
-from fieldguide.methods.sufficient_statistics import SufficientStatistics
+from fieldguide.statistics.scorers import Scorers, weighted_sum
+from fieldguide.statistics.screening import set_aside
+from fieldguide.statistics.sufficient_statistics import SufficientStatistics
+from fieldguide.validation.calibration import Calibration, ValidationScores
+from fieldguide.validation.estimate import UNSEEN_ADVANTAGE
 
 # Names that deserve this share of their encoder's scale are relied on in full.
 RELIABLE_TRUST = 0.4
@@ -43,7 +43,7 @@ class Gaussian(ClosedFormMethod):
     """The default method. It has no settings: all that it tunes is tuned inside ``fit``, on held-out data."""
 
     name: ClassVar[str] = "gaussian"
-    solver_version: ClassVar[int] = 2
+    solver_version: ClassVar[int] = 3
     accepts_blank: ClassVar[bool] = True
 
     def min_seen_classes(self, shared_space: bool = False) -> int:
@@ -56,7 +56,7 @@ class Gaussian(ClosedFormMethod):
         # 1. Validate among the classes with examples, and again without the labels that this shows to be wrong.
         validation = SupervisedValidation.of(statistics, training_set)
         if validation.finds_noise():
-            statistics = set_aside(statistics, validation.wrong_labels(statistics, training_set))
+            statistics = set_aside(statistics, wrong_labels(statistics, training_set))
             validation = SupervisedValidation.of(statistics, training_set)
 
         # 2. Fit the base scorers on all the samples.

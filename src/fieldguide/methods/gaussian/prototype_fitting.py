@@ -9,8 +9,8 @@ from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.gaussian.covariances import ClassMeans, widened
 from fieldguide.methods.gaussian.prototypes import KERNELS, PrototypeModel, Prototypes
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
-from fieldguide.methods.gaussian.scorers import Scorer
 from fieldguide.methods.gaussian.shared_space import SharedSpace
+from fieldguide.statistics.scorers import Scorer
 
 # The coarse covariance is widened once by the regression's errors and once by the spread of the classes.
 RESIDUAL_WEIGHT = 2.0

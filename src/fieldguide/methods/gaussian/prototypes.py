@@ -7,8 +7,8 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots, unit_rows
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Regression
-from fieldguide.methods.gaussian.scorers import Scorer
 from fieldguide.methods.gaussian.shared_space import SharedSpace
+from fieldguide.statistics.scorers import Scorer
 
 # Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
 KERNELS = {"smooth": (0.1, 0.04), "local": (1.0, 0.06)}

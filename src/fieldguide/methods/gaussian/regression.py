@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, unit_rows
-from fieldguide.methods.linalg import add_to_diagonal, invert_positive
+from fieldguide.statistics.linalg import add_to_diagonal, invert_positive
 
 # A mean of one sample is this many times noisier than what the descriptors cannot explain.
 SAMPLING_NOISE = 5.0

@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_dots, softmax
 from fieldguide.methods.gaussian.regression import Process
-from fieldguide.methods.gaussian.scorers import Scorer
+from fieldguide.statistics.scorers import Scorer
 
 # The trend's slope where there are no two classes to measure it on.
 DEFAULT_SLOPE = 0.3

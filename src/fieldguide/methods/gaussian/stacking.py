@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.arrays import Floats
 from fieldguide.base.numerics import bounded_minimum
+from fieldguide.statistics.shortlists import shortlist_offsets
 
-# The weights are fitted on each sample's likeliest rivals. Without some that stand for the unlikely rest, a wrong
-# label would seem one of a few candidates, and flat scores would explain it better than noise does.
-LIKELIEST, STANDING_IN = 16, 6
 # The share of wrong labels starts from here, and has the weight of this many right ones against it.
 FIRST_NOISE, NOISE_PRIOR_SAMPLES = 0.1, 20
 LEAST_NOISE = 1e-3
@@ -29,26 +27,7 @@ class WeightPrior:
     least: Floats
 
 
-def shortlist(scores: Floats, targets: Integers) -> Integers:
-    """``(samples, candidates)`` classes: the labelled one, its likeliest rivals, and a few that stand for the rest.
-
-    The scores are overwritten.
-    """
-    scores[np.arange(len(scores)), targets] = -np.inf
-    ranks, _ = _rival_ranks(scores.shape[1])
-    return np.column_stack([targets, np.argsort(-scores)[:, ranks]])
-
-
-def _rival_ranks(classes: int) -> tuple[Integers, Floats]:
-    """The ranks of the rivals on a shortlist, and how many classes each stands for."""
-    if classes - 1 <= LIKELIEST + STANDING_IN:
-        return np.arange(classes - 1), np.ones(classes - 1)
-    edges = np.geomspace(LIKELIEST, classes - 1, STANDING_IN + 1)
-    middles = ((edges[:-1] + edges[1:]) / 2).astype(int)
-    return np.concatenate([np.arange(LIKELIEST), middles]), np.concatenate([np.ones(LIKELIEST), np.diff(edges)])
-
-
-def chance_of_right_label(probabilities: Floats, noise: float, classes: int) -> Floats:
+def _chance_of_right_label(probabilities: Floats, noise: float, classes: int) -> Floats:
     """By Bayes' rule, from the labelled class's probability, if a share ``noise`` of the labels is drawn at random."""
     right = (1 - noise) * probabilities
     return np.asarray(right / (right + noise / classes))
@@ -73,7 +52,7 @@ def fit_weights(
         noisy: Put a label that no weights can explain down to noise, instead of flattening the scores for it.
     """
     terms = np.subtract(terms, terms[:, :1], order="C")  # or every reshaping would copy them
-    offsets = offsets + np.log(np.append(1, _rival_ranks(classes)[1]))
+    offsets = offsets + shortlist_offsets(classes)
     precision, noise = prior.deviations**-2.0, FIRST_NOISE if noisy else 0.0
 
     def log_probabilities_under(weights: Floats) -> Floats:
@@ -98,7 +77,7 @@ def fit_weights(
     for _ in range(MOST_STEPS):
         probabilities, right, previous_noise = _exp(log_probabilities), importance, noise
         if noisy:
-            right = importance * chance_of_right_label(probabilities[:, 0], noise, classes)
+            right = importance * _chance_of_right_label(probabilities[:, 0], noise, classes)
             noise = max(float((importance - right).sum() / (importance.sum() + NOISE_PRIOR_SAMPLES)), LEAST_NOISE)
         gradient, hessian = _derivatives(terms, probabilities, right)
         gradient += precision * (weights - prior.means)

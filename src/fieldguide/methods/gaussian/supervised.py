@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, softmax
-from fieldguide.methods.gaussian.logistic import fit_logistic
+from fieldguide.base.arrays import Floats, Integers
 from fieldguide.methods.gaussian.prior_weights import supervised_prior
-from fieldguide.methods.gaussian.scorers import Scorer, Scorers
 from fieldguide.methods.gaussian.shared_space import trusted_names
-from fieldguide.methods.gaussian.stacking import chance_of_right_label, fit_weights, shortlist
+from fieldguide.methods.gaussian.stacking import fit_weights
 from fieldguide.methods.gaussian.zero_shot import seenness_of
+from fieldguide.statistics.logistic import fit_logistic
+from fieldguide.statistics.scorers import Scorer, Scorers
+from fieldguide.statistics.shortlists import shortlist
 
 GAUSSIANS = ("smooth fine", "smooth residual", "local residual")
 # A held-out sample counts as less than a whole one, since its fold's models are not quite the final one.
@@ -42,13 +43,11 @@ class FoldScores:
     Attributes:
         base_scores: By scorer.
         targets: Each sample's class, among those.
-        positions: Where the samples are in the reservoir.
         log_counts: ``(classes,)``: of the stored samples. The scores leave out how common a class is.
     """
 
     base_scores: dict[str, Floats]
     targets: Integers
-    positions: Integers
     log_counts: Floats
 
     def under(self, weights: Floats) -> Floats:
@@ -61,12 +60,6 @@ class FoldScores:
         columns = shortlist(self.under(weights) + self.log_counts, self.targets)
         terms = np.stack([np.take_along_axis(base, columns, 1) for base in self.base_scores.values()], axis=-1)
         return terms, self.log_counts[columns]
-
-    def chances_of_right_label(self, weights: Floats, noise: float) -> Floats:
-        """For each sample, the probability that its label is not one of the random ones."""
-        probabilities = softmax(self.under(weights) + self.log_counts)
-        own = probabilities[np.arange(len(self.targets)), self.targets]
-        return chance_of_right_label(own, noise, probabilities.shape[1])
 
 
 def fit_supervised_weights(names: Sequence[str], folds: Sequence[FoldScores], classes: int) -> tuple[Floats, float]:

@@ -6,19 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, rank_within
-from fieldguide.methods.calibration import ValidationScores
+from fieldguide.base.fingerprints import shuffled
 from fieldguide.methods.gaussian import supervised
 from fieldguide.methods.gaussian.folds import Fold
 from fieldguide.methods.gaussian.zero_shot import seenness_of
 from fieldguide.methods.protocol import TrainingSet
-from fieldguide.methods.splits import splits
-from fieldguide.methods.sufficient_statistics import SufficientStatistics
+from fieldguide.statistics.logistic import LARGEST_LOGISTIC
+from fieldguide.statistics.sufficient_statistics import SufficientStatistics
+from fieldguide.validation.calibration import ValidationScores
+from fieldguide.validation.splits import splits
+from fieldguide.validation.wrong_labels import MOST_SAMPLES, LabelCheck
 
 # A class at least this far seen is *well known*, and the supervised ensemble scores it.
 WELL_KNOWN = 0.4
-# Stored samples x features x classes. Below the first, logistic regression costs little; above the second, too much.
-CHEAP_LOGISTIC, LARGEST_LOGISTIC = 1e8, 4e9
-# In between it runs only if the Gaussians underfit: if they make this share of their held-out errors in training too.
+# Stored samples x features x classes, below which logistic regression costs little.
+CHEAP_LOGISTIC = 1e8
+# Above that it runs only if the Gaussians underfit: if they make this share of their held-out errors in training too.
 UNDERFITTING = 0.33
 # Labels are checked one by one if, beyond doubt, more than this share of them looks random.
 TOLERATED_NOISE = 0.04
@@ -37,7 +40,7 @@ class SupervisedValidation:
     @classmethod
     def of(cls, statistics: SufficientStatistics, training_set: TrainingSet) -> "SupervisedValidation":
         """Validate on as many folds as give enough samples."""
-        folds = list(_folds(statistics, training_set, exhaustive=False))
+        folds = list(_folds(statistics, training_set))
         with_logistic = _logistic_is_worthwhile(statistics, folds)
         if not folds:
             return cls(folds, with_logistic, [], None, 0.0)
@@ -51,18 +54,6 @@ class SupervisedValidation:
         samples = sum(len(part.targets) for part in self.scores)
         return bool(self.noise - 2 * (self.noise / max(samples, 1)) ** 0.5 > TOLERATED_NOISE)
 
-    def wrong_labels(self, statistics: SufficientStatistics, training_set: TrainingSet) -> Booleans:
-        """Which stored samples more likely have a random label than a right one. Each class keeps its best."""
-        assert self.weights is not None
-        targets = statistics.reservoir.targets
-        chances = np.ones(len(targets))
-        for fold in _folds(statistics, training_set, exhaustive=True):
-            scores = fold.supervised_scores(self.with_logistic)
-            chances[scores.positions] = scores.chances_of_right_label(self.weights, self.noise)
-        best_first = np.argsort(-chances, kind="stable")
-        chances[best_first[rank_within(targets[best_first]) == 0]] = 1
-        return chances < 0.5
-
     def final_scores(self, zero_shot_weights: Floats) -> list[ValidationScores]:
         """Each fold's scores under both ensembles."""
         if self.weights is None:
@@ -71,15 +62,28 @@ class SupervisedValidation:
         return [fold.final_scores(scores.under(self.weights), zero_shot_weights) for fold, scores in pairs]
 
 
+def wrong_labels(statistics: SufficientStatistics, training_set: TrainingSet) -> Booleans:
+    """Which stored samples more likely have a wrong label than a right one. Each class keeps its best."""
+    reservoir, names = statistics.reservoir, training_set.descriptors.shared
+    first, others = reservoir[np.arange(len(reservoir))[:MOST_SAMPLES]], slice(MOST_SAMPLES, None)
+    units = np.where(first.grouped, first.folds.astype(np.uint64), shuffled(first.keys, statistics.seed))
+    names = None if names is None else np.nan_to_num(names)
+    check = LabelCheck.of(first.features, first.targets, units, len(training_set.descriptors), names)
+    wrong = np.append(check.wrong, check.further(reservoir.features[others], reservoir.targets[others])[0])
+    best_first = np.argsort(wrong, kind="stable")
+    wrong[best_first[rank_within(reservoir.targets[best_first]) == 0]] = 0
+    return wrong > 0.5
+
+
 def well_known_of(counts: Integers) -> Booleans:
     """Which classes have examples enough, beside the others, for the supervised ensemble to score them."""
     return seenness_of(counts) >= WELL_KNOWN
 
 
-def _folds(statistics: SufficientStatistics, training_set: TrainingSet, exhaustive: bool) -> Iterator[Fold]:
+def _folds(statistics: SufficientStatistics, training_set: TrainingSet) -> Iterator[Fold]:
     counts = statistics.counts()
     well_known = well_known_of(counts)
-    for split in splits(statistics, training_set, exhaustive):
+    for split in splits(statistics, training_set):
         if split.counts[well_known[split.classes]].any():
             yield Fold(split, statistics.reservoir, training_set, counts[split.classes], well_known[split.classes])
 

@@ -8,13 +8,14 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.head import NEVER, Head
-from fieldguide.methods.calibration import ValidationScores, calibrate
-from fieldguide.methods.estimate import UNSEEN_ADVANTAGE
 from fieldguide.methods.gaussian.prior_weights import zero_shot_prior
 from fieldguide.methods.gaussian.prototypes import PrototypeModel
-from fieldguide.methods.gaussian.scorers import Scorers, weighted_sum
-from fieldguide.methods.gaussian.stacking import fit_weights, shortlist
+from fieldguide.methods.gaussian.stacking import fit_weights
 from fieldguide.metrics import balanced_weights
+from fieldguide.statistics.scorers import Scorers, weighted_sum
+from fieldguide.statistics.shortlists import shortlist
+from fieldguide.validation.calibration import ValidationScores, calibrate
+from fieldguide.validation.estimate import UNSEEN_ADVANTAGE
 
 # Examples at which a class counts as half seen, beside classes with very many.
 HALF_SEEN = 15.0
@@ -71,23 +72,17 @@ class RoundScores:
     """Every base scorer's ``(samples, classes)`` scores in a round in which some classes play unseen ones."""
 
     base_scores: list[Floats]
-    features: Floats
     targets: Integers
     seenness: Floats
     classes: Integers
-    prototypes: PrototypeModel
+    features: Floats
 
     def under(self, weights: Floats) -> ValidationScores:
         """The ensemble's scores."""
         shares = _class_weights(weights, self.seenness)
         scores = sum(share * base for share, base in zip(shares, self.base_scores, strict=True))
         return ValidationScores(
-            np.asarray(scores, np.float32),
-            self.targets,
-            self.seenness,
-            self.features,
-            self.classes,
-            GaussianGenerator(self.prototypes, weights),
+            np.asarray(scores, np.float32), self.targets, self.seenness, self.classes, self.features
         )
 
     def terms(self, weights: Floats) -> Floats:

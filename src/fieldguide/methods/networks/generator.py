@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fieldguide.base.arrays import Floats
+from fieldguide.base.errors import require_extra
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.head import Head
 from fieldguide.methods.networks.recipe import Recipe
@@ -26,6 +27,7 @@ class NetworkGenerator:
     @cached_property
     def network(self) -> "PrototypeNetwork":
         """The network on the CPU, in evaluation mode."""
+        require_extra("torch", "torch")
         from fieldguide.methods.networks.model import PrototypeNetwork
 
         return PrototypeNetwork.restored(self.recipe, self.descriptor_size, self.feature_size, self.state)

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from fieldguide.base.errors import require_extra
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
-from fieldguide.methods.holdout import Holdout
 from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
 from fieldguide.methods.networks.strategies import STRATEGIES, Strategy, make_strategy
 from fieldguide.methods.protocol import FitResult, Method, TrainingSet
-from fieldguide.methods.samples import Samples, StoredSamples, select_preferred
-from fieldguide.methods.transform import FeatureTransform
-from fieldguide.methods.transform_selection import Survey, select_transform
+from fieldguide.statistics.samples import Samples, StoredSamples, select_preferred
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.statistics.transform_selection import Survey, select_transform
+from fieldguide.validation.holdout import Holdout
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
@@ -194,6 +195,7 @@ class ClassNormalization(Method):
     def _trained(
         self, training_set: TrainingSet, start: NetworkGenerator | None, replayed: Samples | None
     ) -> NetworkGenerator:
+        require_extra("torch", "torch")
         from fieldguide.methods.networks.training import train
 
         if start is not None and not training_set.samples:

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from fieldguide.methods.holdout import Holdout
 from fieldguide.methods.networks.generator import NetworkGenerator
-from fieldguide.methods.samples import StoredSamples
+from fieldguide.statistics.samples import StoredSamples
+from fieldguide.validation.holdout import Holdout
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.fingerprints import shuffled
 from fieldguide.base.settings import Settings
-from fieldguide.methods.samples import Samples, StoredSamples, in_turns
+from fieldguide.statistics.samples import Samples, StoredSamples, in_turns
 
 if TYPE_CHECKING:
     from torch import Tensor

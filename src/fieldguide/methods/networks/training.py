@@ -16,7 +16,7 @@ from fieldguide.methods.networks.model import OwnEmbedder, PrototypeNetwork
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.strategies import Strategy
 from fieldguide.methods.protocol import TrainingSet
-from fieldguide.methods.samples import Samples
+from fieldguide.statistics.samples import Samples
 
 # A recipe counted in steps runs longer where it would otherwise draw fewer samples than this for each class.
 LEAST_DRAWS_A_CLASS = 100

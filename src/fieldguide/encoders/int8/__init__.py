@@ -1,1 +1,0 @@
-"""Run an encoder on a CPU in 8-bit integers. PyTorch is needed only to convert it, once."""

@@ -1,0 +1,1 @@
+"""Run an encoder's network. ONNX Runtime runs the default ones, without PyTorch."""

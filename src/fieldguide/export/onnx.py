@@ -1,0 +1,67 @@
+"""Export a model as one ONNX file: encoder, transform, calibrated head and class names. It holds no samples."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from onnx import helper
+
+from fieldguide.base import limits
+from fieldguide.base.files import PathLike, check_writable, replacing
+from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.encoders.pipeline import encoder_for
+from fieldguide.encoders.text.tokenizing import new_tokenizer
+from fieldguide.export.onnx_graph import Graph, add_predictor
+from fieldguide.persistence.model_file import open_classifier
+from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
+
+
+def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) -> list[Path]:
+    """Write a model for ONNX Runtime. docs/deploy.md gives its inputs and outputs.
+
+    Args:
+        model: A fitted classifier, or the path of a model file.
+        path: The ONNX file to write. For texts the tokenizer goes beside it, as ``NAME.tokenizer.json``.
+        max_novelty: Above this, the output ``status`` is ``"unfamiliar"``.
+
+    Returns:
+        The files written.
+    """
+    check_writable(path)
+    check_thresholds(max_novelty=max_novelty)
+    with open_classifier(model) as parts:
+        predictor = parts.predictor()
+    predictor.ready()
+    spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
+    graph = Graph(spec and encoder_for(spec, kind).graph(), predictor.inputs.feature_size)
+    add_predictor(graph, predictor, max_novelty)
+    exported = graph.finished(len(predictor.labels), all(isinstance(label, int) for label in predictor.labels))
+    metadata = {
+        "classes": predictor.labels,
+        "takes": kind,
+        "feature_names": predictor.inputs.feature_names,
+        "encoder": spec and spec.record() | {"id": Path(spec.id).name if Path(spec.id).is_absolute() else spec.id},
+    }
+    helper.set_model_props(exported, {key: json.dumps(value) for key, value in metadata.items()})
+    size = sum(len(tensor.raw_data) for tensor in exported.graph.initializer)
+    limits.require_at_most(2**31 - 2**24, size, "One ONNX file would take {} bytes", "Use a smaller encoder.")
+    with replacing(path) as scratch:
+        scratch.write_bytes(exported.SerializeToString())
+        if spec is not None and kind == "texts":
+            written.append(tokenizer_path(path))
+            with replacing(written[-1]) as beside:
+                beside.write_text(_padding_tokenizer(spec), encoding="utf-8")
+    return written
+
+
+def tokenizer_path(path: PathLike) -> Path:
+    """Where an exported text model's tokenizer goes."""
+    return Path(path).with_suffix(".tokenizer.json")
+
+
+def _padding_tokenizer(spec: EncoderSpec) -> str:
+    """The encoder's tokenizer as JSON, set to pad a batch."""
+    tokenizer = new_tokenizer(spec)
+    if tokenizer.padding is None:
+        tokenizer.enable_padding()  # any id will do, since the mask hides it
+    return str(tokenizer.to_str())

@@ -1,0 +1,121 @@
+"""A predictor's steps as ONNX nodes."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from fieldguide import __version__
+from fieldguide.encoders.runtime.nodes import Nodes, empty_model
+from fieldguide.head import NEVER
+from fieldguide.novelty.detector import Detector
+from fieldguide.prediction.gate import Gate
+from fieldguide.prediction.predictor import Predictor
+
+
+class Graph(Nodes):
+    """Appends nodes to a model whose last value is ``features``, or to an empty one whose input that is."""
+
+    def __init__(self, encoder: Any, feature_size: int) -> None:
+        if encoder is None:
+            # Doubles, since raw measurements may need more digits than float32 has until they are shifted.
+            features = helper.make_tensor_value_info("features", TensorProto.DOUBLE, ["samples", feature_size])
+            encoder = empty_model([features])
+        del encoder.graph.output[:]
+        super().__init__(encoder, "fieldguide")
+
+    def unit(self, rows: str) -> str:
+        """Rows scaled to length 1; rows of zeros stay."""
+        length = self.node("ReduceL2", rows, np.array([1]))
+        return self.node("Div", rows, self.node("Max", length, np.array(1e-30, np.float32)))
+
+    def finished(self, classes: int, integer_labels: bool) -> Any:
+        """The model, with its outputs declared."""
+        label_type = TensorProto.INT64 if integer_labels else TensorProto.STRING
+        self.model.graph.output.extend(
+            [
+                helper.make_tensor_value_info("label", label_type, ["samples"]),
+                helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["samples", classes]),
+                helper.make_tensor_value_info("novelty", TensorProto.FLOAT, ["samples"]),
+                helper.make_tensor_value_info("status", TensorProto.STRING, ["samples"]),
+            ]
+        )
+        self.model.producer_name, self.model.producer_version = "fieldguide", __version__
+        return self.model
+
+
+def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> None:
+    """The steps of :class:`~fieldguide.statistics.transform.FeatureTransform`, the head and the novelty, as nodes."""
+    transform, head = predictor.ready()
+    rows = "features"
+    if transform.shift is not None and transform.scale is not None:
+        rows = graph.node("Cast", rows, to=TensorProto.DOUBLE)
+        rows = graph.node("Mul", graph.node("Sub", rows, transform.shift), transform.scale)
+    rows = graph.node("Cast", rows, to=TensorProto.FLOAT)
+    if transform.limit is not None:
+        rows = graph.node("Clip", rows, *(np.array(sign * transform.limit, np.float32) for sign in (-1, 1)))
+    if transform.arcsinh:
+        rows = graph.node("Asinh", rows)
+    if transform.squares:
+        rows = graph.node("Concat", rows, graph.node("Mul", rows, rows), axis=1)
+    if transform.root:
+        rows = graph.node("Mul", graph.node("Sign", rows), graph.node("Sqrt", graph.node("Abs", rows)))
+    if transform.unit:
+        rows = graph.unit(rows)
+    if transform.centre is not None:
+        rows = graph.unit(graph.node("Sub", rows, transform.centre))
+    scores = graph.node("Gemm", rows, head.weight, head.bias)
+    if predictor.active_gate is not None:
+        scores = _gated(graph, predictor.active_gate, scores, rows)
+    if (adaptation := predictor.adaptation) is not None:
+        scores = graph.node("Gemm", rows, adaptation.head.weight, scores, beta=adaptation.weight)
+        scores = graph.node("Add", scores, adaptation.head.bias)
+    scores = graph.node("Add", scores, predictor.prior_logits)
+    graph.node("Softmax", scores, output="probabilities", axis=1)
+    labels = predictor.classes if predictor.classes.dtype.kind == "i" else predictor.classes.astype(str).astype(object)
+    graph.node("Gather", labels, graph.node("ArgMax", scores, axis=1, keepdims=0), output="label")
+
+    novelty = _novelty(graph, predictor.familiarity.detectors if predictor.familiarity else [], rows)
+    is_unfamiliar = graph.node(
+        "Greater", graph.node("Identity", novelty, output="novelty"), np.array(max_novelty, np.float32)
+    )
+    statuses = np.array(["ok", "unfamiliar"], object)
+    graph.node("Gather", statuses, graph.node("Cast", is_unfamiliar, to=TensorProto.INT64), output="status")
+
+
+def _gated(graph: Graph, gate: Gate, scores: str, rows: str) -> str:
+    """The scores after :meth:`~fieldguide.prediction.gate.Gate.apply`."""
+
+    def best(of: str) -> str:
+        return graph.node("ReduceMax", of, np.array([1]))
+
+    well_known = [best(graph.node("Add", scores, np.where(gate.gated, NEVER, 0).astype(np.float32)))]
+    if len(gate.dropped.bias):
+        well_known.append(best(graph.node("Gemm", rows, gate.dropped.weight, gate.dropped.bias)))
+    reference = best(graph.node("Gemm", rows, gate.reference.weight, gate.reference.bias))
+    shift = graph.node("Sub", graph.node("Max", *well_known), reference)
+    return graph.node("Add", scores, graph.node("Mul", shift, gate.gated.astype(np.float32)))
+
+
+def _novelty(graph: Graph, detectors: list[Detector], rows: str) -> str:
+    """What :class:`~fieldguide.novelty.detector.Familiarity` gives."""
+    if not detectors:
+        return graph.node("Mul", graph.node("ReduceMax", rows, np.array([1]), keepdims=0), np.array(0, np.float32))
+
+    def squared_lengths(of: str) -> str:
+        return graph.node("ReduceSumSquare", of, np.array([1]))
+
+    logits = []
+    for detector in detectors:
+        centred = graph.node("Sub", rows, detector.origin)
+        nearest = graph.node("Gemm", centred, detector.anchors.weight, detector.anchors.bias)
+        squares = graph.node("Sub", squared_lengths(centred), graph.node("ReduceMax", nearest, np.array([1])))
+        if detector.projection.size:
+            squares = graph.node("Sub", squares, squared_lengths(graph.node("MatMul", centred, detector.projection)))
+        distances, knots = graph.node("Sqrt", graph.node("Relu", squares)), detector.distances.astype(np.float32)
+        # Linear interpolation, as a sum of one ramp for each stretch between two knots.
+        ramps = graph.node("Div", graph.node("Sub", distances, knots[:-1]), np.diff(knots))
+        ramps = graph.node("Clip", ramps, np.array(0, np.float32), np.array(1, np.float32))
+        rise = graph.node("MatMul", ramps, np.diff(detector.logits).astype(np.float32))
+        logits.append(graph.node("Add", rise, np.array(detector.logits[0], np.float32)))
+    return graph.node("Sigmoid", graph.node("Min", *logits))

@@ -1,0 +1,156 @@
+"""Derive the predictor from what a model was given. Every operation ends here, so none can leave a part stale."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fieldguide.base.arrays import Integers, positions_in
+from fieldguide.encoders.descriptions import probed
+from fieldguide.head import Head
+from fieldguide.model.adapting import adaptation_of
+from fieldguide.model.examples import retained_examples
+from fieldguide.model.fitting import updated
+from fieldguide.model.state import Model
+from fieldguide.novelty.detector import Familiarity
+from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means, screened_examples
+from fieldguide.novelty.of_names import from_names
+from fieldguide.prediction.gate import Gate
+from fieldguide.prediction.predictor import About, Predictor
+from fieldguide.prediction.prior import Prior
+from fieldguide.statistics.samples import Samples
+from fieldguide.validation.estimate import Estimate, Outcomes, estimate_of
+
+# Scoring the held-out samples takes time, so only this many of the classes outside validation compete for them.
+MOST_RIVALS = 5000
+
+
+def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = None) -> Model:
+    """The model with its head, prior, estimate, novelty and adaptation up to date.
+
+    Args:
+        before: The model as the operation found it. It only saves time: a part whose inputs are the same is kept.
+        model: After the operation. Its predictor is out of date, but for the input format and the transform.
+        device: Where networks and encoders run.
+        fresh: The samples just learned, for the novelty of a method that retains few or none.
+    """
+    if model.method is None and model.solution is None:
+        predictor = _narrowed(before, model)
+    elif model.registry is before.registry and model.index is before.index and model.solution is before.solution:
+        predictor = model.predictor
+    else:
+        if model.needs_solving():
+            model = updated(model, device)
+        predictor = _assembled(before, model)
+    model = replace(model, predictor=replace(predictor, adaptation=None, about=_about(model, predictor.about)))
+    if predictor.head is None:
+        return replace(model, predictor=replace(model.predictor, familiarity=None))
+
+    registry = model.registry
+    if registry.shared_space and registry.probes is None and registry.text_encoder:  # as in format 1
+        model = replace(model, registry=replace(registry, probes=probed(registry.text_encoder, device)))
+    model = replace(model, predictor=replace(model.predictor, familiarity=_familiarity(before, model, fresh)))
+    return replace(model, predictor=replace(model.predictor, adaptation=adaptation_of(model)))
+
+
+def solved(model: Model, device: str) -> Model:
+    """The model, solved again if its head came from another version of the solver."""
+    return refreshed(model, updated(model, device), device) if model.needs_solving() else model
+
+
+def _narrowed(before: Model, model: Model) -> Predictor:
+    """A stored model of a user's own method has only its columns, so it can only lose some or rename them."""
+    columns = positions_in(before.registry.active_rows, model.registry.active_rows)
+    if (columns < 0).any() or model.registry.table.texts is not before.registry.table.texts:
+        model.own_method()
+    return replace(before.predictor[columns], labels=model.registry.labels(model.registry.active_rows))
+
+
+def _assembled(before: Model, model: Model) -> Predictor:
+    """A calibrated column for every active class, the prior and the estimate."""
+    table, active_rows, old = model.registry.table, model.registry.active_rows, model.predictor
+    counts = np.bincount(model.index.table_rows, minlength=len(table))
+    labels, seen, about = model.registry.labels(active_rows), counts[active_rows] > 0, replace(old.about, estimate=None)
+    if model.solution is None:
+        return Predictor(labels, seen, old.inputs, old.transform, None, Prior.flat(len(labels)), about)
+
+    result, calibration, unseen_rows = model.solution.result, model.solution.calibration, active_rows[~seen]
+    head = Head.gather(
+        active_rows,
+        (model.target_rows, result.head / calibration.temperature),
+        *_generated_columns(before, model, unseen_rows),
+    )
+    class_logits, unseen_share = model.class_prior.logits(counts, active_rows)
+    offsets = np.zeros(len(table))
+    offsets[model.target_rows] = calibration.prior_offsets(result.seenness)
+    offsets[unseen_rows] = 0
+    prior = Prior(offsets[active_rows], class_logits[active_rows], calibration.balance, unseen_share)
+
+    gate = None
+    if result.well_known is not None and result.reference is not None:
+        gated = ~np.isin(active_rows, model.target_rows[result.well_known])
+        gate = Gate(gated, result.reference, result.head[result.well_known & ~np.isin(model.target_rows, active_rows)])
+    predictor = Predictor(labels, seen, old.inputs, old.transform, head, prior, about, gate)
+    return replace(predictor, about=replace(about, estimate=_estimate(model, predictor)))
+
+
+def _generated_columns(before: Model, model: Model, rows: Integers) -> list[tuple[Integers, Head]]:
+    """The columns of these unseen classes, as parts for :meth:`Head.gather`."""
+    kept_rows, parts = rows[:0], []
+    if model.solution is before.solution and before.predictor.head is not None:
+        kept_rows = np.intersect1d(rows, before.registry.active_rows)
+        kept_rows = kept_rows[model.registry.table.raw(kept_rows).same_as(before.registry.table.raw(kept_rows))]
+        is_kept = np.isin(before.registry.active_rows, kept_rows)
+        parts.append((np.where(is_kept, before.registry.active_rows, -1), before.predictor.head))
+    new_rows = np.setdiff1d(rows, kept_rows)
+    return [*parts, (new_rows, model.generated_head(model.registry.table.raw(new_rows)))]
+
+
+def _estimate(model: Model, predictor: Predictor) -> Estimate | None:
+    """What validation says under the prior, with the classes that took no part in it competing."""
+    solution, active_rows = model.solution, model.registry.active_rows
+    if solution is None or solution.as_unseen is None or predictor.head is None:
+        return None
+    validation = solution.result.validation
+    columns = positions_in(active_rows, model.target_rows[validation[0].classes])
+    outside = np.setdiff1d(np.flatnonzero(model.registry.table.described(active_rows)), columns)
+    sampled = outside[:: 1 + len(outside) // MOST_RIVALS]
+    unseen, seen = sampled[~predictor.seen[sampled]], sampled[predictor.seen[sampled]]
+    rivals = Head.join(predictor.head[unseen], model.generated_head(model.registry.table.raw(active_rows[seen])))
+    prior = predictor.prior
+    rivals = Head(rivals.weight, rivals.bias + prior.class_logits[np.append(unseen, seen)].astype(np.float32))
+    logits = np.where(columns >= 0, prior.class_logits[columns] + prior.seen_advantage(predictor.seen), -np.inf)
+    parts = [Outcomes.of(part, solution.calibration, logits, rivals, solution.as_unseen) for part in validation]
+    return estimate_of(parts, has_unseen=not predictor.seen.all())
+
+
+def _about(model: Model, about: About) -> About:
+    """What the model holds of its data."""
+    retained, statistics = {}, []
+    if model.method is not None and model.training_state is not None:
+        retained, statistics = model.method.retained_samples(model.training_state), model.method.retained_statistics()
+    if model.warm_up is not None:
+        retained["warm-up"] = len(model.warm_up)
+    if model.pool is not None:
+        retained["pool"] = len(model.pool)
+    return replace(about, samples=len(model.index), retained=retained, retained_statistics=statistics)
+
+
+def _familiarity(before: Model, model: Model, fresh: Samples | None) -> Familiarity:
+    """Detectors for the active classes, whatever the method. docs/gaussian.md explains them."""
+    registry, predictor, earlier = model.registry, model.predictor, before.predictor.familiarity
+    has_names = model.names_share_the_space()
+    seen_rows = [set(each.registry.active_rows[each.predictor.seen].tolist()) for each in (before, model)]
+    is_unchanged = model.solution is before.solution and seen_rows[0] == seen_rows[1]
+    if earlier is not None and is_unchanged and (registry is before.registry or not has_names):
+        of_seen, of_unseen = earlier.of_seen, earlier.of_unseen
+    else:
+        wanted = examples_wanted(predictor.transformed_size, len(model.target_rows))
+        examples = screened_examples(retained_examples(model, wanted, fresh))
+        if earlier is not None and len(examples) == 0 and predictor.seen.any():  # the method retains no examples
+            of_seen, of_unseen = earlier.of_seen, earlier.of_unseen
+        else:
+            of_seen, of_unseen = from_means(examples), None if has_names else from_all_classes(examples)
+        if has_names:
+            of_unseen = from_names(registry.table[registry.active_rows], registry.probes, examples)
+    expects_unseen = of_seen is None or len(of_seen.anchors.bias) < len(predictor.labels) or not predictor.seen.all()
+    return Familiarity(of_seen, of_unseen, expects_unseen)

@@ -1,0 +1,1 @@
+"""How strange an input is."""

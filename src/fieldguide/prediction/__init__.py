@@ -1,0 +1,1 @@
+"""Apply a trained model. On features, NumPy alone does it."""

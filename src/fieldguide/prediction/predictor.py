@@ -1,0 +1,377 @@
+"""Apply a stored head. On features this needs NumPy alone, so it starts in a tenth of a second."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, slices, softmax
+from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.base.files import PathLike
+from fieldguide.base.progress import with_progress
+from fieldguide.data.dataset import as_dataset
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import Label, Names, label_array
+from fieldguide.head import Head
+from fieldguide.novelty.detector import Familiarity
+from fieldguide.prediction.adaptation import Adaptation
+from fieldguide.prediction.gate import Gate
+from fieldguide.prediction.input_format import InputFormat
+from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, check_thresholds, joined, warn_of_strangers
+from fieldguide.prediction.prior import Prior
+from fieldguide.statistics.transform import FeatureTransform
+from fieldguide.validation.estimate import Estimate
+
+# `classify` holds the features of so many images or texts at a time.
+ENCODED_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True)
+class About:
+    """How a model came to be.
+
+    Attributes:
+        method: The method's name.
+        settings: Its settings in force.
+        seed: The seed.
+        samples: Distinct samples learned.
+        updates: Changes since it was trained.
+        retained: How many real samples' features the file holds, by purpose.
+        retained_statistics: What else it holds of the data, in words.
+        estimate: Its expected accuracy, where that could be estimated.
+    """
+
+    method: str
+    settings: dict[str, Any]
+    seed: int
+    samples: int = 0
+    updates: int = 0
+    retained: dict[str, int] = field(default_factory=dict)
+    retained_statistics: list[str] = field(default_factory=list)
+    estimate: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The part of a model that predicts.
+
+    Wherever ``X`` is taken, it is a ``(samples, features)`` array, tensor or DataFrame, a list of texts or of
+    images (paths, bytes, arrays or PIL images), or a :class:`~fieldguide.data.Dataset`.
+
+    Attributes:
+        labels: The classes, sorted. Score columns follow this order.
+        seen: ``(columns,)``: which of them have examples.
+        inputs: What it takes.
+        transform: Applied to the features. ``None`` until a sample has arrived.
+        head: At its calibrated temperature, without the prior. ``None`` until enough classes have examples.
+        prior: Added to the head's scores. The softmax of the sum is the probabilities.
+        about: How it came to be.
+        gate: Applied between the head and the prior, for a method that has one.
+        adaptation: Applied after the gate, if the model has adapted to a pool.
+        familiarity: Gives each input its novelty. A model of format 1 has none until its first update.
+    """
+
+    labels: list[Label]
+    seen: Booleans
+    inputs: InputFormat
+    transform: FeatureTransform | None
+    head: Head | None
+    prior: Prior
+    about: About
+    gate: Gate | None = None
+    adaptation: Adaptation | None = None
+    familiarity: Familiarity | None = None
+
+    def __post_init__(self) -> None:
+        columns = (len(self.labels),)
+        if self.seen.shape != columns or self.prior.offsets.shape != columns:
+            raise ValueError("The prior does not fit the classes.")
+        if self.head is not None and self.head.weight.shape != (self.transformed_size, *columns):
+            raise ValueError("The head does not fit the classes and the feature size.")
+        if self.gate is not None and self.gate.gated.shape != columns:
+            raise ValueError("The gate does not fit the classes.")
+        if self.adaptation is not None and self.adaptation.head.weight.shape != (self.transformed_size, *columns):
+            raise ValueError("The adaptation does not fit the classes and the feature size.")
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Predictor":
+        """Read only what predicts from a model file.
+
+        Args:
+            path: A file written by ``fieldguide train`` or ``save``.
+
+        Returns:
+            The predictor.
+        """
+        from fieldguide.persistence.model_file import open_model  # it builds predictors, so it imports this module
+
+        with open_model(path) as file:
+            return file.predictor()
+
+    @property
+    def transformed_size(self) -> int:
+        """Columns of the features as the head takes them."""
+        size = self.inputs.feature_size
+        return size if self.transform is None else self.transform.output_size(size)
+
+    @cached_property
+    def active_gate(self) -> Gate | None:
+        """The gate, unless it has nothing to act on."""
+        return self.gate if self.gate is not None and self.gate.gated.any() else None
+
+    @cached_property
+    def prior_logits(self) -> Floats:
+        """``(columns,)``: what the prior adds to the scores."""
+        return self.prior.logits(self.seen)
+
+    @cached_property
+    def classes(self) -> Array:
+        """The labels as an array."""
+        return label_array(self.labels)
+
+    @cached_property
+    def _shared_labels(self) -> Array:
+        """In an array of strings, every row would hold a copy as long as the longest."""
+        return self.classes.astype(object) if self.classes.dtype.kind == "U" else self.classes
+
+    @cached_property
+    def names(self) -> Names:
+        """Finds a class's column."""
+        return Names(self.labels)
+
+    def ready(self) -> tuple[FeatureTransform, Head]:
+        """Check that the model has learned enough to predict.
+
+        Returns:
+            The transform and the head.
+        """
+        if self.transform is None or self.head is None:
+            raise InputError(
+                "The model has examples of too few classes to predict "
+                f"({listing(self.classes[self.seen].tolist()) or 'none'}). "
+                "It has kept them; let it learn from more classes."
+            )
+        return self.transform, self.head
+
+    @cached_property
+    def _head_with_prior(self) -> Head:
+        """All of the scoring in one head, where there is no gate."""
+        assert self.head is not None
+        if self.adaptation is None:
+            return Head(self.head.weight, self.head.bias + self.prior_logits)
+        own, more = self.head * self.adaptation.weight, self.adaptation.head
+        return Head(own.weight + more.weight, own.bias + more.bias + self.prior_logits)
+
+    def only(self, labels: Sequence[Label]) -> "Predictor":
+        """Choose among some classes alone.
+
+        Args:
+            labels: The classes to allow.
+
+        Returns:
+            A predictor with only their columns, whose scores differ from one another as they did.
+        """
+        columns = np.unique([self.names.require(label, "the model's classes") for label in labels])
+        return replace(self, prior=self.prior.with_fixed_bonus(self.seen))[columns]
+
+    def __getitem__(self, columns: Integers) -> "Predictor":
+        labels = [self.labels[column] for column in columns.tolist()]
+        head = None if self.head is None else self.head[columns]
+        gate = None if self.gate is None or self.head is None else self.gate.for_columns(self.head, columns)
+        adaptation = self.adaptation and replace(self.adaptation, head=self.adaptation.head[columns])
+        seen, prior = self.seen[columns], self.prior[columns]
+        return replace(self, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=adaptation)
+
+    def with_unseen_share(self, share: float) -> "Predictor":
+        """Say how many of the inputs belong to unseen classes. It replaces any share given before.
+
+        Args:
+            share: From 0 to 1. Calibration assumes a half.
+
+        Returns:
+            A predictor whose probabilities are reweighted by Bayes' rule.
+        """
+        if not 0 <= share <= 1:
+            raise InputError(f"The unseen share must lie between 0 and 1, not {share}. Write 5% as 0.05.")
+        return replace(self, prior=replace(self.prior, unseen_share=share))
+
+    def score_blocks(self, inputs: Inputs, out: Floats | None = None) -> Iterator[tuple[slice, Floats]]:
+        """Score a bounded number of rows at a time.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded(X)``.
+            out: A ``(samples, classes)`` float32 array to write the scores into.
+
+        Returns:
+            Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
+        """
+        for rows, transformed in self._transformed_blocks(inputs):
+            yield rows, self._scores(transformed, None if out is None else out[rows])
+
+    def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
+        transform, head = self.ready()
+        is_unreadable = np.zeros((len(inputs), 1), bool)
+        is_unreadable[list(inputs.unreadable)] = True
+        for rows in with_progress(row_blocks(len(inputs), max(head.weight.shape)), len(inputs), "Scoring"):
+            block = inputs.items[rows]
+            if is_unreadable[rows].any():
+                block = np.where(is_unreadable[rows], 0, block)
+            with naming(inputs.source):
+                transformed = transform(block, range(rows.start, rows.stop))
+            yield rows, transformed
+
+    def _scores(self, transformed: Floats, out: Floats | None) -> Floats:
+        if self.active_gate is None or self.head is None:
+            return self._head_with_prior(transformed, out)
+        scores = self.head(transformed, out)
+        self.active_gate.apply(scores, transformed)
+        if self.adaptation is not None:
+            scores *= self.adaptation.weight
+            scores += self.adaptation.head(transformed)
+        scores += self.prior_logits
+        return scores
+
+    def decision_function(self, X: Any, device: str = "auto") -> Floats:
+        """Score every class.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, classes)`` calibrated scores, whose softmax is the probabilities.
+        """
+        inputs = self.inputs.encoded(X, device)
+        scores = np.empty((len(inputs), len(self.labels)), np.float32)
+        for _ in self.score_blocks(inputs, out=scores):
+            pass
+        return scores
+
+    def predict_proba(self, X: Any, device: str = "auto") -> Floats:
+        """Give every class's probability.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, classes)`` probabilities, whose columns follow ``labels``.
+        """
+        scores = self.decision_function(X, device)
+        for rows in row_blocks(*scores.shape):
+            softmax(scores[rows], out=scores[rows])
+        return scores
+
+    def predict(self, X: Any, device: str = "auto") -> Array:
+        """Name the most likely class.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples,)`` labels.
+        """
+        inputs = self.inputs.encoded(X, device)
+        columns = np.empty(len(inputs), np.intp)
+        for rows, block in self.score_blocks(inputs):
+            block.argmax(1, out=columns[rows])
+        return self.classes[columns]
+
+    def top_k(self, X: Any, k: int = 1, device: str = "auto") -> tuple[Array, Floats]:
+        """Name the most likely classes.
+
+        Args:
+            X: The inputs.
+            k: How many for each, at most all.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples, k)`` labels, best first, and their ``(samples, k)`` probabilities.
+        """
+        predictions = self.predictions(self.inputs.encoded(X, device), k, with_novelty=False)
+        return predictions.top_labels.astype(self.classes.dtype), predictions.top_probabilities
+
+    def novelty(self, X: Any, device: str = "auto") -> Floats:
+        """Say how strange each input is.
+
+        Args:
+            X: The inputs.
+            device: Where an encoder runs.
+
+        Returns:
+            ``(samples,)`` values from 0 to 1: the share of inputs of known classes, seen or unseen, that look less
+            strange. They are all 0 if the model has too little to judge by.
+        """
+        inputs = self.inputs.encoded(X, device)
+        novelty = np.zeros(len(inputs))
+        for rows, transformed in self._transformed_blocks(inputs) if self.familiarity else ():
+            novelty[rows] = self._novelty(transformed)
+        return novelty
+
+    def _novelty(self, transformed: Floats) -> Floats | float:
+        return 0.0 if self.familiarity is None else self.familiarity(transformed)
+
+    def classify(
+        self,
+        X: Any,
+        *,
+        min_confidence: float = 0.0,
+        max_novelty: float = MAX_NOVELTY,
+        top_k: int = 1,
+        device: str = "auto",
+    ) -> Predictions:
+        """Label the inputs that the model knows and is sure enough of. Warns if far too many are unfamiliar.
+
+        Args:
+            X: The inputs.
+            min_confidence: Below this probability an input is ``"unsure"`` and gets no label.
+            max_novelty: Above this :meth:`novelty` an input is ``"unfamiliar"`` and gets no label. 1 turns that off.
+            top_k: How many of the most likely classes to keep for each input.
+            device: Where an encoder runs.
+
+        Returns:
+            A label, confidence, status and guess for every input, readable or not.
+        """
+        check_thresholds(min_confidence, max_novelty)
+        inputs = as_dataset(X, strings_are=self.inputs.kind).inputs
+        parts: Iterable[Inputs] = [inputs]
+        if not inputs.are_encoded and len(inputs) > ENCODED_AT_ONCE:
+            blocks = with_progress(slices(len(inputs), ENCODED_AT_ONCE), len(inputs), "Labelling")
+            parts = (inputs[np.arange(rows.start, rows.stop)] for rows in blocks)
+        predictions = joined(
+            [self.predictions(self.inputs.encoded_as_far_as_readable(p, device), top_k) for p in parts]
+        )
+        predictions = predictions.with_thresholds(min_confidence, max_novelty)
+        warn_of_strangers(predictions)
+        return predictions
+
+    def predictions(self, inputs: Inputs, top_k: int = 1, with_novelty: bool = True) -> Predictions:
+        """Do the work of :meth:`classify`, with its default thresholds and without its warning.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded_as_far_as_readable(X)``.
+            top_k: How many of the most likely classes to keep for each input.
+            with_novelty: If not, every novelty is 0.
+
+        Returns:
+            The predictions.
+        """
+        if top_k < 1:
+            raise InputError(f"The number of labels to give must be at least 1, not {top_k}.")
+        k, novelty = min(top_k, len(self.labels)), np.zeros(len(inputs))
+        columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
+        for rows, transformed in self._transformed_blocks(inputs):
+            block = self._scores(transformed, None)
+            best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
+            columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
+            probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
+            if with_novelty:
+                novelty[rows] = self._novelty(transformed)
+        labels = self._shared_labels[columns]
+        if unreadable := list(inputs.unreadable):
+            labels = labels.astype(object)
+            labels[unreadable], probabilities[unreadable], novelty[unreadable] = None, np.nan, np.nan
+        return Predictions(labels, probabilities, novelty, inputs.unreadable)

@@ -1,0 +1,1 @@
+"""Hold out samples and classes, to calibrate a model and to estimate its accuracy."""

@@ -1,0 +1,183 @@
+"""The review page's endpoints. All of them lie under a random path, which is the token."""
+
+import io
+import secrets
+from collections.abc import Callable
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fieldguide.base.errors import InputError, naming
+from fieldguide.base.files import PathLike, check_writable, locked
+from fieldguide.data.dataset import as_dataset
+from fieldguide.data.skipping import report_unreadable
+from fieldguide.data.tables.text import as_cell
+from fieldguide.prediction.predictor import Predictor
+from fieldguide.report.csv_files import write_columns
+from fieldguide.web import hosting
+from fieldguide.web.review import labels_file
+from fieldguide.web.review.labels_file import Decision
+from fieldguide.web.review.pool import ReviewPool, require_viewable
+from fieldguide.web.review.session import Choice, Session
+from fieldguide.web.review.views import UPCOMING, Views
+
+BODY_BYTES = 1_000_000
+PHOTO_PIXELS = {"large": 1024, "small": 320}
+MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+WITHOUT_LABEL = (labels_file.NONE_OF_THESE, labels_file.SKIPPED)
+WITH_LABEL = (labels_file.ACCEPTED, labels_file.CORRECTED, labels_file.CONFIRMED, labels_file.CHECKED)
+
+
+def review(
+    model: PathLike,
+    X: Any,
+    labels: PathLike | None = None,
+    port: int = 0,
+    *,
+    device: str = "auto",
+    report: Callable[[str], object] = print,
+) -> None:
+    """Serve a page on loopback for labelling inputs, until SIGINT or SIGTERM. docs/review.md describes it.
+
+    Args:
+        model: A model file. It learns the labels as they come.
+        X: Texts or the paths of photos, or a data set of them.
+        labels: The CSV file of decisions, which an earlier run may have begun. By default ``NAME.labels.csv``,
+            beside the model.
+        port: The port; 0 takes a free one.
+        device: Where networks and encoders run.
+        report: Is told the page's address, and at the end what was done.
+    """
+    labels = Path(model).with_suffix(".labels.csv") if labels is None else Path(labels)
+    predictor = Predictor.load(model)
+    data = as_dataset(X, strings_are=predictor.inputs.kind)
+    require_viewable(data.inputs)
+    with naming(model):
+        predictor.ready()
+    check_writable(model)
+    if labels.suffix.lower() != ".csv":
+        raise InputError(f"{labels} would not be read back as a table. Give it the extension .csv.")
+
+    with locked(labels, wait=False), hosting.bound_socket(hosting.LOOPBACK, port) as bound:
+        labels_file.rows_in(labels)  # a file that will not do is refused before the wait for the encoder
+        features = predictor.inputs.encoded_as_far_as_readable(data, device)
+        report_unreadable(data, features, "They are not shown.")
+        session, token = Session(Path(model), ReviewPool(data, features), labels, device), secrets.token_urlsafe(24)
+        with session.learning_in_background():
+            hosting.run(_application(session, token), bound, lambda at: report(f"Open {at}/{token}/ (Ctrl+C stops)"))
+    if session.problem:
+        raise InputError(f"{labels} has every decision, but {model} could not learn them all. {session.problem}")
+    if count := sum(bool(decision.label) for decision in session.file.decisions.values()):
+        report(f"{model} has learned the labels in {labels} ({count:,}).")
+
+
+def _application(session: Session, token: str) -> ASGIApp:
+    page = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
+
+    async def static(request: Request) -> Response:
+        if (name := request.path_params.get("name", "index.html")) not in page:
+            raise HTTPException(404)
+        return Response(page[name], media_type=MEDIA_TYPES[Path(name).suffix])
+
+    def state(request: Request) -> Response:
+        return hosting.as_json(_state(session, request, []))
+
+    async def decide(request: Request) -> Response:
+        choices = _choices(session, hosting.json_object(await hosting.body_of(request, BODY_BYTES)))
+        overruled = await _saving(session.decide, choices)
+        return hosting.as_json(await run_in_threadpool(_state, session, request, []) | {"overruled": overruled})
+
+    async def undo(request: Request) -> Response:
+        rows = await _saving(session.undo)
+        return hosting.as_json(await run_in_threadpool(_state, session, request, rows) | {"undone": rows})
+
+    def photo(request: Request) -> Response:
+        from fieldguide.report.thumbnails import thumbnail
+
+        inputs, pixels = session.pool.data.inputs, PHOTO_PIXELS.get(request.path_params["size"])
+        if inputs.kind != "images" or pixels is None:
+            raise HTTPException(404)
+        path = inputs.items[_row(session, request.path_params["row"])]
+        try:
+            return Response(thumbnail(path, pixels), media_type="image/jpeg", headers={"cache-control": "max-age=3600"})
+        except Exception:  # it was readable at the start
+            raise HTTPException(404, "The photo has been moved or changed.") from None
+
+    def download(_: Request) -> Response:
+        session.catch_up()
+        write_columns(content := io.BytesIO(), Views(session).all_labels())
+        headers = {"content-disposition": 'attachment; filename="all-labels.csv"'}
+        return Response(content.getvalue(), media_type="text/csv", headers=headers)
+
+    app = hosting.application([
+        Route("/{token}/", static),
+        Route("/{token}/state", state),
+        Route("/{token}/decide", decide, methods=["POST"]),
+        Route("/{token}/undo", undo, methods=["POST"]),
+        Route("/{token}/photo/{size}/{row:int}", photo),
+        Route("/{token}/all-labels.csv", download),
+        Route("/{token}/{name}", static),
+    ])  # fmt: skip
+
+    async def with_token(scope: Scope, receive: Receive, send: Send) -> None:
+        given = scope.get("path", f"/{token}").removeprefix("/").partition("/")[0]
+        refusal = hosting.as_json({"error": "Open the whole address that `fieldguide review` printed."}, 403)
+        await (app if secrets.compare_digest(ascii(given), ascii(token)) else refusal)(scope, receive, send)
+
+    return with_token
+
+
+async def _saving(step: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return await run_in_threadpool(step, *arguments)
+    except OSError as error:
+        raise HTTPException(503, f"The labels file cannot be written ({error.strerror}). Is it open?") from None
+
+
+def _state(session: Session, request: Request, first: list[int]) -> dict[str, Any]:
+    views, query = Views(session), request.query_params
+    start = int(query["start"][:9]) if query.get("start", "").isdecimal() else 0
+    match query.get("view"):
+        case "label":
+            shown = [_row(session, int(query["row"][:9]))] if query.get("row", "").isdecimal() else []
+            view = views.upcoming([*first, *shown])
+            if view["total"] < UPCOMING:
+                session.hurry()
+        case "grid" | "labelled" as name:
+            view = views.of_class(query.get("class", ""), name == "labelled", start)
+        case "unfamiliar":
+            view = views.unfamiliar(start)
+        case "aside":
+            view = views.set_aside(start)
+        case "suspects":
+            session.hurry()
+            view = views.suspects(start)
+        case _:
+            view = {}
+    return {"summary": views.summary(), **view}
+
+
+def _choices(session: Session, body: dict[str, Any]) -> list[Choice]:
+    choices = []
+    for choice in body["choices"] if isinstance(body.get("choices"), list) else [None]:
+        match choice:
+            case {"row": int(row), "was": str(was), "label": str(label), "guess": str(guess), "status": status} if (
+                status in (WITH_LABEL if as_cell(label) else WITHOUT_LABEL)
+            ):
+                choices.append(Choice(_row(session, row), was, Decision(as_cell(label), guess, status)))
+            case _:
+                raise HTTPException(400, "The body must hold choices, each with a row, was, label, guess and status.")
+    return choices
+
+
+def _row(session: Session, row: int) -> int:
+    if not (0 <= row < len(session.pool.keys) and session.pool.is_offered[row]):
+        raise HTTPException(404, "There is no such input.")
+    return int(row)

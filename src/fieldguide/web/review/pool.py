@@ -1,0 +1,109 @@
+"""The inputs under review, and what one version of the model makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from fieldguide.base.arrays import Booleans, Integers, positions_in
+from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys
+from fieldguide.classifier.core import Classifier
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.inputs import Inputs
+from fieldguide.inspection.suggestion import suggest
+from fieldguide.model.state import Model
+from fieldguide.prediction.predictions import Predictions
+
+CANDIDATES, SUGGESTIONS = 5, 60
+
+
+@dataclass(frozen=True)
+class ReviewPool:
+    """Photo files or texts, with their features. Copies of an input share the decision about the first of them."""
+
+    data: Dataset
+    features: Inputs
+
+    @cached_property
+    def keys(self) -> Keys:
+        """Each row's fingerprint."""
+        return self.features.fingerprints()
+
+    @cached_property
+    def originals(self) -> Integers:
+        """For each row, the first one with the same content. An unreadable row is its own."""
+        rows, originals = self.features.readable_rows, np.arange(len(self.keys))
+        _, firsts, copies = np.unique(self.keys[rows], return_index=True, return_inverse=True)
+        originals[rows] = rows[firsts[copies]]
+        return originals
+
+    @cached_property
+    def is_offered(self) -> Booleans:
+        """Which rows are readable, and not copies."""
+        is_offered: Booleans = self.originals == np.arange(len(self.keys))
+        is_offered[list(self.features.unreadable)] = False
+        return is_offered
+
+    def learned_labels(self, model: Model, rows: Sequence[int]) -> list[str]:
+        """The label under which the model has learned each row, or an empty string."""
+        table_rows = np.append(model.index.table_rows, -1)[model.index.find(self.keys[list(rows)])]
+        return ["" if row < 0 else str(model.registry.table.labels[row]) for row in table_rows.tolist()]
+
+
+def require_viewable(inputs: Inputs) -> None:
+    """Refuse inputs that the page could not show, or a labels file could not name."""
+    if inputs.are_encoded:
+        raise InputError(f"{inputs.prefix}Features give nothing to look at. Give photos or texts, or use `suggest`.")
+    if inputs.kind == "images" and not all(image is None or isinstance(image, Path) for image in inputs.items):
+        raise InputError(f"{inputs.prefix}A labels file can name only photo files. Save them so, or use `suggest`.")
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """What one version of the model makes of the pool.
+
+    Attributes:
+        classifier: That version.
+        pool: The inputs.
+        predictions: For every row.
+        learned: The column of the class that each row has been learned under, or -1.
+        suggested: The rows to label next, best first.
+    """
+
+    classifier: Classifier
+    pool: ReviewPool
+    predictions: Predictions
+    learned: Integers
+    suggested: Integers
+
+    @classmethod
+    def of(cls, classifier: Classifier, pool: ReviewPool, without_label: Sequence[int]) -> "Snapshot":
+        """The rows ``without_label`` were skipped or fit no class, so their like need not be shown again."""
+        model = classifier.model_
+        predictions = model.predictor.predictions(pool.features, CANDIDATES)
+        columns = np.append(positions_in(model.registry.active_rows, model.index.table_rows), -1)
+        suggested = suggest(model, pool.features, SUGGESTIONS, without_label, predictions)
+        return cls(classifier, pool, predictions, columns[model.index.find(pool.keys)], suggested)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes, by column."""
+        return list(map(str, self.classifier.predictor_.labels))
+
+    @cached_property
+    def guessed(self) -> Integers:
+        """The column of each row's guess, or -1."""
+        columns = {label: column for column, label in enumerate(self.classifier.predictor_.labels)}
+        return np.array([columns.get(guess, -1) for guess in self.predictions.guess.tolist()])
+
+    @cached_property
+    def suspects(self) -> list[tuple[int, str, float]]:
+        """The learned rows whose labels are likely wrong, with the label to give instead and the probability."""
+        rows = np.flatnonzero(self.pool.is_offered & (self.learned >= 0))
+        if len(np.unique(self.learned[rows])) < 2:
+            return []
+        audit = self.classifier.audit(self.pool.features[rows], self.classifier.classes_[self.learned[rows]])
+        return list(zip(rows[audit.rows].tolist(), map(str, audit.suggested), audit.probability.tolist(), strict=True))

@@ -1,0 +1,104 @@
+"""The server's endpoints."""
+
+import asyncio
+import re
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from fieldguide.base import limits
+from fieldguide.base.devices import check_device_name
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
+from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
+from fieldguide.web import hosting
+from fieldguide.web.server.batching import Batcher
+from fieldguide.web.server.bodies import inputs_in
+from fieldguide.web.server.reloading import WatchedModel
+from fieldguide.web.server.schema import openapi_schema
+
+
+def serve(
+    model: PathLike,
+    host: str = hosting.LOOPBACK,
+    port: int = 8000,
+    *,
+    token: str | None = None,
+    min_confidence: float = 0.0,
+    max_novelty: float = MAX_NOVELTY,
+    device: str = "auto",
+    report: Callable[[str], object] = print,
+) -> None:
+    """Answer HTTP requests with a model, until SIGINT or SIGTERM. docs/serve.md gives the endpoints.
+
+    Args:
+        model: A model file. When it changes, the new model takes over if it works.
+        host: The address to listen on. Any other than loopback needs a token.
+        port: The port; 0 takes a free one.
+        token: If given, requests must have the header ``Authorization: Bearer TOKEN``.
+        min_confidence: As for ``classify``.
+        max_novelty: As for ``classify``.
+        device: Where an encoder runs.
+        report: Is told the address once the model is loaded, and of every reload.
+    """
+    check_thresholds(min_confidence, max_novelty)
+    check_device_name(device)
+    if token is None and not hosting.is_loopback(host):
+        raise InputError(f"Anyone who can reach {host!r} could use the model. Set FIELDGUIDE_TOKEN, or give a token.")
+    if token is not None and not re.fullmatch("[!-~]+", token):
+        raise InputError("The token must be ASCII characters without spaces, and not empty.")
+    with hosting.bound_socket(host, port) as bound:
+        watched = WatchedModel(model, report, min_confidence=min_confidence, max_novelty=max_novelty, device=device)
+        # A server that other machines reach has names that it cannot know, and its token keeps strangers out.
+        app = _application(watched, token, any_host=not hosting.is_loopback(host))
+        hosting.run(app, bound, lambda address: report(f"Serving {model} at {address}"))
+
+
+def _application(model: WatchedModel, token: str | None, any_host: bool) -> ASGIApp:
+    batcher = Batcher(lambda items: model.answerer(items))
+
+    def require_token(request: Request) -> None:
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        if token and not (scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), token.encode())):
+            raise HTTPException(401, "Send the header `Authorization: Bearer TOKEN`.", {"WWW-Authenticate": "Bearer"})
+
+    async def predict(request: Request) -> Response:
+        require_token(request)
+        with batcher.admitted(hosting.body_size(request, limits.REQUEST_BYTES)):
+            items = await inputs_in(await hosting.body_of(request, limits.REQUEST_BYTES), request.headers)
+            return hosting.as_json({"predictions": await batcher.answers(items)})
+
+    async def health(_: Request) -> Response:
+        return hosting.as_json({"status": "ok", "model": "current" if model.is_current else "stale"})
+
+    async def classes(request: Request) -> Response:
+        require_token(request)
+        predictor = model.answerer.predictor
+        features = {"feature_size": predictor.inputs.feature_size, "feature_names": predictor.inputs.feature_names}
+        return hosting.as_json({"classes": predictor.labels, "takes": predictor.inputs.kind, **features})
+
+    async def schema(request: Request) -> Response:
+        require_token(request)
+        return hosting.as_json(openapi_schema(token is not None))
+
+    @asynccontextmanager
+    async def lifespan(_: object) -> AsyncIterator[None]:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(batcher.work()), group.create_task(model.watch())]
+            yield
+            for task in tasks:
+                task.cancel()
+
+    routes = [
+        Route("/predict", predict, methods=["POST"]),
+        Route("/health", health),
+        Route("/classes", classes),
+        Route("/openapi.json", schema),
+    ]
+    return hosting.application(routes, any_host=any_host, lifespan=lifespan)

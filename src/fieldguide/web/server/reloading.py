@@ -1,0 +1,51 @@
+"""Follow a model file. A new model takes over only once it has answered something."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from fieldguide.base.errors import naming
+from fieldguide.base.files import PathLike, stamp
+from fieldguide.prediction.predictor import Predictor
+from fieldguide.web.server.answers import Answerer
+
+SECONDS_BETWEEN_LOOKS = 0.2
+
+
+class WatchedModel:
+    """The last model in the file that worked.
+
+    Attributes:
+        answerer: That model.
+        is_current: Whether it is the one in the file now.
+    """
+
+    def __init__(self, path: PathLike, report: Callable[[str], object], **settings: Any) -> None:
+        self._path, self._report, self._settings = path, report, settings
+        self._loaded = stamp(path)
+        self.answerer, self.is_current = self._load(), True
+
+    async def watch(self) -> None:
+        """Reload after every change, until cancelled."""
+        before = self._loaded
+        while True:
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+            now = stamp(self._path)
+            if now != self._loaded and now == before:  # a file that is being copied is still changing
+                self._loaded = now
+                await asyncio.to_thread(self._reload)
+            before = now
+
+    def _reload(self) -> None:
+        try:
+            self.answerer, self.is_current = self._load(), True
+            self._report(f"Reloaded {self._path}.")
+        except Exception as error:  # whatever is wrong with the new model, the old one goes on
+            self.is_current = False
+            self._report(f"Kept the old model. {error}")
+
+    def _load(self) -> Answerer:
+        answerer = Answerer(Predictor.load(self._path), **self._settings)
+        with naming(self._path):
+            answerer.warm_up()
+        return answerer
