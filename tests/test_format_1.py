@@ -36,7 +36,7 @@ def saved_again(classifier, tmp_path):
 @pytest.mark.parametrize("name", PREDICTING)
 def test_it_predicts_the_same_before_and_after_saving_again(name, tmp_path):
     path, data = STATES / f"{name}.fg", np.load(STATES / f"{name}.npz")
-    # Encoders run in bf16 on some processors.
+    # These figures were made by an encoder in bf16.
     tolerance = 0.05 if name in ("photos", "shared-space", "names-only") else 1e-4
     for predictor in (fieldguide.Predictor.load(path), saved_again(fieldguide.load(path), tmp_path).predictor_):
         columns = [predictor.labels.index(label) for label in data["classes"]]

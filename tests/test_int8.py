@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from hypothesis import given
@@ -129,6 +130,16 @@ worker.join(30)
 assert worker.exitcode == 0
 """)
     assert done.returncode == 0, done.stderr
+
+
+def test_onnx_runtime_fuses_the_scaling_into_every_integer_product(encoder, monkeypatch, tmp_path):
+    options = onnxruntime.SessionOptions()
+    options.optimized_model_filepath = str(tmp_path / "optimized.onnx")
+    graph = TextEncoder(identify(encoder("wide sentence"))).graph()
+    monkeypatch.setattr(onnxruntime, "SessionOptions", lambda: options)
+    new_session(graph.SerializeToString(), 1)
+    operators = [node.op_type for node in onnx.load(tmp_path / "optimized.onnx").graph.node]
+    assert (operators.count("MatMulIntegerToFloat"), operators.count("MatMulInteger")) == (6, 0)
 
 
 def test_the_export_holds_the_same_network(cli, encoder):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, Integers
-from fieldguide.base.errors import InputError, listing
+from fieldguide.base.errors import InputError, listing, require_extra
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.names import Label, Names
 
@@ -160,6 +160,8 @@ def _variables(path: Path, required: Sequence[str]) -> dict[str, Any]:
                 found["allclasses_names"] = [
                     "".join(np.ravel(cell)).strip() for cell in found["allclasses_names"].ravel()
                 ]
+    except InputError:
+        raise
     except (MatReadError, OSError, ValueError, TypeError, IndexError, zlib.error) as error:
         raise InputError(f"{path} is not a readable MAT file ({error}). Download it again.") from error
     if missing := [name for name in required if name not in found]:
@@ -169,8 +171,7 @@ def _variables(path: Path, required: Sequence[str]) -> dict[str, Any]:
 
 def _hdf5_variables(path: Path, required: Sequence[str]) -> dict[str, Any]:
     """MAT v7.3 stores matrices transposed, and each string as a reference to UTF-16 code units."""
-    import h5py
-
+    h5py = require_extra("h5py", "matlab")
     with h5py.File(path, "r") as file:
         found = {name: file[name][()].T for name in required if name in file}
         if "allclasses_names" in file:

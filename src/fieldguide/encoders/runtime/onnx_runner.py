@@ -12,7 +12,7 @@ from fieldguide.encoders.protocol import Encoded, Prepare
 from fieldguide.encoders.runtime.sessions import new_session
 
 # Small enough for the activations to stay in a core's cache.
-BATCH_SIZES = {"images": 1, "texts": 192}
+BATCH_SIZES = {"images": 1, "texts": 256}
 
 
 class OnnxRunner:

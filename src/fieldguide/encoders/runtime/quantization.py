@@ -18,7 +18,7 @@ from fieldguide.encoders.runtime.nodes import Nodes
 LARGEST_WEIGHT, LARGEST_ACTIVATION = 127, 255
 # A channel that is larger than the median one by some factor is shrunk by this power of it.
 DAMPING = 0.4
-TINY = np.array(1e-30, np.float32)
+TINY, ONE = np.array(1e-30, np.float32), np.array(1, np.float32)
 
 
 def weights_by_input(model: Any) -> dict[str, dict[str, Floats]]:
@@ -54,7 +54,9 @@ def quantize(model: Any, samples: dict[str, Floats], rotated_channels: int = 1) 
         matrix = _rotated(weights[source][node.input[1]].T * balance, block).T
         integer_weights, column_scales = quantized_columns(matrix)
         product = nodes.node("Cast", nodes.node("MatMulInteger", integers, integer_weights, zero), to=TensorProto.FLOAT)
-        nodes.node("Mul", nodes.node("Mul", product, column_scales), token_scales, output=node.output[0])
+        # Written as a product of two scales, this is what ONNX Runtime fuses into the integer product.
+        product = nodes.node("Mul", product, nodes.node("Mul", ONE, column_scales))
+        nodes.node("Mul", product, token_scales, output=node.output[0])
 
     used = {name for node in graph.node for name in node.input}
     for position in reversed(range(len(graph.initializer))):
@@ -114,9 +116,12 @@ def _zero_point(samples: Floats) -> Array:
 
 def _quantized_tokens(nodes: Nodes, values: str, zero: Array) -> tuple[str, str]:
     """The integers, and each token's step."""
-    channels, one = np.array([-1]), np.array(1, np.float32)
+    channels = np.array([-1])
     for_lowest = nodes.node("Div", nodes.node("ReduceMin", values, channels), np.array(-int(zero), np.float32))
     room_above = np.array(LARGEST_ACTIVATION - int(zero), np.float32)
     for_highest = nodes.node("Div", nodes.node("ReduceMax", values, channels), room_above)
     steps = nodes.node("Max", for_lowest, for_highest, TINY)
-    return nodes.node("QuantizeLinear", nodes.node("Div", values, steps), one, zero), steps
+    flat_steps = nodes.node("Reshape", steps, channels)
+    zeros = nodes.node("Expand", zero, nodes.node("Shape", flat_steps))
+    integers = nodes.node("QuantizeLinear", nodes.node("Flatten", values, axis=-1), flat_steps, zeros, axis=0)
+    return nodes.node("Reshape", integers, nodes.node("Shape", values)), steps

@@ -18,5 +18,6 @@ def new_session(graph: Path | bytes, threads: int) -> Any:
         graph,
         options,
         providers=["CPUExecutionProvider"],
-        disabled_optimizers=["SkipLayerNormFusion"],  # that kernel is slower than its two parts
+        # The first makes a kernel that is slower than its two parts. The second keeps integer products from fusing.
+        disabled_optimizers=["SkipLayerNormFusion", "ConstantFolding"],
     )
