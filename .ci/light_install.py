@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from importlib.metadata import distributions
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -22,8 +23,9 @@ def guesses(*words):
     return [row["guess"] for row in fieldguide("predict", *words)["predictions"]]
 
 
-megabytes = sum(path.lstat().st_size for path in Path(sys.prefix).rglob("*")) / 1e6
-print(f"The environment takes {megabytes:.0f} MB.")
+installed = [package for package in distributions() if package.name not in ("pip", "setuptools")]
+megabytes = sum(file.locate().stat().st_size for package in installed for file in package.files) / 1e6
+print(f"The install takes {megabytes:.0f} MB.")
 assert megabytes <= MOST_MEGABYTES
 assert find_spec("torch") is None
 os.chdir(sys.argv[1])
@@ -40,7 +42,7 @@ for name, label in (("china", "temple"), ("flower", "flower")):
     Image.fromarray(np.fliplr(photo)).save(f"{label}.png")
     for margin in range(0, 100, 20):
         Image.fromarray(photo[margin:, margin:]).save(f"photos/{label}/{margin}.png")
-Path("kinds.csv").write_text("class,petals\ntemple,no\nflower,yes\n")
+Path("kinds.csv").write_text("class,petals,roof\ntemple,no,yes\nflower,yes,no\n")
 fieldguide("train", "photos", "--classes", "kinds.csv", "-o", "photos.fg")
 assert guesses("photos.fg", "temple.png", "flower.png") == ["temple", "flower"]
 

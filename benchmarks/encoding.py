@@ -5,7 +5,7 @@ from dataclasses import replace
 from statistics import fmean, median
 
 import numpy as np
-from harness import DINO, MINILM, SIGLIP, best_seconds, in_pytorch
+from harness import DINO, MINILM, SIGLIP, best_seconds, in_floats
 from label_curve import DRAWS, ENCODERS, read_problem, without_labels
 from sklearn.model_selection import RepeatedKFold
 
@@ -67,7 +67,7 @@ def speed(bench):
     ):
         contenders = {
             "**fieldguide**": ours(encoder, kind, nullcontext),
-            "fieldguide in PyTorch": ours(encoder, kind, in_pytorch),
+            "fieldguide in float32": ours(encoder, kind, in_floats),
         }
         if kind == "texts":
             contenders |= {"sentence-transformers": sentence_transformer(), "stock int8 loop": stock_int8_loop()}
@@ -107,7 +107,7 @@ def scores(problem):
 def accuracy(bench):
     rows = []
     for name, encoder in [*ENCODERS.items(), ("birds50", DINO), ("grocery", DINO)]:
-        with in_pytorch():
+        with in_floats():
             floats = read_problem(bench.data / name, encoder)
             expected = scores(floats)
         integers = read_problem(bench.data / name, encoder)

@@ -98,8 +98,8 @@ def empty_cache():
         yield
 
 
-def in_pytorch():
-    """Within it, encoders run as they did before they were converted to 8-bit integers."""
+def in_floats():
+    """Within it, encoders run in float32."""
     return patch.dict(os.environ, FIELDGUIDE_INT8="0")
 
 

@@ -2,10 +2,12 @@
 
 import csv
 import itertools
+import os
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
-from harness import best_seconds, empty_cache, in_pytorch
+from harness import best_seconds, empty_cache
 from PIL import Image
 
 import fieldguide
@@ -160,8 +162,9 @@ def cold(bench):
         return min(runs, key=lambda run: run.seconds)
 
     runs = {name: quickest(words) for name, words in lines.items()}
-    with in_pytorch():
-        runs |= {f"{name}, in PyTorch": quickest(words) for name, words in lines.items() if "predict" in name}
+    for name in [name for name in lines if "predict" in name]:
+        with empty_cache(), patch.dict(os.environ, HF_ASSETS_CACHE=str(bench.scratch / "assets")):
+            runs[f"{name}, with nothing converted"] = bench.command(*lines[name])
     yield "cold", table(["From a cold start, with an empty cache", ""], [runs])
 
 
