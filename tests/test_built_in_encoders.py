@@ -3,6 +3,7 @@
 import json
 import logging
 import shutil
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -39,7 +40,7 @@ def with_random_weights(source, config, folder):
     """Biases and norms too, which a new model leaves at 0 and 1."""
     with torch.random.fork_rng(), torch.no_grad():
         torch.manual_seed(0)
-        model = transformers.AutoModel.from_config(config)
+        model = transformers.AutoModel.from_config(deepcopy(config))
         for weights in model.parameters():
             weights += 0.2 * torch.randn_like(weights)
     model.save_pretrained(shutil.copytree(source, folder))
@@ -62,6 +63,16 @@ def test_a_built_graph_gives_what_transformers_does(encoder, name, kind, tmp_pat
     assert can_build(spec, tmp_path / name)
     session = new_session(built(spec, kind, tmp_path / name).SerializeToString(), 1)
     assert session.run(None, feed)[0] == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_weights_may_be_stored_in_16_bits_and_in_shards(encoder, dtype, tmp_path):
+    spec, model = with_random_weights(encoder("sentence"), CONFIGS["sentence"], tmp_path / "bert")
+    expected = embed(TEXTS, spec.id).items
+    (tmp_path / "bert/model.safetensors").unlink()
+    model.to(dtype).save_pretrained(spec.id, max_shard_size="20KB")
+    assert can_build(identify(spec.id), tmp_path / "bert")
+    assert embed(TEXTS, spec.id).items == pytest.approx(expected, abs=0.02)
 
 
 def test_a_middle_layers_tokens_can_come_from_the_same_pass(encoder, tmp_path):

@@ -30,6 +30,8 @@ PLAIN_WEIGHTS = {
     "dinov2": "encoder.layer.0.attention.attention.query.weight",
     "siglip": "vision_model.head.probe",
 }
+# One ONNX file holds 2 GiB.
+MOST_WEIGHTS = 5 * 10**8
 TOWERS = {"images": "vision_config", "texts": "text_config"}
 MASKED = np.array(-1e30, np.float32)
 
@@ -37,7 +39,8 @@ MASKED = np.array(-1e30, np.float32)
 def can_build(spec: EncoderSpec, folder: Path) -> bool:
     """Whether :func:`built` knows this encoder."""
     model_type = read_json(folder / "config.json").get("model_type")
-    if model_type not in DEFAULTS or PLAIN_WEIGHTS[model_type] not in Weights(folder):
+    weights = Weights(folder)
+    if model_type not in DEFAULTS or PLAIN_WEIGHTS[model_type] not in weights or weights.count() > MOST_WEIGHTS:
         return False
     if spec.texts and (spec.texts.dense or spec.texts.dimensions or spec.texts.pooling not in (None, "mean", "cls")):
         return False

@@ -1,5 +1,6 @@
 """A transformer's layers as ONNX nodes, with weights from a model's safetensors files."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,10 @@ class Weights:
 
     def __contains__(self, name: str) -> bool:
         return name in self._files
+
+    def count(self) -> int:
+        """How many numbers they hold."""
+        return sum(math.prod(file.get_slice(name).get_shape()) for name, file in self._files.items())
 
     def __getitem__(self, name: str) -> Floats:
         if name not in self:
@@ -88,12 +93,12 @@ class Layers(Nodes):
         def by_head(projected: str, count: int | str, order: list[int]) -> str:
             return self.node("Transpose", self.reshaped(projected, -1, count, heads, self.width // heads), perm=order)
 
-        # Three passes are spared. The scale goes into the queries' weights. The keys' bias adds the same to all of
-        # a query's scores, so it drops out. The values' bias passes through their mean, into the output's.
+        # Two passes are spared. The scale goes into the queries' weights. The keys' bias adds the same to all of
+        # a query's scores, so it drops out.
         queries = self.linear(asking or tokens, scale * query, scale * query_bias)
         queries = by_head(queries, 1 if asking else length, [0, 2, 1, 3])
         scores = self.node("MatMul", queries, by_head(self.linear(tokens, key), length, [0, 2, 3, 1]))
         shares = self.node("Softmax", self.node("Add", scores, mask) if mask else scores)
-        means = self.node("MatMul", shares, by_head(self.linear(tokens, value), length, [0, 2, 1, 3]))
+        means = self.node("MatMul", shares, by_head(self.linear(tokens, value, value_bias), length, [0, 2, 1, 3]))
         joined = self.reshaped(self.node("Transpose", means, perm=[0, 2, 1, 3]), -1, self.width)
-        return self.linear(joined, output, output_bias + output @ value_bias)
+        return self.linear(joined, output, output_bias)
