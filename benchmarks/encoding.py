@@ -13,7 +13,7 @@ from fieldguide import ZeroShotClassifier, no_cache, read_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify
 
-ROUNDS = 3
+ROUNDS = {"texts": 7, "images": 3}
 
 
 def stock_int8_loop():
@@ -72,12 +72,12 @@ def speed(bench):
         if kind == "texts":
             contenders |= {"sentence-transformers": sentence_transformer(), "stock int8 loop": stock_int8_loop()}
         seconds, singles = {name: [] for name in contenders}, items[:: 15 if kind == "texts" else 8]
-        for _ in range(ROUNDS):  # in turns, since the machine's speed drifts; the first also loads the weights
+        for _ in range(ROUNDS[kind]):  # in turns, since the machine's speed drifts; the first also loads the weights
             for name, run in contenders.items():
                 seconds[name].append(best_seconds(lambda run=run, items=items: run(items), 1))
         for name, run in contenders.items():
             one = median(best_seconds(lambda run=run, item=item: run([item]), 1) for item in singles)
-            rows.append([encoder.partition("/")[2], name, len(items) / min(seconds[name]), 1e3 * one])
+            rows.append([encoder.rpartition("/")[2], name, len(items) / median(seconds[name]), 1e3 * one])
     yield "encoding", rows
 
 
@@ -114,5 +114,5 @@ def accuracy(bench):
         changes = {key: value - expected[key] for key, value in scores(integers).items()}
         changes["All, trained in floats"] = score(replace(integers, X=floats.X)) - expected["All labels"]
         cells = ("" if np.isnan(change) else f"{change:+.2f}" for change in changes.values())
-        rows.append([name, encoder.partition("/")[2], *cells])
+        rows.append([name, encoder.rpartition("/")[2], *cells])
     yield "int8", [["Change in accuracy", "Encoder", *changes], *rows]

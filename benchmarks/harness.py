@@ -20,7 +20,8 @@ from fieldguide.data.xlsa17 import read_benchmark
 warnings.filterwarnings("ignore", ".*were in the training data")
 
 RESNET, DINO = "timm/resnet50.tv_in1k", "facebook/dinov2-small"
-SIGLIP, MINILM = "google/siglip-base-patch16-224", "sentence-transformers/all-MiniLM-L6-v2"
+SIGLIP = os.environ.get("BENCHMARK_SIGLIP", "google/siglip-base-patch16-224")  # or a model that stands in for it
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 SETS = {"CUB, attributes": ("CUB", None), "CUB, sentences": ("CUB", "sent_splits.mat"), "Flowers": ("FLO", None)}
 SIZES = {"SUN size (simulated)": ("SUN-simulated", None), "AWA2 size (simulated)": ("AWA2-simulated", None)}

@@ -254,7 +254,7 @@ def without_labels(problem):
 def names_alone(bench):
     rows = [["Data", "Encoder", "Accuracy", "Mean confidence", "ECE"]]
     for name, encoder in [*ENCODERS.items(), ("banking77", "intfloat/e5-small-v2")]:
-        rows.append([name, encoder.partition("/")[2], *without_labels(read_problem(bench.data / name, encoder))])
+        rows.append([name, encoder.rpartition("/")[2], *without_labels(read_problem(bench.data / name, encoder))])
     yield "names-alone", rows
 
 

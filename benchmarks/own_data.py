@@ -62,7 +62,7 @@ def accuracy(bench):
                 100 * zero_shot_scores(scores, label_positions(data.labels, predictor.names), predictor.seen).harmonic
             )
         figures = (classifier.estimate_.harmonic, result.zsl, result.seen, result.unseen, result.harmonic)
-        rows.append([name, described, encoder.partition("/")[2], *(100 * value for value in figures), plain])
+        rows.append([name, described, encoder.rpartition("/")[2], *(100 * value for value in figures), plain])
     yield "own-data", rows
 
 
@@ -121,5 +121,5 @@ def export(bench):
         labels = subprocess.check_output([sys.executable, "-c", script], cwd=bench.scratch, text=True).splitlines()
         agreement = np.mean(labels == predictor.predict(encode(predictor.inputs.encoder, inputs, exact=True)))
         size = (bench.scratch / f"{name}.onnx").stat().st_size / 1e6
-        rows.append([test.parent.name, encoder.partition("/")[2], len(inputs), size, f"{100 * agreement:.2f}"])
+        rows.append([test.parent.name, encoder.rpartition("/")[2], len(inputs), size, f"{100 * agreement:.2f}"])
     yield "export", rows
