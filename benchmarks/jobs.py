@@ -5,7 +5,7 @@ With ``held_out``, a job's test rows are a third of its training rows. Every set
 
 import csv
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from fieldguide import ZeroShotClassifier, embed
 from fieldguide.base.arrays import unit_rows
 from fieldguide.encoders import DEFAULT_ENCODERS
 
-warnings.filterwarnings("ignore", "The number of unique classes|.*appear again later|.*are unfamiliar|.*y_pred contains")
+warnings.filterwarnings("ignore", "The number of unique classes|.*appear again later|.*are unfamiliar")
 
 EVERYDAY = ("emotion", "sentiment", "news", "spam", "issues", "german", "steel")
 NARROW = ("banking77", "hwu64", "birds50", "grocery")

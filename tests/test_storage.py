@@ -100,7 +100,7 @@ def rewritten(path, **changes):
         (lambda path: path.write_bytes(b""), "not a fieldguide model"),
         (lambda path: path.write_bytes(b"\x80\x04K\x01."), "not a fieldguide model"),
         (lambda path: save_file({"a": np.ones(1)}, path), "not a fieldguide model"),
-        (lambda path: rewritten(path, format_version="3"), "version 3.*Upgrade"),
+        (lambda path: rewritten(path, format_version="4"), "version 4.*Upgrade"),
         (lambda path: rewrite_section(path, "predictor", dict.clear), "damaged"),
         (lambda path: rewrite_section(path, "predictor", lambda section: section["labels"].pop()), "damaged"),
         (lambda path: rewritten(path, format_version="0"), "damaged"),

@@ -102,7 +102,8 @@ class Classifier:
             self.model_, self.changes_ = model, changes
             return self
         _require_known(classes, self.model_)
-        model, self.changes_ = updates.learn(self.model_, *self._labelled(X, y, groups), self.device)
+        data, table_rows = self._labelled(X, y, groups)
+        model, self.changes_ = updates.learn(self._model_for(data), data, table_rows, self.device)
         return self._updated(model)
 
     def forget(self, X: Any, y: Any = None) -> Self:
@@ -174,8 +175,9 @@ class Classifier:
         """
         data = None if X is None else as_dataset(X, strings_are=self.predictor_.inputs.kind)
         # Training with the pool would give the same model again, so this is not counted among the updates.
-        model = adapting.with_pool(self._model, data, self.device)
-        return self if model is self.model_ else self._updated(refreshed(self.model_, model, self.device), count=0)
+        before = self._model if data is None else self._model_for(data)
+        model = adapting.with_pool(before, data, self.device)
+        return self if model is before else self._updated(refreshed(before, model, self.device), count=0)
 
     def predict(self, X: Any) -> Array:
         """Name each sample's most likely class.
@@ -247,7 +249,7 @@ class Classifier:
 
         Args:
             X: A pool of inputs. Those that are unreadable, learned already or copies are passed over.
-            n: How many to choose.
+            n: How many to choose. They are no random sample, so a model that learns them gives no ``estimate_``.
 
         Returns:
             At most ``n`` row numbers, best first.
@@ -255,7 +257,9 @@ class Classifier:
         data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
         inputs = self.predictor_.inputs.encoded_as_far_as_readable(data, self.device)
         report_unreadable(data, inputs, "They were skipped.")
-        return suggest(self._model, inputs, n)
+        rows = suggest(self._model, inputs, n)
+        self.model_ = self.model_.with_chosen(inputs[rows].fingerprints(self.model_.index.row_hash))
+        return rows
 
     def audit(self, X: Any, y: Any = None, groups: Any = None) -> Audit:
         """Find likely wrong labels. Each is judged without itself, whether the model has learned it or not.
@@ -329,7 +333,7 @@ class Classifier:
 
     @property
     def estimate_(self) -> Estimate | None:
-        """S, U and H on held-out training data, or ``None`` where the labels are too few."""
+        """S, U and H on held-out training data, or ``None`` where the labels are too few or were suggested."""
         return self.predictor_.about.estimate
 
     @property
@@ -357,6 +361,12 @@ class Classifier:
             about = replace(model.predictor.about, updates=model.predictor.about.updates + count)
             self.model_ = replace(model, predictor=replace(model.predictor, about=about))
         return self
+
+    def _model_for(self, data: Dataset) -> Model:
+        """The model that is to take these inputs in."""
+        if self.encoder is not None or self.text_encoder is not None:
+            return self._model
+        return starting.for_language_of(data.inputs, self._model, self.device)
 
     def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers]:
         """The samples that have a label, and their classes' table rows."""

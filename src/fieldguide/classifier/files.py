@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from fieldguide.base.files import PathLike, existing, locked
 from fieldguide.classifier.core import Classifier
+from fieldguide.encoders import DEFAULT_ENCODERS
 from fieldguide.persistence.whole_model import load_model, save_model
 
 AnyClassifier = TypeVar("AnyClassifier", bound=Classifier)
@@ -26,6 +27,9 @@ def load_as(kind: type[AnyClassifier], path: PathLike, device: str) -> AnyClassi
         model.predictor.about.seed,
         model.class_prior.setting(registry.table.labels, registry.active_rows),
     )
+    if len(model.index) == 0 and classifier.encoder == classifier.text_encoder == str(DEFAULT_ENCODERS["texts"]):
+        # It has seen no text yet, so its first ones may still choose the encoder.
+        classifier.encoder, classifier.text_encoder, classifier.inputs = None, None, "texts"
     classifier.model_ = replace(model, method=copy.deepcopy(model.method))  # safe from set_params
     return classifier
 

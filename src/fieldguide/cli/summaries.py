@@ -3,6 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.tables import figure
 
@@ -39,12 +41,22 @@ def pool_lines(predictor: Predictor) -> list[str]:
         return []
     if predictor.adaptation is None:
         return [f"Not adapted: too few of its {kept:,} unlabelled inputs are new to it and like its classes."]
+    if not predictor.adaptation.head.weight.any():
+        if np.ptp(predictor.adaptation.head.bias) > 0 and not predictor.seen.any():
+            return [
+                f"Adapted in part: one name was nearest to most of the {kept:,} unlabelled inputs, and is no longer."
+            ]
+        return [
+            f"Held back: the classes form no clear groups among the {kept:,} unlabelled inputs, so no guess changed."
+        ]
     return [f"Adapted to {kept:,} unlabelled inputs, which it keeps in order to adapt again after every change."]
 
 
 def estimate_line(predictor: Predictor) -> str:
     """The estimate, labelled as one."""
     if (estimate := predictor.about.estimate) is None:
+        if predictor.about.chosen:
+            return "No estimate: suggested inputs are no random sample. Label some random ones, and run `evaluate`."
         return "Too few labels to estimate the accuracy."
     figures = asdict(estimate)
     parts = ", ".join(

@@ -1,9 +1,10 @@
 """Turn images and texts into features. Nothing heavy is imported until something is missing from the cache."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import FieldguideWarning, InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
@@ -11,6 +12,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.encoders.identity import identify
 from fieldguide.encoders.pipeline import encode
+from fieldguide.encoders.text.language import other_language
 from fieldguide.encoders.text.readability import MULTILINGUAL_ENCODER, needs_other_script
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "for_inputs",
     "identify",
     "require_unencoded",
+    "warn_of_language",
 ]
 
 DEFAULT_ENCODERS = {
@@ -107,6 +110,16 @@ def _default(inputs: Inputs, descriptions: list[str]) -> str:
             "images and words" if descriptions and not has_other_scripts(descriptions) else "images"
         ]
     surveyed = inputs.items[:: 1 + len(inputs) // 10_000]
-    return DEFAULT_ENCODERS[
-        "other scripts" if has_other_scripts(surveyed) or has_other_scripts(descriptions) else "texts"
-    ]
+    is_foreign = has_other_scripts(surveyed) or has_other_scripts(descriptions) or other_language(surveyed)
+    return DEFAULT_ENCODERS["other scripts" if is_foreign else "texts"]
+
+
+def warn_of_language(spec: EncoderSpec, inputs: Inputs) -> None:
+    """Say so if the English default is given texts in another language."""
+    if spec.id == str(DEFAULT_ENCODERS["texts"]) and (language := other_language(inputs.items)):
+        warnings.warn(
+            f"{inputs.prefix}These texts look like the language {language!r}, but the model's encoder reads only "
+            f"English, so it will do poorly. Train again on such texts, or with --encoder {MULTILINGUAL_ENCODER}.",
+            FieldguideWarning,
+            stacklevel=4,
+        )

@@ -66,8 +66,10 @@ def audit(model: Model, inputs: Inputs, table_rows: Integers, groups: Iterable[o
 
     wrong, suggested = np.zeros(len(inputs)), np.zeros(len(inputs), np.intp)
     with progress_bar(len(rows), "Auditing", "rows") as bar:
-        check = LabelCheck.of(features, sample_targets, units[sampled], len(classes), names)
-        wrong[sampled], suggested[sampled] = check.wrong, check.suggested
+        # The model's examples are judged too, so that a few rows that are all wrong cannot discredit the judges.
+        all_units = np.append(units[sampled], shuffled(examples.keys[:MOST_EXAMPLES], seed))
+        check = LabelCheck.of(features, sample_targets, all_units, len(classes), names)
+        wrong[sampled], suggested[sampled] = check.wrong[: len(sampled)], check.suggested[: len(sampled)]
         bar.update(len(sampled))
         for block in row_blocks(len(others), features.shape[1]):
             some = others[block]

@@ -156,7 +156,7 @@ class Method(Settings):
         raise NotImplementedError(f"{type(self).__name__} must define train(training_set).")
 
     def learn(self, training_set: TrainingSet) -> FitResult:
-        """Train once without some classes and samples, for calibration, and once on everything.
+        """Train without some classes and samples, for calibration, up to five times; and then on everything.
 
         Args:
             training_set: The samples, and their classes' descriptors.
@@ -164,10 +164,10 @@ class Method(Settings):
         Returns:
             The head, its generator and the held-out scores.
         """
-        descriptors, holdout = training_set.descriptors, Holdout.choose(training_set)
-        calibration_model = self.train(holdout.reduced(training_set))
-        held_out = select_preferred(holdout.preference(training_set), training_set.samples)
-        validation = holdout.scores(calibration_model, descriptors, held_out)
+        descriptors, validation = training_set.descriptors, []
+        for holdout in Holdout.in_turn(training_set):
+            held_out = select_preferred(holdout.preference(training_set), training_set.samples)
+            validation += holdout.scores(self.train(holdout.reduced(training_set)), descriptors, held_out)
         generator = self.train(training_set)
         return FitResult(generator.head(descriptors), np.ones(len(descriptors)), generator, validation)
 

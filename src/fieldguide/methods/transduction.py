@@ -1,71 +1,41 @@
-"""Learn from a pool of unlabelled samples, given any method's scores of them.
-
-The constants were fitted together by gradient descent, on about a hundred problems made from the training rows of
-photo, text, attribute, measurement and simulated data.
-"""
-
-from dataclasses import dataclass
-from operator import mul
+"""Learn from a pool of unlabelled samples, given any method's scores of them. docs/gaussian.md explains the steps."""
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.special import entr, rel_entr
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, class_sums, row_dots, softmax, unit_rows
 from fieldguide.base.numerics import rising_root
 from fieldguide.base.progress import progress_bar
 from fieldguide.head import Head
-from fieldguide.statistics.linalg import nearest_neighbours, whitening
+from fieldguide.statistics.linalg import nearest_neighbours, randomly_projected, whitening
 
-ROUNDS = 12
+NEIGHBOURS, NEIGHBOUR_DIMENSIONS = 5, 512
+# A sample is a form letter if its neighbours lie within this share of the usual squared distance. One in ten stays.
+TEMPLATE_DISTANCE, TEMPLATES_THINNED = 0.25, 10
+# A name is a hub if it is guessed this many times as often as the others are, but no more than this many times its
+# share once the pool's mean is taken off. A class that really is most of the pool keeps its lead.
+HUB_ODDS, HUB_REMAINDER = 6.5, 1.45
+ROUNDS = 8
+# Less weight than this would change next to no guess.
+LEAST_SHARE = 0.02
 # Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second
 # times the dimensions over the samples.
 RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 1.8, 60, 0.9
 # A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
-CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 2.8, 9.5, 2.25
-# How much of what the noise in a mean costs its class is given back.
-NOISE_REFUND = 1.1
-FIRST_SHARPNESS = 9.0
-NEIGHBOURS, NEIGHBOUR_TEMPERATURE = 10, 0.05
-# The odds of the neighbours against a sample itself: in a dense pool, where they agree as much as usual.
-NEIGHBOUR_ODDS, HALF_DENSE_SAMPLES, USUAL_AGREEMENT, AGREEMENT_POWER = 1.2, 58, 0.7, 6
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 2.25
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
 BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
-SHARE_SMOOTHING = 3.2
-# The weight of the model's own scores rises over the rounds. The others are those of the Gaussians; of a class's log
-# share within its side; of that side's; and of having no examples, to make up for the others' better means.
-FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUND_WEIGHTS = 0.9, 1.38, (1.15, 1.45, 0.4, 0.7)
-RESULT_OWN_WEIGHT, RESULT_WEIGHTS = 0.2, (0.82, 1.0, 0.6, 0.1)
-# With this many samples a class, the Gaussians count half, given a model that is as unsure as usual...
-HALF_TRUSTED_SAMPLES, USUAL_DOUBT, DOUBT_POWER = 5.2, 0.3, 1.8
+# Beside the Gaussians in a round: the weights of a class's log share within its side, of that side's, and of having no
+# examples, to make up for the others' better means. Then the same in the result, and that of the model's own scores.
+ROUND_WEIGHTS, RESULT_WEIGHTS, RESULT_OWN_WEIGHT = (1.45, 0.4, 0.7), (1.0, 0.6, 0.1), 0.2
+# With this many samples a class, the Gaussians count half...
+HALF_TRUSTED_SAMPLES = 5
 # ...and less as the pool's classes have examples, which count half at this number, and as classes are missing from it.
 EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.85, 5, 18
-# Of the third of the pool that the model was surest of, this share more may change than it expected to have wrong.
-MOST_OVERRULED = 0.05
-# Each changed guess is taken to have gained at least this much accuracy.
-GAIN_OF_A_CHANGE = 0.36
-
-
-@dataclass(frozen=True)
-class PoolSummary:
-    """What the model's own guesses say of a pool.
-
-    Attributes:
-        skew: How unevenly they are spread over the classes: their divergence from equal shares among
-            the classes with examples, and among those without.
-        samples_a_class: The pool's size over the effective number of classes in it.
-    """
-
-    skew: float
-    samples_a_class: float
-
-    @classmethod
-    def of(cls, scores: Floats, targets: Integers) -> "PoolSummary":
-        """From the ``(samples, classes)`` scores, and the examples' columns."""
-        samples, classes = scores.shape
-        shares = np.bincount(scores.argmax(1), minlength=classes) / samples
-        even = _evened(shares, ~np.isin(np.arange(classes), targets))
-        return cls(float(rel_entr(shares, even).sum()), samples / float(np.exp(entr(shares).sum())))
+# Any linear split into C parts makes neighbours agree by about this share, times C to this power. The Gaussians count
+# in full once they beat that by the margin, and must beat it by this share more where the classes have examples.
+USUAL_AGREEMENT, AGREEMENT_POWER, AGREEMENT_MARGIN, LABELLED_AGREEMENT = 0.75, -0.2, 0.06, 0.25
+# Each changed guess is taken to have gained this much accuracy; and accuracy to be the agreement to this power.
+GAIN_OF_A_CHANGE, ACCURACY_POWER = 0.36, 1.6
 
 
 def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
@@ -78,73 +48,106 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
         targets: ``(examples,)``: their columns.
 
     Returns:
-        A weight for the model's scores, and a head to add to them.
+        A weight for the model's scores, and a head to add to them. The head is zero if the pool changes no guess.
     """
-    # 1. Whiten, so that the shared covariance needs only a correction for the class means in each round.
+    # 1. Thin out form letters, which would take a class for themselves.
+    neighbours, distances = _neighbours(pool)
+    is_template = distances < TEMPLATE_DISTANCE * np.median(distances)
+    if (dropped := is_template & (np.cumsum(is_template) % TEMPLATES_THINNED != 1)).any():
+        pool, scores = pool[~dropped], scores[~dropped]
+        neighbours, _ = _neighbours(pool)
+
+    # 2. Correct a name that is nearest to everything. Examples would have done that already.
+    offsets = -scores.mean(0) if len(targets) == 0 and _has_hub(scores) else np.zeros_like(scores[0])
+    own = np.log(softmax(scores + offsets).clip(min=1e-30))
+
+    # 3. Alternate between the classes' Gaussians and the pool's assignments to them.
+    is_unseen = np.bincount(targets, minlength=own.shape[1]) == 0
+    skew, samples_a_class = _skew_and_density(own, is_unseen)
     samples = np.vstack([pool, examples])
     origin, size = samples.mean(0), samples.shape[1]
     samples -= origin
     to_white = whitening(samples, RIDGE * size / (size + HALF_RIDGE_DIMENSIONS) + SCARCITY_RIDGE * size / len(samples))
-    white = samples @ to_white
+    in_white = _rounds(samples @ to_white, own, targets, skew, _share(samples_a_class / HALF_TRUSTED_SAMPLES))
+    gaussians = Head(weight := to_white @ in_white.weight, in_white.bias - origin @ weight)
 
-    # 2. Alternate between the classes' Gaussians and the pool's assignments to them.
-    log_probabilities, summary = np.log(softmax(scores).clip(min=1e-30)), PoolSummary.of(scores, targets)
-    in_white = _rounds(white, log_probabilities, targets, summary)
-    weight = to_white @ in_white.weight
-    gaussians = Head(weight, in_white.bias - origin @ weight)
+    # 4. Move towards those as far as the evidence allows, and not at all unless the classes are clusters in the pool.
+    from_pool = gaussians(pool)
+    agreement = _agreement((RESULT_OWN_WEIGHT * own + from_pool).argmax(1), neighbours)
+    counts = np.bincount(targets, minlength=own.shape[1])
+    labelled = float(np.exp(own).mean(0) @ (counts / (counts + HALF_LABELLED_EXAMPLES)))
+    usual = USUAL_AGREEMENT * (len(pool) / samples_a_class) ** AGREEMENT_POWER * (1 + LABELLED_AGREEMENT * labelled)
+    share = _share(samples_a_class / HALF_TRUSTED_SAMPLES * np.exp(-EXAMPLES_DECAY * labelled - SKEW_DECAY * skew**4))
+    share *= min(max((agreement - usual) / AGREEMENT_MARGIN, 0), 1)
+    share = share if share >= LEAST_SHARE else 0.0
+    own_weight = 1 - share + share * RESULT_OWN_WEIGHT
 
-    # 3. Move from the model's scores towards those as far as the evidence allows, and calibrate.
-    from_pool, share = gaussians(pool), _evidence(np.exp(log_probabilities), targets, summary)
-
-    def mixed(share: float) -> Floats:
-        return np.asarray((1 - share + share * RESULT_OWN_WEIGHT) * log_probabilities + share * from_pool)
-
-    while share > 1e-3 and _overrules(log_probabilities, mixed(share)):
-        share *= 0.7
-    sharpness = _sharpness(log_probabilities, mixed(share))
-    return sharpness * (1 - share + share * RESULT_OWN_WEIGHT), gaussians * (sharpness * share)
+    # 5. Calibrate. The agreement says how hard the job is, unless examples have said so and the pool is not used.
+    chance = 1 / own.shape[1]
+    expected = chance + (1 - chance) * max(agreement, 0) ** ACCURACY_POWER
+    least_confidence = expected if share or len(targets) == 0 else 0
+    sharpness = _sharpness(own, own_weight * own + share * from_pool, least_confidence)
+    return sharpness * own_weight, Head(
+        share * gaussians.weight, share * gaussians.bias + own_weight * offsets
+    ) * sharpness
 
 
-def _rounds(white: Floats, log_probabilities: Floats, targets: Integers, summary: PoolSummary) -> Head:
-    """Expectation maximization. ``white`` is the pool followed by the examples."""
-    samples, classes = log_probabilities.shape
+def _neighbours(pool: Floats) -> tuple[Integers, Floats]:
+    """Each sample's nearest others by direction from the centre, and how far the furthest of them is."""
+    units = unit_rows(randomly_projected(pool - pool.mean(0), NEIGHBOUR_DIMENSIONS))
+    neighbours, cosines = nearest_neighbours(units, len(units), min(NEIGHBOURS, len(units) - 1))
+    return neighbours, 1 - cosines.min(1)
+
+
+def _has_hub(scores: Floats) -> bool:
+    classes, guesses = scores.shape[1], scores.argmax(1)
+    hub = np.bincount(guesses).argmax()
+    share, remainder = np.mean(guesses == hub), np.mean((scores - scores.mean(0)).argmax(1) == hub)
+    return bool(share > 0.5 and share * (classes - 1) >= HUB_ODDS * (1 - share) and remainder * classes < HUB_REMAINDER)
+
+
+def _skew_and_density(scores: Floats, is_unseen: Booleans) -> tuple[float, float]:
+    """The guesses' divergence from equal shares on each side, and the samples for each class that they really use."""
+    shares = np.bincount(scores.argmax(1), minlength=scores.shape[1]) / len(scores)
+    used, even = shares[shares > 0], _evened(shares, is_unseen)[shares > 0]
+    return float(used @ np.log(used / even)), len(scores) * float(np.exp(used @ np.log(used)))
+
+
+def _rounds(white: Floats, own: Floats, targets: Integers, skew: float, trust: float) -> Head:
+    """Expectation maximization. ``white`` is the pool followed by the examples, and ``own`` the log probabilities."""
+    samples, classes = own.shape
     pool, lengths = white[:samples], row_dots(white[:samples], white[:samples])[:, None]
     example_counts = np.bincount(targets, minlength=classes).astype(np.float32)
-    is_unseen = example_counts == 0
-    example_sums = class_sums(white[samples:], targets, classes)
-    favourites = FAVOURITE_SAMPLES * _probabilities(FAVOURITE_SHARPNESS * log_probabilities.T).T
-    favourite_sums = favourites.T @ pool
-    smoothing = _Smoothing.of(white, np.exp(log_probabilities), targets, summary)
+    is_unseen, example_sums = example_counts == 0, class_sums(white[samples:], targets, classes)
+    favourites = FAVOURITE_SAMPLES * _probabilities(FAVOURITE_SHARPNESS * own.T).T
+    favourite_sums, spread = favourites.T @ pool, _spread(own)
     # Classes are pushed towards equal shares only if the pool looks even, and otherwise follow their own shares.
-    balance = _share(BALANCE_ODDS * np.exp(-BALANCE_DECAY * summary.skew))
-    trust, spread = _share(summary.samples_a_class / HALF_TRUSTED_SAMPLES), _spread(log_probabilities)
+    balance = _share(BALANCE_ODDS * np.exp(-BALANCE_DECAY * skew))
 
-    assignments, offsets = _probabilities(FIRST_SHARPNESS * log_probabilities), np.zeros(classes, np.float32)
+    assignments, offsets = _probabilities(FAVOURITE_SHARPNESS * own), np.zeros(classes, np.float32)
     with progress_bar(ROUNDS, "Adapting", "rounds") as bar:
-        for own_weight in np.geomspace(FIRST_OWN_WEIGHT, LAST_OWN_WEIGHT, ROUNDS).tolist():
-            assignments = smoothing(assignments)
+        for _ in range(ROUNDS):
             counts, sums = assignments.sum(0) + example_counts, assignments.T @ pool + example_sums
             totals = counts + CENTRE_SAMPLES + FAVOURITE_SAMPLES
             head = _discriminant((sums + favourite_sums) / totals[:, None], sums, counts, len(white))
 
+            # The noise in a mean lengthens it, which would cost a small class its samples.
             own_shares = (assignments + favourites) / totals
             noise = lengths.mean() * ((own_shares**2).sum(0) + example_counts / totals**2)
-            head = Head(head.weight, head.bias + NOISE_REFUND * noise / 2)
+            head = Head(head.weight, head.bias + noise / 2)
             left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
             scale = spread / _spread(left_out)
-            sizes = assignments.sum(0) + SHARE_SMOOTHING
+            sizes = assignments.sum(0) + CENTRE_SAMPLES
             of_side = np.log(_evened(sizes, is_unseen))
-            priors = ((1 - balance) * (np.log(sizes) - of_side), of_side, is_unseen.astype(np.float32))
+            priors = np.stack([(1 - balance) * (np.log(sizes) - of_side), of_side, is_unseen])
 
-            terms = (trust * scale * left_out, *priors)
-            scores = own_weight * log_probabilities + sum(map(mul, ROUND_WEIGHTS, terms))
+            scores = own + trust * scale * left_out + np.dot(ROUND_WEIGHTS, priors).astype(np.float32)
             shares = _probabilities(scores + offsets).mean(0)
             excess = np.log(shares / _evened(shares, is_unseen) + 1e-3)
             offsets -= BALANCE_STEP * (balance * excess + (1 - balance) * offsets)
             assignments = _probabilities(scores + offsets)
             bar.update()
-    bias = sum(map(mul, RESULT_WEIGHTS, (scale * head.bias, *priors)))
-    return Head(RESULT_WEIGHTS[0] * scale * head.weight, bias + offsets)
+    return Head(scale * head.weight, scale * head.bias + np.dot(RESULT_WEIGHTS, priors).astype(np.float32) + offsets)
 
 
 def _evened(amounts: Floats, is_unseen: Booleans) -> Floats:
@@ -161,65 +164,22 @@ def _discriminant(means: Floats, sums: Floats, counts: Floats, samples: int) -> 
     return Head(duals.T, -row_dots(duals, means) / 2)
 
 
-@dataclass(frozen=True)
-class _Smoothing:
-    """Mixes each pool sample's assignment with those of its nearest neighbours, labelled or not."""
-
-    own_share: float
-    from_pool: csr_array
-    from_examples: Floats
-
-    @classmethod
-    def of(cls, white: Floats, probabilities: Floats, targets: Integers, summary: PoolSummary) -> "_Smoothing":
-        samples, classes = probabilities.shape
-        neighbours, cosines = nearest_neighbours(unit_rows(white), samples, min(NEIGHBOURS, len(white) - 1))
-        starts = np.arange(samples + 1) * neighbours.shape[1]
-        weights = softmax(cosines / NEIGHBOUR_TEMPERATURE)
-        graph = csr_array((weights.ravel(), neighbours.ravel(), starts), (samples, len(white)))
-        labels = csr_array(
-            (np.ones(len(targets), np.float32), (np.arange(len(targets)), targets)), (len(targets), classes)
-        )
-        from_pool, from_examples = graph[:, :samples], (graph[:, samples:] @ labels).toarray()
-
-        # Neighbours help where they tend to be of one class, as paraphrases are and bird species are not.
-        agreement = np.vdot(probabilities, from_pool @ probabilities + from_examples) / np.vdot(
-            probabilities, probabilities
-        )
-        density = _share(summary.samples_a_class / HALF_DENSE_SAMPLES)
-        share = _share(NEIGHBOUR_ODDS * density * (agreement / USUAL_AGREEMENT) ** AGREEMENT_POWER)
-        return cls(1 - share, share * from_pool, share * from_examples)
-
-    def __call__(self, assignments: Floats) -> Floats:
-        return np.asarray(self.own_share * assignments + self.from_pool @ assignments + self.from_examples)
+def _agreement(guesses: Integers, neighbours: Integers) -> float:
+    """How often neighbours get the same guess, from 0 for chance to 1: Cohen's kappa."""
+    shares = np.bincount(guesses) / len(guesses)
+    chance = float(shares @ shares)
+    return (float(np.mean(guesses[neighbours] == guesses[:, None])) - chance) / (1 - chance or 1)
 
 
-def _evidence(probabilities: Floats, targets: Integers, summary: PoolSummary) -> float:
-    """How far to move, from 0 to 1. A large pool counts; a sure model, examples and missing classes hold it back."""
-    counts = np.bincount(targets, minlength=probabilities.shape[1])
-    labelled = float(probabilities.mean(0) @ (counts / (counts + HALF_LABELLED_EXAMPLES)))
-    doubt = (1.02 - float(probabilities.max(1).mean())) / USUAL_DOUBT
-    odds = summary.samples_a_class / HALF_TRUSTED_SAMPLES * doubt**DOUBT_POWER
-    return _share(odds * np.exp(-EXAMPLES_DECAY * labelled - SKEW_DECAY * summary.skew**4))
-
-
-def _overrules(log_probabilities: Floats, adapted: Floats) -> bool:
-    """Whether too many sure guesses change, as when strangers have taken classes over."""
-    confidences = np.exp(log_probabilities.max(1))
-    is_sure = confidences >= np.quantile(confidences, 2 / 3)
-    changed = np.mean(adapted[is_sure].argmax(1) != log_probabilities[is_sure].argmax(1))
-    return bool(changed > 1 - confidences[is_sure].mean() + MOST_OVERRULED)
-
-
-def _sharpness(log_probabilities: Floats, adapted: Floats) -> float:
-    """What makes the adapted scores at least as confident as the model's own, plus the gain to be expected."""
-    changed = np.mean(adapted.argmax(1) != log_probabilities.argmax(1))
-    before = float(np.exp(log_probabilities.max(1)).mean())
-    wanted = before + min(GAIN_OF_A_CHANGE * changed, (1 - before) / 2)
+def _sharpness(own: Floats, adapted: Floats, least_confidence: float) -> float:
+    """What makes the adapted scores as confident as the model's own, plus the gain to be expected."""
+    changed, before = np.mean(adapted.argmax(1) != own.argmax(1)), float(np.exp(own.max(1)).mean())
+    wanted = max(before + min(GAIN_OF_A_CHANGE * changed, (1 - before) / 2), least_confidence)
 
     def excess(sharpness: float) -> float:
         return float(_probabilities(sharpness * adapted).max(1).mean() - wanted)
 
-    return rising_root(excess, 1, 4)
+    return rising_root(excess, 0.5, 6)
 
 
 def _probabilities(scores: Floats) -> Floats:

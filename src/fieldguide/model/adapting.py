@@ -9,6 +9,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.head import NEVER, Head
+from fieldguide.methods.transduction import fit_adaptation
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model, Pool
 from fieldguide.prediction.adaptation import Adaptation
@@ -40,8 +41,6 @@ def adaptation_of(model: Model) -> Adaptation | None:
     """What the model's unadapted predictor learns from its pool, if it has one."""
     if model.pool is None:
         return None
-    from fieldguide.methods.transduction import fit_adaptation  # it needs SciPy, which other updates do not wait for
-
     predictor, pool = model.predictor, model.pool.without(model.index.keys)
     limits.require_at_most(
         limits.ADAPTED_CLASSES, len(predictor.labels), "The adapted model has {} classes", "Use fewer, or no pool."

@@ -10,8 +10,8 @@ from fieldguide.base import fingerprints
 from fieldguide.base.arrays import Array, Integers, positions_in
 from fieldguide.base.errors import FieldguideWarning, listing
 from fieldguide.data.inputs import Inputs
-from fieldguide.model.sample_index import UNGROUPED, SampleIndex
 from fieldguide.model.state import Model
+from fieldguide.prediction.sample_index import UNGROUPED, SampleIndex
 from fieldguide.statistics.folds import lasting_folds
 from fieldguide.statistics.samples import Samples
 from fieldguide.statistics.transform import FeatureTransform

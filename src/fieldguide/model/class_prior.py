@@ -14,10 +14,10 @@ from fieldguide.data.shares import read_shares
 from fieldguide.head import NEVER
 from fieldguide.prediction.prior import CALIBRATED_UNSEEN_SHARE
 
-# Counts are plainly uneven if the largest is this many times the median one...
-UNEVEN_RATIO = 3.0
-# ...after adding this to each. A few dozen labels differ by chance, or by what someone chose to label.
-COUNT_SMOOTHING = 20
+# Added to each count. A few dozen labels differ by chance, or by what someone chose to label.
+COUNT_SMOOTHING = 10
+# A rare class matters more than its share says, so its log share is halved, but moved by no more than this.
+MOST_EVENING = 0.7
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,9 @@ class ClassPrior:
     def logits(self, counts: Integers, active_rows: Integers) -> tuple[Floats, float]:
         """Each table row's log share relative to the average on its side, and the share of the unseen side."""
         logits, seen_rows = np.zeros(len(counts)), active_rows[counts[active_rows] > 0]
-        if self.kind == "auto" and _are_uneven(counts[seen_rows]):
-            logits[seen_rows] = np.log(counts[seen_rows] / counts[seen_rows].mean())
+        if self.kind == "auto" and len(seen_rows):
+            observed = np.log((counts[seen_rows] + COUNT_SMOOTHING) / (counts[seen_rows].mean() + COUNT_SMOOTHING))
+            logits[seen_rows] = observed - np.clip(observed / 2, -MOST_EVENING, MOST_EVENING)
         if self.kind != "given":
             return logits, CALIBRATED_UNSEEN_SHARE
 
@@ -76,13 +77,6 @@ class ClassPrior:
         """Classes that were added later are taken to be of average size."""
         assert self.shares is not None
         return np.pad(self.shares, (0, table_size - len(self.shares)), "mean")
-
-
-def _are_uneven(counts: Integers) -> bool:
-    if len(counts) == 0:
-        return False
-    median = np.quantile(counts, 0.5, method="lower")
-    return bool(counts.max() + COUNT_SMOOTHING >= UNEVEN_RATIO * (median + COUNT_SMOOTHING))
 
 
 def _shares(given: dict[Any, Any], labels: Sequence[Label]) -> Floats:

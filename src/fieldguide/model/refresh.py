@@ -11,17 +11,23 @@ from fieldguide.model.adapting import adaptation_of
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
-from fieldguide.novelty.detector import Familiarity
+from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means, screened_examples
 from fieldguide.novelty.of_names import from_names
+from fieldguide.novelty.scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
-from fieldguide.statistics.samples import Samples
+from fieldguide.statistics.samples import Samples, StoredSamples
 from fieldguide.validation.estimate import Estimate, Outcomes, estimate_of
 
 # Scoring the held-out samples takes time, so only this many of the classes outside validation compete for them.
 MOST_RIVALS = 5000
+# Suggested samples are unlike each other, so one that is held out is far harder than a real input. Beyond this share
+# of them there is no estimate.
+MOST_CHOSEN = 0.1
+# A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
+HALF_TRUSTED_NAMES = 4
 
 
 def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = None) -> Model:
@@ -41,7 +47,8 @@ def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = 
         if model.needs_solving():
             model = updated(model, device)
         predictor = _assembled(before, model)
-    model = replace(model, predictor=replace(predictor, adaptation=None, about=_about(model, predictor.about)))
+    about = _about(model, predictor.about)
+    model = replace(model, predictor=replace(predictor, adaptation=None, about=about, learned=model.index))
     if predictor.head is None:
         return replace(model, predictor=replace(model.predictor, familiarity=None))
 
@@ -79,6 +86,8 @@ def _assembled(before: Model, model: Model) -> Predictor:
         (model.target_rows, result.head / calibration.temperature),
         *_generated_columns(before, model, unseen_rows),
     )
+    if len(model.index) == 0:
+        head *= len(labels) / (len(labels) + HALF_TRUSTED_NAMES)
     class_logits, unseen_share = model.class_prior.logits(counts, active_rows)
     offsets = np.zeros(len(table))
     offsets[model.target_rows] = calibration.prior_offsets(result.seenness)
@@ -96,7 +105,7 @@ def _assembled(before: Model, model: Model) -> Predictor:
 def _generated_columns(before: Model, model: Model, rows: Integers) -> list[tuple[Integers, Head]]:
     """The columns of these unseen classes, as parts for :meth:`Head.gather`."""
     kept_rows, parts = rows[:0], []
-    if model.solution is before.solution and before.predictor.head is not None:
+    if model.solution is before.solution and before.predictor.head is not None and len(model.index):
         kept_rows = np.intersect1d(rows, before.registry.active_rows)
         kept_rows = kept_rows[model.registry.table.raw(kept_rows).same_as(before.registry.table.raw(kept_rows))]
         is_kept = np.isin(before.registry.active_rows, kept_rows)
@@ -132,16 +141,20 @@ def _about(model: Model, about: About) -> About:
         retained["warm-up"] = len(model.warm_up)
     if model.pool is not None:
         retained["pool"] = len(model.pool)
-    return replace(about, samples=len(model.index), retained=retained, retained_statistics=statistics)
+    samples, chosen = len(model.index), int(np.isin(model.chosen, model.index.keys).sum()) if len(model.chosen) else 0
+    estimate = None if chosen > MOST_CHOSEN * samples else about.estimate
+    return replace(
+        about, samples=samples, chosen=chosen, retained=retained, retained_statistics=statistics, estimate=estimate
+    )
 
 
 def _familiarity(before: Model, model: Model, fresh: Samples | None) -> Familiarity:
     """Detectors for the active classes, whatever the method. docs/gaussian.md explains them."""
-    registry, predictor, earlier = model.registry, model.predictor, before.predictor.familiarity
+    predictor, earlier = model.predictor, before.predictor.familiarity
     has_names = model.names_share_the_space()
     seen_rows = [set(each.registry.active_rows[each.predictor.seen].tolist()) for each in (before, model)]
     is_unchanged = model.solution is before.solution and seen_rows[0] == seen_rows[1]
-    if earlier is not None and is_unchanged and (registry is before.registry or not has_names):
+    if earlier is not None and is_unchanged and not has_names:
         of_seen, of_unseen = earlier.of_seen, earlier.of_unseen
     else:
         wanted = examples_wanted(predictor.transformed_size, len(model.target_rows))
@@ -151,6 +164,15 @@ def _familiarity(before: Model, model: Model, fresh: Samples | None) -> Familiar
         else:
             of_seen, of_unseen = from_means(examples), None if has_names else from_all_classes(examples)
         if has_names:
-            of_unseen = from_names(registry.table[registry.active_rows], registry.probes, examples)
+            of_unseen = _from_names(model, examples)
     expects_unseen = of_seen is None or len(of_seen.anchors.bias) < len(predictor.labels) or not predictor.seen.all()
     return Familiarity(of_seen, of_unseen, expects_unseen)
+
+
+def _from_names(model: Model, examples: StoredSamples) -> Detector | None:
+    """A pool may hold strangers, so it sets the scale only until there are examples."""
+    registry, (transform, _) = model.registry, model.predictor.ready()
+    names = registry.table.raw(registry.active_rows).texts
+    if len(examples) < LEAST_HELD_OUT and model.pool is not None:
+        return from_names(names, registry.probes, transform(model.pool.features[:HELD_OUT_EXAMPLES]), None)
+    return from_names(names, registry.probes, examples.features, examples.targets)

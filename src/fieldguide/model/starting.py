@@ -11,6 +11,7 @@ from fieldguide.base.errors import FieldguideWarning, InputError, listing
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import is_meaningful
 from fieldguide.encoders.descriptions import name_templates, probed, similarity_scale
 from fieldguide.head import NEVER
@@ -18,13 +19,15 @@ from fieldguide.methods.protocol import Method
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import DESCRIPTION_SHARES, embedded
 from fieldguide.model.editing import warn_of_twins
+from fieldguide.model.fitting import updated
+from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.model.sample_index import SampleIndex
 from fieldguide.model.state import Model
 from fieldguide.model.updating import too_few_seen_classes
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
+from fieldguide.prediction.sample_index import SampleIndex
 
 
 def register(
@@ -64,6 +67,22 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
     predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior.flat(len(labels)), about)
     warm_up = np.zeros((0, inputs.feature_size), np.float32)
     return Model(predictor, registry, SampleIndex.empty(), method, class_prior, np.zeros(0, np.int64), warm_up)
+
+
+def for_language_of(inputs: Inputs, model: Model, device: str) -> Model:
+    """A model that has only names and the English default starts again, if its first texts need another encoder."""
+    old, registry = model.predictor.inputs, model.registry
+    is_english = old.encoder is not None and old.encoder.id == str(encoders.DEFAULT_ENCODERS["texts"])
+    if not is_english or len(model.index) or model.pool or inputs.kind != "texts" or not registry.shared_space:
+        return model
+    encoder, kind = encoders.for_inputs(inputs, None, device)
+    if encoder == old.encoder:
+        return model
+    registry = register(registry.table, encoder, None, device).with_active(registry.active_rows)
+    input_format, about = InputFormat(kind, 0, None, encoder), model.predictor.about
+    new = start(model.own_method(), registry, input_format, model.class_prior, about.seed)
+    new = replace(new, predictor=replace(new.predictor, about=about))
+    return refreshed(new, updated(new, device), device)
 
 
 def require_enough(method: Method, registry: ClassRegistry, table_rows: Integers, prefix: str) -> None:

@@ -1,6 +1,6 @@
 """Everything a trained model consists of. Changes make a new one, so a failure alters nothing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from fieldguide.head import NEVER, Head
 from fieldguide.methods.protocol import FitResult, Method
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.model.sample_index import SampleIndex
 from fieldguide.prediction.predictor import Predictor
+from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.validation.calibration import Calibration, calibrate
 
 
@@ -75,6 +75,7 @@ class Model:
         training_state: What the method keeps of the samples, once they are no longer in ``warm_up``.
         solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
         pool: The unlabelled inputs that it adapts to after every change, if it was given any.
+        chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
     """
 
     predictor: Predictor
@@ -88,6 +89,11 @@ class Model:
     training_state: Any = None
     solution: Solution | None = None
     pool: Pool | None = None
+    chosen: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
+
+    def with_chosen(self, keys: Keys) -> "Model":
+        """The model that has asked for these inputs too. It takes effect when they are learned."""
+        return replace(self, chosen=np.union1d(self.chosen, keys[self.index.find(keys) < 0]))
 
     def is_seen(self) -> Booleans:
         """For each table row, whether the class has examples."""

@@ -17,6 +17,9 @@ from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 
+# A table that has these beside its labels was written by `suggest`, unless it has the novelty of `predict` too.
+SUGGESTION_COLUMNS = {"guess", "confidence", "status"}
+
 
 @dataclass(frozen=True)
 class Changes:
@@ -56,6 +59,8 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
             f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
             "Add it again or drop them."
         )
+    if set(data.header) >= SUGGESTION_COLUMNS and "novelty" not in data.header:
+        model = model.with_chosen(added.entries.keys)
     before, fresh = model, None
     with naming(inputs.source):
         model = updated(model, device, added, replace(batch[moved], entries=index[positions[moved]]))
@@ -65,6 +70,13 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
     if emptied := model.predictor.classes[before.predictor.seen & ~model.predictor.seen].tolist():
         message = f"No example is left of {listing(emptied)}. If that class is no longer wanted, remove it."
         warnings.warn(message, FieldguideWarning, stacklevel=3)
+    if (estimate := model.predictor.about.estimate) and estimate.is_chance(int(model.predictor.seen.sum())):
+        warnings.warn(
+            f"{inputs.prefix}On held-out samples, this model is no better than always naming one class. Check that "
+            "the labels belong to these inputs, or give more of them.",
+            FieldguideWarning,
+            stacklevel=3,
+        )
     if added and model.registry.shared_space and not can_start(model):
         # Plain similarity would go on predicting as if there were no labels.
         raise too_few_seen_classes(model.own_method(), model.registry, np.flatnonzero(model.is_seen()), inputs.prefix)
@@ -120,5 +132,6 @@ def forget(model: Model, data: Dataset, table_rows: Integers, device: str) -> tu
         )
     changes = _changes(data, inputs, forgotten=len(batch))
     pool = None if model.pool is None else model.pool.without(learned.keys)  # what is forgotten must leave the file
-    after = updated(replace(model, pool=pool), device, retracted=replace(batch, entries=learned))
+    after = replace(model, pool=pool, chosen=np.setdiff1d(model.chosen, learned.keys))
+    after = updated(after, device, retracted=replace(batch, entries=learned))
     return refreshed(model, after, device), changes

@@ -39,11 +39,6 @@ def independent_among(distances: Floats, targets: Integers) -> float:
     return 1 + 1 / (between**2 / (len(counts) - 1) + (1 - between) ** 2 / (len(distances) - 1))
 
 
-def normal_quantiles(median: float, top: float) -> Floats:
-    """At ``SHARES``, of the normal distribution with this median and top percentile."""
-    return np.asarray(median + (top - median) * NORMAL_QUANTILES / NORMAL_QUANTILES[-1])
-
-
 def knots_of(quantiles: Floats) -> tuple[Floats, Floats]:
     """Strictly rising distances, and the log odds at each."""
     least_step = 1e-3 * (quantiles[-1] or 1)

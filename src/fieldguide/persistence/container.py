@@ -15,7 +15,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing, locked, replacing
 
 FORMAT = "fieldguide"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Record: TypeAlias = dict[str, Any]
 

@@ -34,7 +34,15 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
     return migrations[name](old) if name in migrations else None  # the cache is derived again
 
 
-MIGRATIONS = {1: _from_format_1}
+def _from_format_2(old: Sections, name: str) -> Record | None:
+    """Format 2 does not say which samples were suggested."""
+    record: Record = old(name)
+    if name == "predictor":
+        return record | {"about": record["about"] | {"chosen_samples": 0}}
+    return record | {"chosen_fingerprints": np.zeros(0, np.uint64)} if name == "training" else record
+
+
+MIGRATIONS = {1: _from_format_1, 2: _from_format_2}
 
 
 def _predictor(old: Sections) -> Record:

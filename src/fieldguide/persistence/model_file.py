@@ -10,11 +10,11 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.model.sample_index import SampleIndex
 from fieldguide.persistence import schema
 from fieldguide.persistence.container import open_container
 from fieldguide.persistence.migrations import Sections, migrated
 from fieldguide.prediction.predictor import Predictor
+from fieldguide.prediction.sample_index import SampleIndex
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,8 @@ class ModelFile:
     def predictor(self) -> Predictor:
         """What predicts."""
         predictor = schema.read_predictor(self.section("predictor"))
-        return replace(predictor, inputs=replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder)))
+        inputs = replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder))
+        return replace(predictor, inputs=inputs, learned=self.index())
 
     def registry(self) -> ClassRegistry:
         """The classes."""

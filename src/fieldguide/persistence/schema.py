@@ -9,7 +9,6 @@ from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Probes
 from fieldguide.head import Head
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.model.sample_index import SampleIndex
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.persistence.container import Record
 from fieldguide.prediction.adaptation import Adaptation
@@ -17,6 +16,7 @@ from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
+from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
 
@@ -243,6 +243,7 @@ def _write_about(about: About) -> Record:
         "settings": about.settings,
         "seed": about.seed,
         "samples": about.samples,
+        "chosen_samples": about.chosen,
         "updates": about.updates,
         "retained_samples": about.retained,
         "retained_statistics": about.retained_statistics,
@@ -256,6 +257,7 @@ def _read_about(record: Record) -> About:
         settings=record["settings"],
         seed=record["seed"],
         samples=record["samples"],
+        chosen=record["chosen_samples"],
         updates=record["updates"],
         retained=record["retained_samples"],
         retained_statistics=record["retained_statistics"],

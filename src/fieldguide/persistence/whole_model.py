@@ -22,6 +22,7 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
         "training": {
             "can_continue": can_continue,
             "class_prior": {"kind": model.class_prior.kind, "shares": model.class_prior.shares},
+            "chosen_fingerprints": model.chosen,
             "target_rows": model.target_rows,
             "warm_up": model.warm_up,
             "descriptor_scaler": training_schema.write_scaler(model.scaler),
@@ -42,9 +43,10 @@ def load_model(path: PathLike) -> Model:
         return Model(
             predictor=predictor,
             registry=file.registry(),
-            index=file.index(),
+            index=predictor.learned,
             method=make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None,
             class_prior=ClassPrior(kind=training["class_prior"]["kind"], shares=training["class_prior"]["shares"]),
+            chosen=training["chosen_fingerprints"],
             target_rows=training["target_rows"],
             warm_up=training["warm_up"],
             scaler=training_schema.read_scaler(training["descriptor_scaler"]),

@@ -49,8 +49,9 @@ class InputFormat:
                 raise InputError(
                     f"{inputs.prefix}The model takes {self.kind}, not {inputs.kind}. Give it what it was trained on."
                 )
-            from fieldguide.encoders import encode
+            from fieldguide.encoders import encode, warn_of_language
 
+            warn_of_language(self.encoder, inputs)
             inputs = encode(self.encoder, inputs, device)
         if inputs.made_by and self.encoder:
             theirs, kind = inputs.made_by

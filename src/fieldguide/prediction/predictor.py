@@ -21,11 +21,13 @@ from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, check_thresholds, joined, warn_of_strangers
 from fieldguide.prediction.prior import Prior
+from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
 
 # `classify` holds the features of so many images or texts at a time.
 ENCODED_AT_ONCE = 2**15
+USUAL_NOVELTY = 0.5
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class About:
         retained: How many real samples' features the file holds, by purpose.
         retained_statistics: What else it holds of the data, in words.
         estimate: Its expected accuracy, where that could be estimated.
+        chosen: How many of the samples it asked for itself.
     """
 
     method: str
@@ -51,6 +54,7 @@ class About:
     retained: dict[str, int] = field(default_factory=dict)
     retained_statistics: list[str] = field(default_factory=list)
     estimate: Estimate | None = None
+    chosen: int = 0
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,7 @@ class Predictor:
         gate: Applied between the head and the prior, for a method that has one.
         adaptation: Applied after the gate, if the model has adapted to a pool.
         familiarity: Gives each input its novelty. A model of format 1 has none until its first update.
+        learned: The samples that it has learned. None of them is stranger than the usual known input.
     """
 
     labels: list[Label]
@@ -83,6 +88,7 @@ class Predictor:
     gate: Gate | None = None
     adaptation: Adaptation | None = None
     familiarity: Familiarity | None = None
+    learned: SampleIndex = field(default_factory=SampleIndex.empty)
 
     def __post_init__(self) -> None:
         columns = (len(self.labels),)
@@ -308,11 +314,17 @@ class Predictor:
         inputs = self.inputs.encoded(X, device)
         novelty = np.zeros(len(inputs))
         for rows, transformed in self._transformed_blocks(inputs) if self.familiarity else ():
-            novelty[rows] = self._novelty(transformed)
+            novelty[rows] = self._novelty(transformed, inputs, rows)
         return novelty
 
-    def _novelty(self, transformed: Floats) -> Floats | float:
-        return 0.0 if self.familiarity is None else self.familiarity(transformed)
+    def _novelty(self, transformed: Floats, inputs: Inputs, rows: slice) -> Floats | float:
+        if self.familiarity is None:
+            return 0.0
+        novelty = self.familiarity(transformed)
+        if len(self.learned) and len(odd := np.flatnonzero(novelty > USUAL_NOVELTY)):
+            keys = inputs[rows.start + odd].fingerprints(self.learned.row_hash)
+            novelty[odd[self.learned.holds(keys)]] = USUAL_NOVELTY
+        return novelty
 
     def classify(
         self,
@@ -369,7 +381,7 @@ class Predictor:
             columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
             probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
             if with_novelty:
-                novelty[rows] = self._novelty(transformed)
+                novelty[rows] = self._novelty(transformed, inputs, rows)
         labels = self._shared_labels[columns]
         if unreadable := list(inputs.unreadable):
             labels = labels.astype(object)

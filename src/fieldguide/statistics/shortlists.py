@@ -30,4 +30,4 @@ def _rival_ranks(classes: int) -> tuple[Integers, Floats]:
 
 def shortlist_offsets(classes: int) -> Floats:
     """``(candidates,)``: the log of how many classes each stands for, which is added to its score."""
-    return np.log(np.append(1, _rival_ranks(classes)[1]))
+    return np.asarray(np.log(np.append(1, _rival_ranks(classes)[1])))

@@ -1,5 +1,6 @@
 """Validation by a second training, for methods that cannot take samples out of their statistics."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,12 +8,13 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Integers, rank_within
 from fieldguide.base.fingerprints import shuffled
 from fieldguide.data.descriptors import Descriptors
-from fieldguide.statistics.folds import CLASS_FOLDS
+from fieldguide.statistics.folds import CLASS_FOLDS, class_folds
 from fieldguide.statistics.samples import Preference, Samples, StoredSamples, in_turns
 from fieldguide.statistics.training_set import HeadGenerator, TrainingSet
 from fieldguide.validation.calibration import ValidationScores
 
 VALIDATION_SAMPLES_A_SIDE = 1024
+ENOUGH_WITHHELD_CLASSES = 10
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,17 @@ class Holdout:
         wanted = max(round(len(training_set.class_keys) / CLASS_FOLDS), 1) - known.sum()
         turns = np.argsort(np.argsort(shuffled(training_set.class_keys[len(known) :], training_set.seed)))
         withheld = np.concatenate([known, turns < wanted])
-        if earlier is not None:
-            return cls(withheld, earlier.fold)
+        return cls._withholding(withheld, training_set) if earlier is None else cls(withheld, earlier.fold)
+
+    @classmethod
+    def in_turn(cls, training_set: TrainingSet) -> "list[Holdout]":
+        """Withhold one fifth of the classes after another, until enough have been. A few could be freaks."""
+        folds = class_folds(training_set.class_keys, training_set.seed)
+        rounds = min(math.ceil(ENOUGH_WITHHELD_CLASSES * CLASS_FOLDS / len(folds)), folds.max() + 1)
+        return [cls._withholding(folds == fold, training_set) for fold in range(rounds)]
+
+    @classmethod
+    def _withholding(cls, withheld: Booleans, training_set: TrainingSet) -> "Holdout":
         others = training_set.samples[~withheld[training_set.samples.targets]]
         fold = int(others.folds.min())
         return cls(withheld, fold if len(np.unique(others.targets[others.folds != fold])) >= 2 else -1)

@@ -38,12 +38,15 @@ class Shortlists:
 
 
 class Judge:
-    """Learns from ``(samples, feature_size)`` features of some of the classes, and their embedded names if any."""
+    """Learns from ``(samples, feature_size)`` features of some of the classes, and their embedded names if any.
+
+    Only a thorough judge asks the neighbours and a logistic regression.
+    """
 
     def __init__(
-        self, features: Floats, targets: Integers, classes: int, names: Floats | None, with_logistic: bool
+        self, features: Floats, targets: Integers, classes: int, names: Floats | None, is_thorough: bool
     ) -> None:
-        order = np.argsort(targets, kind="stable")
+        self.is_thorough, order = is_thorough, np.argsort(targets, kind="stable")
         self.origin, targets = features.mean(0), targets[order]
         centred, counts = features[order] - self.origin, np.bincount(targets, minlength=classes)
         means = class_sums(centred, targets, classes) / np.maximum(counts, 1)[:, None].astype(np.float32)
@@ -56,7 +59,7 @@ class Judge:
         self.names = self.logistic = nothing
         if names is not None:
             self.names = Scorer(names, names @ self.origin)
-        if with_logistic and features.size * classes <= LARGEST_LOGISTIC:
+        if is_thorough and features.size * classes <= LARGEST_LOGISTIC:
             self.logistic = fit_logistic(centred, targets, classes, names, 1.0)
 
     def shortlists(self, features: Floats, targets: Integers) -> Shortlists:
@@ -77,13 +80,17 @@ class Judge:
         gaussians = white @ self.means.T - row_dots(self.means, self.means) / 2
         cosines = unit_rows(white) @ unit_rows(self.means).T
 
+        votes = self._votes(white) if self.is_thorough else np.zeros_like(gaussians)
+        scores = [_spread_out(gaussians), 10 * cosines, np.log(votes + 1e-4), self.logistic(centred)]
+        return np.stack([*scores, _spread_out(self.names(centred))], axis=-1, dtype=np.float32)
+
+    def _votes(self, white: Floats) -> Floats:
         closeness = unit_rows(white) @ self.neighbours.T
         closeness -= closeness.max(1, keepdims=True)
         closeness /= NEIGHBOUR_TEMPERATURE
-        votes = np.zeros_like(gaussians)
+        votes = np.zeros((len(white), len(self.means)), np.float32)
         votes[:, self.is_known] = np.add.reduceat(np.exp(closeness, out=closeness), self.starts, axis=1)
-        scores = [_spread_out(gaussians), 10 * cosines, np.log(votes + 1e-4), self.logistic(centred)]
-        return np.stack([*scores, _spread_out(self.names(centred))], axis=-1, dtype=np.float32)
+        return votes
 
 
 def _spread_out(scores: Floats) -> Floats:

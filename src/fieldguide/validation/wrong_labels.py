@@ -12,7 +12,6 @@ from fieldguide.validation.judge import Judge, Shortlists
 from fieldguide.validation.label_noise import Mistakes, NoiseModel
 
 FOLDS = 5
-NEVER_JUDGED = -1
 # The judges learn from this many samples. Further ones are only judged.
 MOST_SAMPLES = 8192
 
@@ -22,7 +21,7 @@ class LabelCheck:
     """The verdicts on some samples' labels, and what can judge further ones.
 
     Attributes:
-        wrong: For each judged sample, the probability that its label is wrong.
+        wrong: For each sample, the probability that its label is wrong.
         suggested: Its likeliest other class.
         judge: It has learned from most of the samples that seem right.
         noise: How labels go wrong here.
@@ -38,22 +37,21 @@ class LabelCheck:
         """Judge by cross-validation.
 
         Args:
-            features: ``(samples, feature_size)``: first the samples to judge, then any that only teach.
+            features: ``(samples, feature_size)``: the samples.
             targets: ``(samples,)``: their labels.
-            units: A random key for each sample to judge. Those with the same key do not vouch for each other.
+            units: A random key for each. Those with the same key do not vouch for each other.
             classes: How many there are.
             names: ``(classes, feature_size)``: their embedded names, if those share the features' space.
         """
         _, firsts, members = np.unique(units, return_index=True, return_inverse=True)
-        folds = np.full(len(targets), NEVER_JUDGED)
-        folds[: len(units)] = dealt_folds(targets[firsts], FOLDS)[members]
+        folds = dealt_folds(targets[firsts], FOLDS)[members]
         mistakes, is_trusted = Mistakes.of(features, targets, classes), np.ones(len(targets), bool)
 
-        def checked(with_logistic: bool) -> LabelCheck:
+        def checked(is_thorough: bool) -> LabelCheck:
             parts, positions = [], []
-            for fold in np.unique(folds[: len(units)]):
+            for fold in np.unique(folds):
                 learned = _learned(targets, folds != fold, is_trusted)
-                judge = Judge(features[learned], targets[learned], classes, names, with_logistic)
+                judge = Judge(features[learned], targets[learned], classes, names, is_thorough)
                 positions.append(np.flatnonzero(folds == fold))
                 parts.append(judge.shortlists(features[positions[-1]], targets[positions[-1]]))
             order = np.argsort(np.concatenate(positions))
@@ -62,9 +60,10 @@ class LabelCheck:
             noise = NoiseModel.fit(mistakes, shortlists)
             return cls(*noise.verdicts(shortlists), judge, noise)
 
-        # The second pass learns without the labels that a quick first one finds wrong.
-        is_trusted[: len(units)] = checked(with_logistic=False).wrong < 0.5
-        return checked(with_logistic=True)
+        # The first pass goes by the class means alone, which a repeated mistake cannot bend to vouch for itself.
+        # The second learns without the labels that it finds wrong.
+        is_trusted[:] = checked(is_thorough=False).wrong < 0.5
+        return checked(is_thorough=True)
 
     def further(self, features: Floats, targets: Integers) -> tuple[Floats, Integers]:
         """``wrong`` and ``suggested`` of samples that the judge has not learned from."""

@@ -14,7 +14,7 @@ from fieldguide.methods.gaussian.covariances import ClassMeans
 from fieldguide.methods.gaussian.folds import Fold, examples_of
 from fieldguide.methods.gaussian.prototype_fitting import fit_prototypes
 from fieldguide.methods.gaussian.prototypes import PrototypeModel
-from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES, trusted_names
+from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES, reliance_of, trust_in_names
 from fieldguide.methods.gaussian.supervised_validation import SupervisedValidation, well_known_of, wrong_labels
 from fieldguide.methods.gaussian.zero_shot import (
     GaussianGenerator,
@@ -29,10 +29,7 @@ from fieldguide.statistics.scorers import Scorers, weighted_sum
 from fieldguide.statistics.screening import set_aside
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
 from fieldguide.validation.calibration import Calibration, ValidationScores
-from fieldguide.validation.estimate import UNSEEN_ADVANTAGE
 
-# Names that deserve this share of their encoder's scale are relied on in full.
-RELIABLE_TRUST = 0.4
 # More folds add samples to the zero-shot rounds, but no classes.
 MOST_ZERO_SHOT_FOLDS = 3
 # With fewer examples of the median class, holding one out weakens a model too much for it to stand for the real one.
@@ -71,7 +68,7 @@ class Gaussian(ClosedFormMethod):
 
         # 4. Give the well-known classes the supervised ensemble's columns, and gate the others by them.
         well_known, balance = well_known_of(counts), balance_of(counts, reliance_on_names)
-        among_well_known = _supervised_head(scorers, statistics, validation, balance)
+        among_well_known = _supervised_head(scorers, statistics, validation)
         targets, held_out = np.arange(len(counts)), []
         if np.median(counts[counts > 0]) >= LEAST_EXAMPLES_TO_ESTIMATE:
             held_out = validation.final_scores(zero_shot_weights)
@@ -108,13 +105,11 @@ def _reliance_on_names(scorers: Scorers, statistics: SufficientStatistics) -> fl
         return 0.0
     classes = np.flatnonzero(statistics.counts())
     features, targets = examples_of(statistics.reservoir, np.arange(len(statistics.reservoir)), classes, TRUST_SAMPLES)
-    _, trust = trusted_names(scorers["similarity"][classes], scorers["similarity bias"][classes], features, targets)
-    return min(trust / RELIABLE_TRUST, 1)
+    similarity, bias = scorers["similarity"][classes], scorers["similarity bias"][classes]
+    return reliance_of(trust_in_names(similarity, bias, features, targets))
 
 
-def _supervised_head(
-    scorers: Scorers, statistics: SufficientStatistics, validation: SupervisedValidation, balance: float
-) -> Head:
+def _supervised_head(scorers: Scorers, statistics: SufficientStatistics, validation: SupervisedValidation) -> Head:
     """A column for each well-known class."""
     counts, reservoir = statistics.counts(), statistics.reservoir
     classes = np.flatnonzero(well_known_of(counts))
@@ -125,10 +120,7 @@ def _supervised_head(
     weights = validation.weights
     if weights is None:
         weights, _ = supervised.fit_supervised_weights(list(chosen), [], len(classes))
-    head = weighted_sum(chosen, weights[:, None])
-    # A class loses the unseen classes' advantage only gradually, as it does in the zero-shot ensemble.
-    advantage = UNSEEN_ADVANTAGE * balance * (1 - seenness_of(counts)[classes])
-    return Head(head.weight, head.bias + advantage.astype(np.float32))
+    return weighted_sum(chosen, weights[:, None])
 
 
 def _as_unseen(rounds: list[RoundScores], weights: Floats) -> list[ValidationScores]:

@@ -12,13 +12,12 @@ from fieldguide.methods.gaussian.stacking import WeightPrior
 
 # For each scorer: the mean and the deviation of its weight.
 SUPERVISED = {
-    "logistic": (0.9, 0.3),
-    "names": (0.85, 0.3),
-    "cosine": (0.5, 0.3),
-    "scarcity": (1.0, 1.0),
-    "smooth fine": (0.0, 0.03),
-    "smooth residual": (0.12, 0.1),
-    "local residual": (0.0, 0.1),
+    "logistic": (0.62, 0.4),
+    "names": (0.2, 0.4),
+    "cosine": (0.08, 0.4),
+    "scarcity": (0.93, 0.4),
+    "smooth fine": (0.01, 0.06),
+    "smooth residual": (0.23, 0.2),
 }
 
 # For each scorer: the mean of its weight on unseen classes and on seen ones, and the deviation of both.
@@ -62,7 +61,7 @@ def supervised_prior(names: Sequence[str]) -> WeightPrior:
     means, deviations = np.array([SUPERVISED[name] for name in names]).T
     # The means were fitted with both of these. Without either, the Gaussians must make up for it, by an unknown amount.
     if "logistic" not in names or "names" not in names:
-        deviations = np.where([name.startswith(("smooth", "local")) for name in names], 10, 1) * deviations
+        deviations = np.where([name.startswith("smooth") for name in names], 5, 1) * deviations
     return WeightPrior(means, deviations, np.full(len(names), -np.inf))
 
 

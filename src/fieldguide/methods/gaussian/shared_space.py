@@ -15,8 +15,8 @@ TRUSTS = {0.0: 0.3, 0.25: 0.1, 0.5: 0.2, 1.0: 0.3, 1.5: 0.1}
 # How much of the similarity bias it might keep. Image-text encoders are trained with it; sentence encoders are not.
 BIAS_SHARES = (0.0, 0.5, 1.0)
 TRUST_SAMPLES = 1000
-# Before any example, names are taken to get this share right, with the weight of this many examples.
-EXPECTED_ACCURACY, EXPECTED_ACCURACY_SAMPLES = 0.6, 8
+# Names that deserve this share of their encoder's scale are relied on in full.
+RELIABLE_TRUST = 0.4
 # Keeps one wrong label from discrediting the names.
 LABEL_NOISE = 0.1
 
@@ -69,23 +69,21 @@ def _centred(descriptions: Floats, centre: Floats) -> Floats:
     return np.nan_to_num(descriptions - centre).astype(np.float32)
 
 
-def trusted_names(similarity: Scorer, bias: Scorer, features: Floats, targets: Integers) -> tuple[Scorer, float]:
-    """Plain similarity as far as the examples bear it out, and how far that is, from 0 to about 1.
+def trust_in_names(similarity: Scorer, bias: Scorer, features: Floats, targets: Integers) -> float:
+    """The multiple of the encoder's own scale that the examples show the names to deserve, from 0 to about 1.
 
     Names were not fitted to the examples, so every example is a fair test of them, even a class's only one.
     """
     scores, targets = similarity(features[:TRUST_SAMPLES]), targets[:TRUST_SAMPLES]
     samples, classes = scores.shape
-    options = np.array([(trust, trust * share) for trust in TRUSTS for share in BIAS_SHARES], np.float32)
+    trusts, shares = np.array([(trust, share) for trust in TRUSTS for share in BIAS_SHARES], np.float32).T
     log_posterior = np.log(np.repeat(list(TRUSTS.values()), len(BIAS_SHARES)))
-    for index, (trust, bias_weight) in enumerate(options):
-        own = softmax(trust * scores + bias_weight * bias.bias)[np.arange(samples), targets]
+    for index, (trust, share) in enumerate(zip(trusts, shares, strict=True)):
+        own = softmax(trust * (scores + share * bias.bias))[np.arange(samples), targets]
         log_posterior[index] += np.log((1 - LABEL_NOISE) * own + LABEL_NOISE / classes).sum(dtype=np.float64)
-    trust, bias_weight = (softmax(log_posterior) @ options).tolist()
-    names = Scorer((similarity * trust).weight, trust * similarity.bias + bias_weight * bias.bias)
+    return float(softmax(log_posterior) @ trusts)
 
-    # Names that are often wrong are wrong about whole classes, which no scale can mend.
-    right = np.count_nonzero((trust * scores + bias_weight * bias.bias).argmax(1) == targets)
-    beyond_chance = max(right - samples / classes, 0) * classes / max(classes - 1, 1)
-    accuracy = (beyond_chance + EXPECTED_ACCURACY * EXPECTED_ACCURACY_SAMPLES) / (samples + EXPECTED_ACCURACY_SAMPLES)
-    return names * accuracy**2, trust
+
+def reliance_of(trust: float) -> float:
+    """1, unless the encoder makes little of the names."""
+    return min(trust / RELIABLE_TRUST, 1)

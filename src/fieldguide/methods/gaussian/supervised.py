@@ -7,14 +7,14 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers
 from fieldguide.methods.gaussian.prior_weights import supervised_prior
-from fieldguide.methods.gaussian.shared_space import trusted_names
+from fieldguide.methods.gaussian.shared_space import reliance_of, trust_in_names
 from fieldguide.methods.gaussian.stacking import fit_weights
 from fieldguide.methods.gaussian.zero_shot import seenness_of
 from fieldguide.statistics.logistic import fit_logistic
 from fieldguide.statistics.scorers import Scorer, Scorers
 from fieldguide.statistics.shortlists import shortlist
 
-GAUSSIANS = ("smooth fine", "smooth residual", "local residual")
+GAUSSIANS = ("smooth fine", "smooth residual")
 # A held-out sample counts as less than a whole one, since its fold's models are not quite the final one.
 EVIDENCE_PER_SAMPLE = 0.5
 
@@ -29,8 +29,8 @@ def supervised_scorers(
     scorers["scarcity"] = Scorer(None, (1 - seenness_of(counts)).astype(np.float32))
     directions, trust = None, 0.0
     if "similarity" in base:
-        names, trust = trusted_names(base["similarity"], base["similarity bias"], features, targets)
-        scorers["names"], directions = names * fading, base["similarity"].weight
+        trust = trust_in_names(base["similarity"], base["similarity bias"], features, targets)
+        scorers["names"], directions = base["similarity"] * (reliance_of(trust) * fading), base["similarity"].weight
     if with_logistic:
         scorers["logistic"] = fit_logistic(features, targets, len(counts), directions, round(min(trust, 1), 1))
     return scorers

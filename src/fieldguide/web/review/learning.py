@@ -28,7 +28,9 @@ def learn_decisions(classifier: Classifier, pool: ReviewPool, decisions: Mapping
         if classifier.predictor_.names.find(label) is None:
             classifier.add_classes(new_class(classifier.model_, label))
     if labels:
-        classifier.partial_fit(pool.features[np.array(list(labels))], list(labels.values()))
+        features, model = pool.features[np.array(list(labels))], classifier.model_
+        classifier.model_ = model.with_chosen(features.fingerprints(model.index.row_hash))  # the page picked them
+        classifier.partial_fit(features, list(labels.values()))
     if taken_back and classifier.model_.own_method().can_forget:
         classifier.forget(pool.features[np.array(taken_back)], [before[row] for row in taken_back])
 

@@ -1,10 +1,11 @@
 """The record of which inputs a model has learned, and under which class: 13 bytes a sample."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Integers, positions_in
+from fieldguide.base.arrays import Array, Booleans, Integers, positions_in
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys
 
 UNGROUPED = -1
@@ -59,3 +60,11 @@ class SampleIndex:
     def find(self, keys: Keys) -> Integers:
         """The position of each key's entry, or -1. No input may have two entries."""
         return positions_in(self.keys, keys)
+
+    def holds(self, keys: Keys) -> Booleans:
+        """Which of these are among the entries, of which there must be some. Only the first call sorts them."""
+        return np.asarray(self._sorted_keys[np.searchsorted(self._sorted_keys, keys).clip(max=len(self) - 1)] == keys)
+
+    @cached_property
+    def _sorted_keys(self) -> Keys:
+        return np.sort(self.keys)
