@@ -17,7 +17,7 @@ from fieldguide.prediction.prior import CALIBRATED_UNSEEN_SHARE
 # Added to each count. A few dozen labels differ by chance, or by what someone chose to label.
 COUNT_SMOOTHING = 10
 # A rare class matters more than its share says, so its log share is halved, but moved by no more than this.
-MOST_EVENING = 0.7
+MOST_EVENING = 0.5
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ class Fold:
 
     def training_and_held_out_errors(self) -> tuple[float, float]:
         """The shares of each that the Gaussian with the fine covariance gets wrong."""
-        split, gaussian = self.split, self.scorers["smooth fine"]
+        split, gaussian = self.split, self.scorers["fine"]
         features, targets = examples_of(self.reservoir, split.training_positions, split.classes, ERROR_SAMPLES)
         training = np.mean(gaussian(features).argmax(1) != targets)
         return float(training), float(np.mean(gaussian(split.features).argmax(1) != split.targets))

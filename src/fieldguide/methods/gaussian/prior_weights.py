@@ -16,18 +16,15 @@ SUPERVISED = {
     "names": (0.2, 0.4),
     "cosine": (0.08, 0.4),
     "scarcity": (0.93, 0.4),
-    "smooth fine": (0.01, 0.06),
-    "smooth residual": (0.23, 0.2),
+    "fine": (0.01, 0.06),
+    "residual": (0.23, 0.2),
 }
 
 # For each scorer: the mean of its weight on unseen classes and on seen ones, and the deviation of both.
 ZERO_SHOT = {
-    "smooth fine": (0.04, 0.04, 0.1),
-    "smooth residual": (0.15, 0.05, 0.3),
-    "smooth between": (0.3, 0.15, 0.3),
-    "local fine": (0.02, 0.04, 0.1),
-    "local residual": (0.0, 0.05, 0.3),
-    "local between": (0.0, 0.15, 0.3),
+    "fine": (0.06, 0.08, 0.1),
+    "residual": (0.15, 0.1, 0.3),
+    "between": (0.3, 0.3, 0.3),
     "direction": (0.0, 0.0, 0.15),
     "fine direction": (0.0, 0.0, 0.5),
     "cosine": (0.0, 0.0, 0.3),
@@ -44,8 +41,8 @@ SHARED_SPACE = {
     "similarity": ((1.0, 0.85, 0.42), (0.85, 0.62, 0.36), 0.1),
     "similarity bias": ((0.85, 0.77, 0.18), (0.85, 0.77, 0.18), 0.1),
     "cosine": ((0.0, 0.3, 0.6), (0.0, 0.64, 0.78), 0.15),
-    "smooth between": ((0.0, 0.0, 0.0), (0.0, 0.25, 0.12), 0.08),
-    "smooth residual": ((0.0, 0.0, 0.08), (0.0, 0.0, 0.08), 0.08),
+    "between": ((0.0, 0.0, 0.0), (0.0, 0.25, 0.12), 0.08),
+    "residual": ((0.0, 0.0, 0.08), (0.0, 0.0, 0.08), 0.08),
     "direction": ((0.08, 0.15, 0.11), (0.0, 0.0, 0.0), 0.08),
     "hubness": ((0.0, 0.0, 0.03), (0.0, 0.0, 0.0), 0.03),
     "constant": ((1.25, 1.25, 1.25), (0.3, 0.25, 0.7), 0.7),
@@ -61,7 +58,7 @@ def supervised_prior(names: Sequence[str]) -> WeightPrior:
     means, deviations = np.array([SUPERVISED[name] for name in names]).T
     # The means were fitted with both of these. Without either, the Gaussians must make up for it, by an unknown amount.
     if "logistic" not in names or "names" not in names:
-        deviations = np.where([name.startswith("smooth") for name in names], 5, 1) * deviations
+        deviations = np.where([name in ("fine", "residual") for name in names], 5, 1) * deviations
     return WeightPrior(means, deviations, np.full(len(names), -np.inf))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.gaussian.covariances import ClassMeans, widened
-from fieldguide.methods.gaussian.prototypes import KERNELS, PrototypeModel, Prototypes
+from fieldguide.methods.gaussian.prototypes import PrototypeModel, Prototypes
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
 from fieldguide.methods.gaussian.shared_space import SharedSpace
 from fieldguide.statistics.scorers import Scorer
@@ -35,20 +35,20 @@ def fit_prototypes(
     means -= means.mean(1, keepdims=True)
     described, validated = anchors[seen], class_means.noise is not None
 
-    # 1. Solve the regression from descriptors to means, for each kernel.
+    # 1. Solve the regression from descriptors to means.
     space = _descriptor_space(descriptors[anchors], means, described, counts[anchors])
-    processes = _processes(space.distances(descriptors.vectors[anchors]), counts[anchors])
+    process = Process.of(space.distances(descriptors.vectors[anchors]), counts[anchors])
 
     # 2. In a shared space, take out what the descriptions themselves say of the means.
     shared, trend = None, None
     if class_means.inverses is not None and descriptors.shared is not None and similarity_scale is not None:
         shared = SharedSpace.fit(
-            descriptors.shared[anchors], means[0, described], class_means.inverses, processes[0], similarity_scale
+            descriptors.shared[anchors], means[0, described], class_means.inverses, process, similarity_scale
         )
         trend = shared.trend(descriptors.shared, class_means.inverses)
 
-    # 3. The first kernel's errors give the other covariances, and say how much a descriptor is worth.
-    _, errors = _regress(processes[0], means if trend is None else means - trend[:, seen], described, validated)
+    # 3. Its errors give the other covariances, and say how much a descriptor is worth.
+    _, errors = _regress(process, means if trend is None else means - trend[:, seen], described, validated)
     shares = _example_shares(errors, class_means.noise, counts[seen], described)
     under_all_covariances = _widening(errors, means)
     means = under_all_covariances(means)
@@ -56,20 +56,17 @@ def fit_prototypes(
 
     # 4. Predict every prototype without its own examples, and move it towards them.
     to_unseen = space.distances(descriptors.vectors[~seen])
-    regressions, prototypes = [], []
-    for process in processes:
-        regression, gaps = _regress(process, means if trend is None else means - trend[:, seen], described, validated)
-        predicted = regression.predict(to_unseen) + (0 if trend is None else trend[:, ~seen])
-        regressions.append(regression)
-        prototypes.append(_blended(means, gaps, shares, predicted, seen))
+    regression, gaps = _regress(process, means if trend is None else means - trend[:, seen], described, validated)
+    predicted = regression.predict(to_unseen) + (0 if trend is None else trend[:, ~seen])
+    prototypes = _blended(means, gaps, shares, predicted, seen)
 
     model = PrototypeModel(
         origin=class_means.raw[seen].mean(0).astype(np.float32),
         radius=float(np.sqrt(class_means.within_variance + row_dots(means[0], means[0]).mean())) or 1.0,
         space=space,
-        regressions=regressions,
-        landmarks=prototypes[0].points[seen],
-        landmark_lengths=prototypes[0].lengths[-1][seen],
+        regression=regression,
+        landmarks=prototypes.points[seen],
+        landmark_lengths=prototypes.lengths[-1][seen],
         shared=shared,
         inverses=None if class_means.inverses is None else under_all_covariances(class_means.inverses),
     )
@@ -86,17 +83,13 @@ def _descriptor_space(anchors: Descriptors, means: Floats, described: Booleans, 
     spaces = [DescriptorSpace.around(vectors, np.sqrt(np.where(is_text, share, 1 - share))) for share in TEXT_SHARES]
     errors = np.empty((len(spaces), len(vectors)))
     for index, space in enumerate(spaces):
-        process = Process.of(*KERNELS["smooth"], space.distances(vectors), counts)
+        process = Process.of(space.distances(vectors), counts)
         errors[index] = row_dots(*process.regress(means[[0, -1]][:, described])[1])
     gains = errors[0] - errors
     merits = gains.mean(1)
     if anchors.shared is not None:  # text alone works there, and attributes must prove that they add to it
         merits[merits < LEAST_GAIN * errors[0].mean() + 2 * gains.std(1) / len(vectors) ** 0.5] = 0
     return spaces[int(merits.argmax())]
-
-
-def _processes(distances: Floats, counts: Integers) -> list[Process]:
-    return [Process.of(sharpness, noise, distances, counts) for sharpness, noise in KERNELS.values()]
 
 
 def _regress(process: Process, means: Floats, described: Booleans, validated: bool) -> tuple[Regression, Floats]:

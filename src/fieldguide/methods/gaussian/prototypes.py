@@ -10,8 +10,6 @@ from fieldguide.methods.gaussian.regression import DescriptorSpace, Regression
 from fieldguide.methods.gaussian.shared_space import SharedSpace
 from fieldguide.statistics.scorers import Scorer
 
-# Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
-KERNELS = {"smooth": (0.1, 0.04), "local": (1.0, 0.06)}
 COVARIANCES = ("fine", "residual", "between")
 # The hubness correction is the mean distance to this many of the seen classes.
 NEIGHBOURS = 3
@@ -21,7 +19,7 @@ COSINE_SCALE = 10.0
 
 @dataclass(frozen=True)
 class Prototypes:
-    """The prototypes under one kernel: their ``points`` and, for each covariance, their duals and squared lengths."""
+    """The prototypes' ``points`` and, for each covariance, their duals and squared lengths."""
 
     points: Floats
     duals: list[Floats]
@@ -36,8 +34,8 @@ class PrototypeModel:
         origin: The mean of the seen classes' means. Prototypes are relative to it.
         radius: The usual distance of a sample from it.
         space: Distances between descriptors.
-        regressions: One for each kernel.
-        landmarks: ``(seen, feature_size)`` prototypes of the seen classes, from the first kernel.
+        regression: From those to prototypes.
+        landmarks: ``(seen, feature_size)`` prototypes of the seen classes.
         landmark_lengths: Their squared lengths under the last covariance.
         shared: Present where descriptions and features share a space.
         inverses: ``(4, feature_size, feature_size)``: there, the identity with its duals.
@@ -46,7 +44,7 @@ class PrototypeModel:
     origin: Floats
     radius: float
     space: DescriptorSpace
-    regressions: list[Regression]
+    regression: Regression
     landmarks: Floats
     landmark_lengths: Floats
     shared: SharedSpace | None
@@ -58,27 +56,25 @@ class PrototypeModel:
         trend: Floats | float = 0.0
         if self.shared is not None and self.inverses is not None and descriptors.shared is not None:
             trend = self.shared.trend(descriptors.shared, self.inverses)
-        prototypes = []
-        for regression in self.regressions:
-            points, *duals = regression.predict(distances) + trend
-            prototypes.append(Prototypes(points, duals, [row_dots(points, dual) for dual in duals]))
+        points, *duals = self.regression.predict(distances) + trend
+        prototypes = Prototypes(points, duals, [row_dots(points, dual) for dual in duals])
         return self.scorers_of(prototypes, descriptors, np.full(len(descriptors), -1))
 
-    def scorers_of(self, prototypes: list[Prototypes], descriptors: Descriptors, own: Integers) -> dict[str, Scorer]:
-        """From the prototypes under each kernel. ``own`` is each class's landmark, or -1."""
+    def scorers_of(self, prototypes: Prototypes, descriptors: Descriptors, own: Integers) -> dict[str, Scorer]:
+        """``own`` is each class's landmark, or -1."""
         scorers = {
-            f"{kernel} {covariance}": Scorer.around(self.origin, duals, -lengths / 2)
-            for kernel, some in zip(KERNELS, prototypes, strict=True)
-            for covariance, duals, lengths in zip(COVARIANCES, some.duals, some.lengths, strict=True)
+            covariance: Scorer.around(self.origin, duals, -lengths / 2)
+            for covariance, duals, lengths in zip(COVARIANCES, prototypes.duals, prototypes.lengths, strict=True)
         }
-        smooth = prototypes[0]
         typical = float(np.median(self.landmark_lengths))
-        to_typical_length = np.sqrt(typical / np.maximum(smooth.lengths[-1], 1e-3 * typical + 1e-30))
-        scorers["direction"] = Scorer.around(self.origin, smooth.duals[-1] * to_typical_length[:, None])
-        fine_lengths = np.sqrt(np.maximum(smooth.lengths[0], 1e-3 * typical + 1e-30))
-        scorers["fine direction"] = Scorer.around(self.origin, smooth.duals[0] / fine_lengths[:, None])
-        scorers["cosine"] = Scorer.around(self.origin, unit_rows(smooth.points) * (COSINE_SCALE / self.radius))
-        scorers["hubness"] = Scorer(None, self._distance_to_neighbours(smooth.duals[-1], smooth.lengths[-1], own))
+        to_typical_length = np.sqrt(typical / np.maximum(prototypes.lengths[-1], 1e-3 * typical + 1e-30))
+        scorers["direction"] = Scorer.around(self.origin, prototypes.duals[-1] * to_typical_length[:, None])
+        fine_lengths = np.sqrt(np.maximum(prototypes.lengths[0], 1e-3 * typical + 1e-30))
+        scorers["fine direction"] = Scorer.around(self.origin, prototypes.duals[0] / fine_lengths[:, None])
+        scorers["cosine"] = Scorer.around(self.origin, unit_rows(prototypes.points) * (COSINE_SCALE / self.radius))
+        scorers["hubness"] = Scorer(
+            None, self._distance_to_neighbours(prototypes.duals[-1], prototypes.lengths[-1], own)
+        )
         scorers["constant"] = Scorer(None, np.ones(len(own), np.float32))
         if self.shared is not None and descriptors.shared is not None:
             scorers |= self.shared.scorers(descriptors.shared, self.origin)

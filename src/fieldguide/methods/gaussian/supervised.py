@@ -14,7 +14,7 @@ from fieldguide.statistics.logistic import fit_logistic
 from fieldguide.statistics.scorers import Scorer, Scorers
 from fieldguide.statistics.shortlists import shortlist
 
-GAUSSIANS = ("smooth fine", "smooth residual")
+GAUSSIANS = ("fine", "residual")
 # A held-out sample counts as less than a whole one, since its fold's models are not quite the final one.
 EVIDENCE_PER_SAMPLE = 0.5
 

@@ -9,7 +9,7 @@ from fieldguide.base.arrays import Booleans, Floats, Integers, rank_within
 from fieldguide.base.fingerprints import shuffled
 from fieldguide.methods.gaussian import supervised
 from fieldguide.methods.gaussian.folds import Fold
-from fieldguide.methods.gaussian.zero_shot import seenness_of
+from fieldguide.methods.gaussian.zero_shot import HALF_SEEN, seenness_of
 from fieldguide.methods.protocol import TrainingSet
 from fieldguide.statistics.logistic import LARGEST_LOGISTIC
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
@@ -17,7 +17,8 @@ from fieldguide.validation.calibration import ValidationScores
 from fieldguide.validation.splits import splits
 from fieldguide.validation.wrong_labels import MOST_SAMPLES, LabelCheck
 
-# A class at least this far seen is *well known*, and the supervised ensemble scores it.
+# A class at least this far seen is *well known*, and the supervised ensemble scores it. So is any seen class while
+# most have few examples.
 WELL_KNOWN = 0.4
 # Stored samples x features x classes, below which logistic regression costs little.
 CHEAP_LOGISTIC = 1e8
@@ -77,7 +78,8 @@ def wrong_labels(statistics: SufficientStatistics, training_set: TrainingSet) ->
 
 def well_known_of(counts: Integers) -> Booleans:
     """Which classes have examples enough, beside the others, for the supervised ensemble to score them."""
-    return seenness_of(counts) >= WELL_KNOWN
+    all_are_few = np.median(counts[counts > 0]) <= HALF_SEEN
+    return np.asarray(counts > 0 if all_are_few else seenness_of(counts) >= WELL_KNOWN)
 
 
 def _folds(statistics: SufficientStatistics, training_set: TrainingSet) -> Iterator[Fold]:
