@@ -24,6 +24,7 @@ warnings.filterwarnings("ignore", "The number of unique classes|.*appear again l
 
 EVERYDAY = ("emotion", "sentiment", "news", "spam", "issues", "german", "steel")
 NARROW = ("banking77", "hwu64", "birds50", "grocery")
+ALL_JOBS = (*EVERYDAY, *NARROW, "mattress", "gaming", "goemotions")
 POOL_ROWS, DRAWS = 1500, 5
 FIGURES = ("score", "lead", "pool", "away", "bold", "sure", "estimate")
 

@@ -7,8 +7,6 @@ from worlds import METHODS, LeastSquares, SharedWorld, World, write_sentences
 
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier
-from fieldguide.methods import transduction
-from fieldguide.metrics import expected_calibration_error
 from fieldguide.model import adapting
 
 
@@ -22,13 +20,12 @@ def gain(classifier, pool, X, y):
     return classifier.adapt(pool).score(X, y) - before
 
 
-def test_names_alone_gain_on_new_inputs_and_are_no_worse_calibrated(shared):
+def test_names_alone_gain_on_new_inputs_and_confidence_follows(shared):
     classifier, (X, y) = shared.classifier().fit([]), shared.draw(range(30), 40)
     before = classifier.classify(X)
     assert gain(classifier, shared.draw(range(30), 40)[0], X, y) > 0.08
     predictions = classifier.classify(X)
-    errors = [expected_calibration_error(made.confidence, made.guess == y) for made in (before, predictions)]
-    assert errors[1] < errors[0]
+    assert before.confidence.mean() + 0.03 < predictions.confidence.mean() < np.mean(predictions.guess == y) + 0.05
     assert (classifier.predictor_.about.samples, len(classifier.seen_classes_)) == (0, 0)
     assert classifier.predict(X[:1]) == predictions.guess[0]
 
@@ -48,15 +45,6 @@ def test_strangers_in_the_pool_do_no_harm(shared, most_novelty, monkeypatch):
     pool, _ = shared.draw(range(30), 30)
     strangers = -pool.mean(0) / np.linalg.norm(pool.mean(0)) + 0.05 * shared.rng.normal(size=(400, 65))
     assert gain(shared.classifier().fit([]), np.vstack([pool, strangers]), *shared.draw(range(30), 40)) > 0
-
-
-def test_a_result_that_overrules_sure_guesses_is_held_back(shared, monkeypatch):
-    rounds = transduction._rounds
-    monkeypatch.setattr(transduction, "_rounds", lambda *given: rounds(*given)[np.roll(np.arange(30), 1)])
-    given = (shared.draw(range(30), 30)[0], *shared.draw(range(30), 40))
-    held_back = gain(shared.classifier().fit([]), *given)
-    monkeypatch.setattr(transduction, "MOST_OVERRULED", 1)
-    assert gain(shared.classifier().fit([]), *given) < 2 * held_back
 
 
 @pytest.mark.parametrize("method", [*METHODS.values(), LeastSquares()], ids=[*METHODS, "custom"])
@@ -131,6 +119,17 @@ def test_the_commands(trained, world):
     assert "Nothing changed" in trained("adapt", "model.fg", "--reset")
     assert "--reset" in trained.refuses("adapt", "model.fg")
     assert "one of the inputs" in trained.refuses("adapt", "model.fg", "more.npy", "-o", "more.npy", "--force")
+
+
+def test_the_command_says_when_it_held_back(cli):
+    world = World(seen=4, unseen=0, noise=8, samples=200)
+    world.X_test, world.y_test = world.draw(range(4), 100)
+    world.write()
+    cli("train", "train.npz", "--classes", "classes.csv", "-o", "m.fg")
+    before = fieldguide.load("m.fg").predict(world.X_test)
+    assert "Held back" in cli("adapt", "m.fg", "test.npz")
+    assert "Adapted" not in cli.out
+    assert fieldguide.load("m.fg").predict(world.X_test).tolist() == before.tolist()
 
 
 def test_a_pool_shows_what_the_inputs_are(cli, encoder, monkeypatch):

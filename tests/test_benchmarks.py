@@ -260,6 +260,7 @@ def test_an_ablation_resumes_and_prints_in_every_format(cli, folder, monkeypatch
     assert len(runs) == 11
 
 
+@pytest.mark.filterwarnings("ignore:.*always naming one class")  # after two steps
 def test_every_ablation_row_is_a_different_model(folder):
     rows = ablation.bench_ablation(read_benchmark(folder), ["classnorm", "sweep"], 1, {"steps": 2, "hidden_size": 8})
     assert len({row["calibration_error"] for row in rows}) == len(rows) == 30

@@ -35,6 +35,7 @@ def test_learning_in_pieces_equals_learning_at_once(world, reservoir, seed, piec
     assert_same_model(streamed, ZeroShotClassifier(world.classes, method).fit(world.X, world.y, groups), world)
 
 
+@pytest.mark.filterwarnings("ignore:.*always naming one class")  # of the first two
 def test_raw_columns_learned_class_by_class_equal_one_fit():
     world = World(samples=150, size=10, noise=0.4)
     world.X, world.X_test = (X * 10.0 ** np.arange(10) for X in (world.X, world.X_test))
@@ -135,6 +136,7 @@ def test_each_strategy_forgets_less_than_sequential_training(strategy):
     assert first_task_accuracy(world, strategy) > first_task_accuracy(world, "sequential") + 0.05
 
 
+@pytest.mark.filterwarnings("ignore:.*always naming one class")
 def test_the_balanced_reservoir_is_balanced_and_the_plain_one_is_not(world):
     X, y = world.draw(range(4), [600, 30, 30, 30])
     counts = []

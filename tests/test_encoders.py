@@ -39,7 +39,8 @@ def test_an_image_text_encoder_starts_as_its_own_zero_shot_classifier(encoder, p
     captions = embed(["a photo of a red left.", "a photo of a blue top."], encoder(family)).items
     texts = unit_rows(captions + embed(["red left", "blue top"], encoder(family)).items)
     cosines = unit_rows(embed([picture], encoder(family)).items) @ texts.T
-    assert classifier.predictor_.decision_function([picture]) == pytest.approx(100 * cosines[:, ::-1], abs=1)
+    scale = 100 * 2 / (2 + 4)  # two names alone are trusted by a third
+    assert classifier.predictor_.decision_function([picture]) == pytest.approx(scale * cosines[:, ::-1], abs=0.4)
 
 
 def test_an_image_text_encoder_reads_the_names_beside_attributes(cli, encoder):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from worlds import METHODS, World
+from worlds import METHODS, World, read_rows, write_rows
 
 import fieldguide
-from fieldguide import ZeroShotClassifier
+from fieldguide import FieldguideWarning, ZeroShotClassifier
 
 
 @pytest.mark.parametrize(("unseen", "tolerance"), [(30, 0.1), (150, 0.15)])
@@ -48,3 +48,26 @@ def test_it_allows_for_the_class_prior():
         classifier = ZeroShotClassifier(class_prior=prior).fit(X, y)
         assert classifier.estimate_.seen == pytest.approx(classifier.score(X_test, y_test), abs=0.05)
     assert np.isfinite(classifier.estimate_.seen_standard_error)
+
+
+def test_suggested_samples_give_no_figure_until_random_ones_outnumber_them(world, tmp_path):
+    classifier = ZeroShotClassifier(world.classes).fit(world.X[:200], world.y[:200])
+    rows = 200 + classifier.suggest(world.X[200:], 30)
+    assert classifier.estimate_ is not None
+    classifier.save(tmp_path / "m.fg")
+    classifier = fieldguide.load(tmp_path / "m.fg").partial_fit(world.X[rows], world.y[rows])
+    assert classifier.estimate_ is None
+    assert classifier.forget(world.X[rows], world.y[rows]).estimate_ is not None
+    assert classifier.partial_fit(world.X, world.y).estimate_ is not None
+
+
+def test_a_table_from_suggest_is_no_random_sample_either(trained, world):
+    trained("suggest", "model.fg", "test.npz", "-n", 80, "-o", "ask.csv")
+    header, *rows = read_rows("ask.csv")
+    write_rows("ask.csv", [header, *([row[0], world.y_test[int(row[0])], *row[2:]] for row in rows)])
+    assert "No estimate: suggested inputs are no random sample" in trained("learn", "model.fg", "ask.csv")
+
+
+def test_a_model_that_knows_nothing_says_so(world):
+    with pytest.warns(FieldguideWarning, match="no better than always naming one class"):
+        ZeroShotClassifier().fit(world.X, np.arange(len(world.X)) % 3)

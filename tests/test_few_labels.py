@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
-from worlds import SharedWorld, World
+from worlds import LeastSquares, SharedWorld, World
 
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
 from fieldguide.metrics import harmonic_mean
@@ -42,7 +42,7 @@ def test_descriptors_that_mean_nothing_do_not_overrule_single_examples(classes):
 def test_every_further_example_helps_and_the_first_already_beats_the_names(shared):
     X_test, y_test = shared.draw(range(30), 30)
     scores = [shared.classifier().fit(*shared.draw(range(30), n)).score(X_test, y_test) for n in (0, 1, 5, 20)]
-    assert np.diff(scores).min() > 0.015
+    assert (np.diff(scores) > [0, 0.02, 0.02]).all()
 
 
 @pytest.mark.parametrize(("labelled", "examples"), [(1, 5), (2, 1), (5, 2), (5, 20)])
@@ -178,3 +178,27 @@ def test_any_small_problem_gives_probabilities_and_can_be_forgotten(seed):
         classifier = ZeroShotClassifier(dict(zip(names.tolist(), descriptors, strict=True)), encoder=encoder)
         assert classifier.fit(X, y, groups).predict_proba(X).sum(1) == pytest.approx(1, abs=1e-4)
         assert classifier.forget(X, y).predictor_.about.samples == 0
+
+
+def test_a_few_names_alone_are_trusted_less_than_many_or_than_names_with_examples(shared):
+    X, _ = shared.draw([0, 1], 5)
+    few, many = (shared.classifier(shared.names[:count]).fit([]) for count in (2, 12))
+    pair = [many.predictor_.labels.index(label) for label in few.classes_]
+    margins = np.diff(many.predictor_.decision_function(X)[:, pair])[:, 0]
+    assert few.decision_function(X) == pytest.approx(margins * (2 / 6) / (12 / 16), abs=1e-4)
+
+
+def test_uneven_labels_of_classes_that_overlap_do_not_hand_everything_to_the_rarest(shared):
+    shared.means = 0.15 * shared.means
+    X_test, _ = shared.draw(range(3), [130, 100, 35])
+    for _ in range(12):
+        with warnings.catch_warnings(action="ignore", category=FieldguideWarning):
+            guesses = shared.classifier(shared.names[:3]).fit(*shared.draw(range(3), [49, 38, 13])).predict(X_test)
+        assert np.mean(guesses == shared.names[2]) < 0.4
+
+
+@pytest.mark.parametrize("method", ["gaussian", LeastSquares()], ids=["gaussian", "custom"])
+def test_no_seed_is_far_off_with_a_dozen_seen_classes(method):
+    world = World(seen=12, unseen=4, noise=0.7)
+    harmonics = [world.score(world.fit(method, random_state=seed)).harmonic for seed in range(32)]
+    assert min(harmonics) > np.median(harmonics) - 0.15

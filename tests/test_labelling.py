@@ -149,6 +149,17 @@ def test_copies_and_groups_do_not_vouch_for_their_wrong_label(clear):
     assert set(classifier.audit(X, y, np.append(np.arange(480), [0] * 7)).rows[:8]) == set(burst)
 
 
+@pytest.mark.parametrize("count", [3, 5, 10])
+@pytest.mark.parametrize("learned", [False, True])
+def test_a_repeated_mistake_is_found(clear, count, learned):
+    X, _ = clear.draw([0], count)
+    y = np.repeat(clear.names[np.linalg.norm(clear.means[:24] - clear.means[0], axis=1).argmax()], count)
+    if learned:
+        X, y = np.vstack([X, clear.X]), np.append(y, clear.y)
+    classifier = ZeroShotClassifier().fit(X, y) if learned else clear.fit()
+    assert set(classifier.audit(X, y).rows[:count]) == set(range(count))
+
+
 def test_a_corrected_audit_goes_to_learn(cli, clear):
     clear.write()
     y, planted = spoiled(clear, clear.y)

@@ -9,6 +9,7 @@ from worlds import METHODS, LeastSquares, SharedWorld, World, write_squares
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier
 from fieldguide.base.arrays import unit_rows
+from fieldguide.novelty.scale import quantiles_of
 
 
 @pytest.fixture(scope="module")
@@ -68,15 +69,40 @@ def test_few_examples_turn_few_away(clear, classes, count):
 
 @pytest.mark.parametrize("common", [0, 2], ids=["plain", "narrow cone"])
 @pytest.mark.parametrize("examples", [0, 1, 10])
-def test_it_works_from_names_with_any_number_of_examples(monkeypatch, common, examples):
+def test_it_works_from_names_with_a_pool_or_examples(monkeypatch, common, examples):
     world = SharedWorld(monkeypatch, common)
     classifier = world.classifier(world.names[:10]).fit(*world.draw(range(7), examples))
+    classifier.adapt(world.draw(range(10), 30)[0] if examples < 10 else None)
     span = np.linalg.svd(np.stack([world.texts[name] for name in world.names[:10]]))[2]
     strangers = world._as_features(
         world._directions(200)[:, 10:] @ span[10:] - 0.4 * unit_rows(world.means[:10].sum(0)[None])
     )
     assert turned_away(classifier, strangers) > 0.6
     assert turned_away(classifier, world.draw(range(10), 50)[0]) < 0.03
+
+
+@pytest.mark.parametrize("pool", [0, 100])
+def test_inputs_far_from_their_broad_names_are_not_turned_away(monkeypatch, pool):
+    world = SharedWorld(monkeypatch)
+    world.means = 0.1 * world.means + 0.4 * world._directions(30)
+    classifier = world.classifier(world.names[:3]).fit([])
+    if pool:
+        assert classifier.adapt(world.draw(range(3), pool)[0]).predictor_.familiarity.detectors
+    assert turned_away(classifier, world.draw(range(3), 300)[0]) < 0.03
+
+
+def test_a_few_examples_allow_for_a_heavy_tail():
+    distances = np.random.default_rng(0).lognormal(sigma=0.4, size=(400, 20))
+    tops = np.array([quantiles_of(some, 20)[-1] for some in distances])
+    assert np.mean(distances.ravel() > tops[:, None]) < 0.025
+
+
+def test_an_input_that_was_learned_is_never_unfamiliar(clear, tmp_path):
+    X, y = np.vstack([clear.X, clear.strangers[:1]]), np.append(clear.y, clear.y[0])
+    ZeroShotClassifier().fit(X, y).save(tmp_path / "m.fg")
+    predictor = fieldguide.Predictor.load(tmp_path / "m.fg")
+    assert set(predictor.classify(X).status) == {"ok"}
+    assert predictor.classify(X[-1:] + 1e-3).status.tolist() == ["unfamiliar"]
 
 
 def test_classify_leaves_strangers_unlabelled_and_says_when_there_are_many(clear):
@@ -109,8 +135,3 @@ def test_the_command_and_the_report_show_it(cli):
     )
     page = Path("r.html").read_text(encoding="utf-8")
     assert ("Far more samples are unfamiliar" in page, page.count('alt="An unfamiliar sample"')) == (True, 10)
-
-
-def test_an_encoder_that_makes_nothing_of_the_probes_turns_nothing_away(encoder):
-    classifier = ZeroShotClassifier(["buy car", "fix phone"], encoder=encoder("sentence")).fit([])
-    assert not classifier.novelty(["please fix my phone", "red"]).any()

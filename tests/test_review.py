@@ -69,6 +69,14 @@ def test_undo_reaches_the_model_even_after_a_kill(squares):
         opened().undo()
 
 
+def test_what_the_page_asked_for_counts_as_no_random_sample(squares):
+    session = opened()
+    for row in range(15):
+        decide(session, row, "red top")
+    session.learn()
+    assert fieldguide.load("m.fg").estimate_ is None
+
+
 def test_undo_restores_a_label_from_before_the_review(squares):
     session = opened("train")
     old = session.label_of(0)

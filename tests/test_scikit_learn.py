@@ -103,6 +103,7 @@ def test_classify_abstains_and_keeps_the_guess(world):
     assert frame.label.isna().tolist() == (frame.status == "unsure").tolist() == (probabilities < 0.9).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.*always naming one class")  # some checks draw their labels at random
 @parametrize_with_checks([ZeroShotClassifier()], expected_failed_checks=lambda _: CANNOT_APPLY)
 def test_estimator_checks(estimator, check):
     check(estimator)

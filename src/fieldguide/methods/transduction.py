@@ -11,31 +11,29 @@ from fieldguide.statistics.linalg import nearest_neighbours, randomly_projected,
 NEIGHBOURS, NEIGHBOUR_DIMENSIONS = 5, 512
 # A sample is a form letter if its neighbours lie within this share of the usual squared distance. One in ten stays.
 TEMPLATE_DISTANCE, TEMPLATES_THINNED = 0.25, 10
-# A name is a hub if it is guessed this many times as often as the others are, but no more than this many times its
-# share once the pool's mean is taken off. A class that really is most of the pool keeps its lead.
-HUB_ODDS, HUB_REMAINDER = 6.5, 1.45
+# A name is a hub if it gets this share of the guesses, and this many times as many as another name does. A class that
+# really is most of the pool leaves the others as a long tail of low scores, whose skewness takes some samples to see.
+HUB_SHARE, HUB_ODDS, HUB_SKEWNESS, LEAST_HUB_SAMPLES = 0.75, 6.5, -0.5, 100
 ROUNDS = 8
 # Less weight than this would change next to no guess.
 LEAST_SHARE = 0.02
-# Added to the covariance, in units of its mean variance: the first in full only in many dimensions, and the second
-# times the dimensions over the samples.
-RIDGE, HALF_RIDGE_DIMENSIONS, SCARCITY_RIDGE = 1.8, 60, 0.9
+# Added to the covariance, in units of its mean variance.
+RIDGE = 2.0
 # A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
-CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 2.25
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 1.7
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
 BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
-# Beside the Gaussians in a round: the weights of a class's log share within its side, of that side's, and of having no
-# examples, to make up for the others' better means. Then the same in the result, and that of the model's own scores.
-ROUND_WEIGHTS, RESULT_WEIGHTS, RESULT_OWN_WEIGHT = (1.45, 0.4, 0.7), (1.0, 0.6, 0.1), 0.2
+# The weight of the model's own scores beside the Gaussians, in the result.
+RESULT_OWN_WEIGHT = 0.2
 # With this many samples a class, the Gaussians count half...
 HALF_TRUSTED_SAMPLES = 5
 # ...and less as the pool's classes have examples, which count half at this number, and as classes are missing from it.
 EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.85, 5, 18
 # Any linear split into C parts makes neighbours agree by about this share, times C to this power. The Gaussians count
-# in full once they beat that by the margin, and must beat it by this share more where the classes have examples.
-USUAL_AGREEMENT, AGREEMENT_POWER, AGREEMENT_MARGIN, LABELLED_AGREEMENT = 0.75, -0.2, 0.06, 0.25
+# in full once they beat that by the margin.
+USUAL_AGREEMENT, AGREEMENT_POWER, AGREEMENT_MARGIN = 0.75, -0.2, 0.06
 # Each changed guess is taken to have gained this much accuracy; and accuracy to be the agreement to this power.
-GAIN_OF_A_CHANGE, ACCURACY_POWER = 0.36, 1.6
+GAIN_OF_A_CHANGE, ACCURACY_POWER = 0.36, 1.2
 
 
 def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
@@ -65,9 +63,9 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
     is_unseen = np.bincount(targets, minlength=own.shape[1]) == 0
     skew, samples_a_class = _skew_and_density(own, is_unseen)
     samples = np.vstack([pool, examples])
-    origin, size = samples.mean(0), samples.shape[1]
+    origin = samples.mean(0)
     samples -= origin
-    to_white = whitening(samples, RIDGE * size / (size + HALF_RIDGE_DIMENSIONS) + SCARCITY_RIDGE * size / len(samples))
+    to_white = whitening(samples, RIDGE)
     in_white = _rounds(samples @ to_white, own, targets, skew, _share(samples_a_class / HALF_TRUSTED_SAMPLES))
     gaussians = Head(weight := to_white @ in_white.weight, in_white.bias - origin @ weight)
 
@@ -76,20 +74,20 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
     agreement = _agreement((RESULT_OWN_WEIGHT * own + from_pool).argmax(1), neighbours)
     counts = np.bincount(targets, minlength=own.shape[1])
     labelled = float(np.exp(own).mean(0) @ (counts / (counts + HALF_LABELLED_EXAMPLES)))
-    usual = USUAL_AGREEMENT * (len(pool) / samples_a_class) ** AGREEMENT_POWER * (1 + LABELLED_AGREEMENT * labelled)
+    usual = USUAL_AGREEMENT * (len(pool) / samples_a_class) ** AGREEMENT_POWER
     share = _share(samples_a_class / HALF_TRUSTED_SAMPLES * np.exp(-EXAMPLES_DECAY * labelled - SKEW_DECAY * skew**4))
     share *= min(max((agreement - usual) / AGREEMENT_MARGIN, 0), 1)
     share = share if share >= LEAST_SHARE else 0.0
     own_weight = 1 - share + share * RESULT_OWN_WEIGHT
 
     # 5. Calibrate. The agreement says how hard the job is, unless examples have said so and the pool is not used.
-    chance = 1 / own.shape[1]
-    expected = chance + (1 - chance) * max(agreement, 0) ** ACCURACY_POWER
+    # Clean clusters may still have the wrong names, which shows in guesses that do not survive centring.
+    chance, stable = 1 / own.shape[1], np.mean(scores.argmax(1) == (scores - scores.mean(0)).argmax(1))
+    expected = min(chance + (1 - chance) * max(agreement, 0) ** ACCURACY_POWER, stable)
     least_confidence = expected if share or len(targets) == 0 else 0
     sharpness = _sharpness(own, own_weight * own + share * from_pool, least_confidence)
-    return sharpness * own_weight, Head(
-        share * gaussians.weight, share * gaussians.bias + own_weight * offsets
-    ) * sharpness
+    added = Head(share * gaussians.weight, share * gaussians.bias + own_weight * offsets)
+    return sharpness * own_weight, added * sharpness
 
 
 def _neighbours(pool: Floats) -> tuple[Integers, Floats]:
@@ -100,10 +98,11 @@ def _neighbours(pool: Floats) -> tuple[Integers, Floats]:
 
 
 def _has_hub(scores: Floats) -> bool:
-    classes, guesses = scores.shape[1], scores.argmax(1)
-    hub = np.bincount(guesses).argmax()
-    share, remainder = np.mean(guesses == hub), np.mean((scores - scores.mean(0)).argmax(1) == hub)
-    return bool(share > 0.5 and share * (classes - 1) >= HUB_ODDS * (1 - share) and remainder * classes < HUB_REMAINDER)
+    shares = np.bincount(scores.argmax(1)) / len(scores)
+    share, leads = shares.max(), scores[:, shares.argmax()] - scores.mean(1)
+    if share < HUB_SHARE or share * (scores.shape[1] - 1) < HUB_ODDS * (1 - share) or len(scores) < LEAST_HUB_SAMPLES:
+        return False
+    return bool(np.mean((leads - leads.mean()) ** 3) > HUB_SKEWNESS * leads.std() ** 3)
 
 
 def _skew_and_density(scores: Floats, is_unseen: Booleans) -> tuple[float, float]:
@@ -138,16 +137,15 @@ def _rounds(white: Floats, own: Floats, targets: Integers, skew: float, trust: f
             left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
             scale = spread / _spread(left_out)
             sizes = assignments.sum(0) + CENTRE_SAMPLES
-            of_side = np.log(_evened(sizes, is_unseen))
-            priors = np.stack([(1 - balance) * (np.log(sizes) - of_side), of_side, is_unseen])
+            priors = (1 - balance) * np.log(sizes) + balance * np.log(_evened(sizes, is_unseen))
 
-            scores = own + trust * scale * left_out + np.dot(ROUND_WEIGHTS, priors).astype(np.float32)
+            scores = own + trust * scale * left_out + priors
             shares = _probabilities(scores + offsets).mean(0)
             excess = np.log(shares / _evened(shares, is_unseen) + 1e-3)
             offsets -= BALANCE_STEP * (balance * excess + (1 - balance) * offsets)
             assignments = _probabilities(scores + offsets)
             bar.update()
-    return Head(scale * head.weight, scale * head.bias + np.dot(RESULT_WEIGHTS, priors).astype(np.float32) + offsets)
+    return Head(scale * head.weight, scale * head.bias + priors + offsets)
 
 
 def _evened(amounts: Floats, is_unseen: Booleans) -> Floats:

@@ -14,7 +14,7 @@ from fieldguide.model.state import Model
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means, screened_examples
 from fieldguide.novelty.of_names import from_names
-from fieldguide.novelty.scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT
+from fieldguide.novelty.scale import HELD_OUT_EXAMPLES
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
@@ -28,6 +28,7 @@ MOST_RIVALS = 5000
 MOST_CHOSEN = 0.1
 # A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
 HALF_TRUSTED_NAMES = 4
+EXAMPLES_TO_REPLACE_POOL = 50
 
 
 def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = None) -> Model:
@@ -170,9 +171,9 @@ def _familiarity(before: Model, model: Model, fresh: Samples | None) -> Familiar
 
 
 def _from_names(model: Model, examples: StoredSamples) -> Detector | None:
-    """A pool may hold strangers, so it sets the scale only until there are examples."""
+    """A pool may hold strangers, so it sets the scale only until there are examples enough."""
     registry, (transform, _) = model.registry, model.predictor.ready()
     names = registry.table.raw(registry.active_rows).texts
-    if len(examples) < LEAST_HELD_OUT and model.pool is not None:
+    if model.pool is not None and len(examples) < min(EXAMPLES_TO_REPLACE_POOL, len(model.pool)):
         return from_names(names, registry.probes, transform(model.pool.features[:HELD_OUT_EXAMPLES]), None)
     return from_names(names, registry.probes, examples.features, examples.targets)

@@ -13,6 +13,8 @@ SHARES = np.array([0.01, 0.1, 0.5, 0.9, 0.99])
 NORMAL_QUANTILES = np.array([NormalDist().inv_cdf(share) for share in SHARES])
 # With this many independent samples, the observed top percentile counts as much as the extrapolated one.
 HALF_OBSERVED = 200
+# A few samples show nothing of a heavy tail. With this many, the top is put at half of the share beyond it.
+HALF_CAUTIOUS = 80
 # A few classes may be alike by chance, so this many that are wholly unlike are counted in.
 UNLIKE_CLASSES = 6
 # The tails go on this many times as far as their last stretch, so that strangers keep their order.
@@ -24,7 +26,8 @@ def quantiles_of(distances: Floats, independent: float) -> Floats:
     quantiles: Floats = np.quantile(distances, SHARES)
     lowest, _, median, high, top = quantiles
     spread = max((high - median) / NORMAL_QUANTILES[3], (median - lowest) / NORMAL_QUANTILES[4] / 2)
-    extrapolated = median + spread * t_quantile(SHARES[4], independent - 1) * np.sqrt(1 + 1 / independent)
+    beyond = (1 - SHARES[4]) * len(distances) / (len(distances) + HALF_CAUTIOUS)
+    extrapolated = median + spread * t_quantile(1 - beyond, independent - 1) * np.sqrt(1 + 1 / independent)
     observed = independent / (independent + HALF_OBSERVED)
     quantiles[-1] = observed * top + (1 - observed) * max(top, extrapolated)
     return quantiles

@@ -81,13 +81,16 @@ class NoiseModel:
         best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-5).x
         return cls(mistakes, best[:-1], float(expit(best[-1])))
 
+    def probabilities(self, shortlists: Shortlists) -> Floats:
+        """Of each sample's candidates, before its label is looked at."""
+        return softmax(shortlists.terms @ self.weights + shortlists.offsets)
+
     def verdicts(self, shortlists: Shortlists) -> tuple[Floats, Integers]:
         """For each sample, the probability that its label is wrong, and the likeliest other class.
 
         It is 0 for a class of which the judge had no example.
         """
-        probabilities = softmax(shortlists.terms @ self.weights + shortlists.offsets)
-        joint = _with_label(probabilities, self.mistakes.chances(shortlists), self.rate)
+        joint = _with_label(self.probabilities(shortlists), self.mistakes.chances(shortlists), self.rate)
         wrong = np.where(shortlists.is_judged, joint[:, 1:].sum(1) / joint.sum(1), 0)
         return wrong, shortlists.classes[np.arange(len(joint)), 1 + joint[:, 1:].argmax(1)]
 

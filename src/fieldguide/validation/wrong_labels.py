@@ -14,6 +14,8 @@ from fieldguide.validation.label_noise import Mistakes, NoiseModel
 FOLDS = 5
 # The judges learn from this many samples. Further ones are only judged.
 MOST_SAMPLES = 8192
+# A mistake is repeated if this many samples of one label look like one other class, and so unlike their label.
+REPEATS, UNLIKELY = 4, 0.1
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class LabelCheck:
         folds = dealt_folds(targets[firsts], FOLDS)[members]
         mistakes, is_trusted = Mistakes.of(features, targets, classes), np.ones(len(targets), bool)
 
-        def checked(is_thorough: bool) -> LabelCheck:
+        def checked(is_thorough: bool) -> tuple[LabelCheck, Booleans]:
             parts, positions = [], []
             for fold in np.unique(folds):
                 learned = _learned(targets, folds != fold, is_trusted)
@@ -58,12 +60,15 @@ class LabelCheck:
             joined = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Shortlists))
             shortlists = Shortlists(*(values[order] for values in joined))
             noise = NoiseModel.fit(mistakes, shortlists)
-            return cls(*noise.verdicts(shortlists), judge, noise)
+            return cls(*noise.verdicts(shortlists), judge, noise), noise.probabilities(shortlists)[:, 0] < UNLIKELY
 
-        # The first pass goes by the class means alone, which a repeated mistake cannot bend to vouch for itself.
-        # The second learns without the labels that it finds wrong.
-        is_trusted[:] = checked(is_thorough=False).wrong < 0.5
-        return checked(is_thorough=True)
+        # The first pass goes by the class means alone, which a repeated mistake bends least. The second learns without
+        # the labels that it finds wrong, and without repeated ones that it doubts, which would vouch for each other.
+        first, is_unlikely = checked(is_thorough=False)
+        pairs = np.unique(targets * classes + first.suggested, return_inverse=True)[1]
+        is_repeated = is_unlikely & (np.bincount(pairs, is_unlikely)[pairs] >= REPEATS)
+        is_trusted[:] = (first.wrong < 0.5) & ~is_repeated
+        return checked(is_thorough=True)[0]
 
     def further(self, features: Floats, targets: Integers) -> tuple[Floats, Integers]:
         """``wrong`` and ``suggested`` of samples that the judge has not learned from."""

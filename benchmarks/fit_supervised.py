@@ -1,21 +1,21 @@
 """Fit the prior weights of the supervised ensemble, on the training rows of every job.
 
 Each job is drawn with several amounts of labels. The weights minimise the mean loss on its held-out rows, with one free
-scale for each draw, since a fit validates that. Copy them to `methods/gaussian/prior_weights.py`.
+scale for each draw, since a fit validates that.
+Copy what it prints to `methods/gaussian/prior_weights.py`.
 """
 
 from dataclasses import dataclass, replace
 from unittest.mock import patch
 
 import numpy as np
-from jobs import EVERYDAY, NARROW, read_job
+from jobs import ALL_JOBS, read_job
 from scipy.optimize import minimize
 
 from fieldguide.base.arrays import softmax
 from fieldguide.methods.gaussian import supervised
 from fieldguide.methods.gaussian.prior_weights import SUPERVISED
 
-JOBS = (*EVERYDAY, *NARROW, "mattress", "gaming", "goemotions")
 EXAMPLES_A_CLASS, AT_RANDOM = (1, 1, 2, 8), (20, 100, 1500)
 TESTED_ROWS, CODED_CLASSES = 400, 8
 # Keeps the draws' scales around 1, and one wrong label from deciding.
@@ -89,14 +89,11 @@ def fitted(draws):
 
 
 def priors(bench):
-    draws = [draw for name in JOBS for draw in draws_of(read_job(bench.data / name, held_out=True))]
+    draws = [draw for name in ALL_JOBS for draw in draws_of(read_job(bench.data / name, held_out=True))]
     weights, losses = fitted(draws), []
-    yield "priors", [["Scorer", *SUPERVISED], ["Weight", *(f"{weight:.2f}" for weight in weights)]]
-    for name in JOBS:
+    print(dict(zip(SUPERVISED, weights.round(2).tolist(), strict=True)))
+    for name in ALL_JOBS:
         without = fitted([draw for draw in draws if draw.job != name])
         changes = [draw.accuracy(without) - draw.accuracy(weights) for draw in draws if draw.job == name]
         losses.append(f"{np.mean(changes):+.2f}")
-    yield (
-        "left-out",
-        [["Job", "Change in accuracy when it is left out of the fit"], *map(list, zip(JOBS, losses, strict=True))],
-    )
+    yield "supervised-left-out", [["Left out", *ALL_JOBS], ["Change in accuracy", *losses]]
