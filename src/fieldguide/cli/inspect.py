@@ -44,7 +44,7 @@ def evaluate(arguments: Namespace) -> None:
 def info(arguments: Namespace) -> None:
     """Describe a model file."""
     with open_model(arguments.model) as file:
-        predictor, registry, version = file.predictor(), file.registry(), file.version
+        predictor, registry, version = file.predictor, file.registry, file.version
     about, inputs, table, text_encoder = predictor.about, predictor.inputs, registry.table, registry.text_encoder
     has_novelty = bool(predictor.familiarity and predictor.familiarity.detectors)
     result: dict[str, Any] = {

@@ -136,7 +136,7 @@ def evaluate(
     """
     model, X = final_step(model, X)
     with open_classifier(model) as parts:
-        predictor, registry, index = parts.predictor(), parts.registry(), parts.index()
+        predictor, registry, index = parts.predictor, parts.registry, parts.index
     if unseen_share is not None:
         predictor = predictor.with_unseen_share(unseen_share)
     data = as_dataset(X, y, strings_are=predictor.inputs.kind)

@@ -30,7 +30,7 @@ def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) ->
     check_writable(path)
     check_thresholds(max_novelty=max_novelty)
     with open_classifier(model) as parts:
-        predictor = parts.predictor()
+        predictor = parts.predictor
     predictor.ready()
     spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
     graph = Graph(spec and encoder_for(spec, kind).graph(), predictor.inputs.feature_size)

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
@@ -16,6 +17,9 @@ from fieldguide.persistence.migrations import Sections, migrated
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.prediction.sample_index import SampleIndex
 
+if TYPE_CHECKING:
+    from fieldguide.model.state import Model
+
 
 @dataclass(frozen=True)
 class ModelFile:
@@ -25,19 +29,19 @@ class ModelFile:
     version: int
     section: Sections
 
+    @cached_property
     def predictor(self) -> Predictor:
-        """What predicts."""
-        predictor = schema.read_predictor(self.section("predictor"))
+        predictor = schema.PREDICTOR.read(self.section("predictor"))
         inputs = replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder))
-        return replace(predictor, inputs=inputs, learned=self.index())
+        return replace(predictor, inputs=inputs, learned=self.index)
 
+    @cached_property
     def registry(self) -> ClassRegistry:
-        """The classes."""
         registry = schema.read_classes(self.section("classes"))
         return replace(registry, text_encoder=self._found(registry.text_encoder))
 
+    @cached_property
     def index(self) -> SampleIndex:
-        """The samples learned."""
         return schema.read_sample_index(self.section("sample_index"))
 
     def _found(self, encoder: EncoderSpec | None) -> EncoderSpec | None:
@@ -55,29 +59,10 @@ def open_model(path: PathLike) -> Iterator[ModelFile]:
         yield ModelFile(path, container.version, migrated(container.section, container.version))
 
 
-@dataclass(frozen=True)
-class ModelInMemory:
-    """A fitted classifier's model, with the same parts as a file."""
-
-    model: Any
-
-    def predictor(self) -> Predictor:
-        """What predicts."""
-        return cast(Predictor, self.model.predictor)
-
-    def registry(self) -> ClassRegistry:
-        """The classes."""
-        return cast(ClassRegistry, self.model.registry)
-
-    def index(self) -> SampleIndex:
-        """The samples learned."""
-        return cast(SampleIndex, self.model.index)
-
-
-def open_classifier(model: Any) -> AbstractContextManager[ModelFile | ModelInMemory]:
-    """Open what may be a fitted classifier or the path of a model file."""
+def open_classifier(model: Any) -> "AbstractContextManager[ModelFile | Model]":
+    """Open what may be a fitted classifier or the path of a model file, for its predictor, registry and index."""
     if isinstance(model, str | os.PathLike):
         return open_model(model)
     if not hasattr(model, "model_"):
         raise InputError(f"Give a fitted ZeroShotClassifier or a model file's path, not this {type(model).__name__}.")
-    return nullcontext(ModelInMemory(model.model_))
+    return nullcontext(model.model_)

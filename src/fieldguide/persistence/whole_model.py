@@ -1,12 +1,14 @@
 """Save and load a model with all that it needs to change."""
 
+from dataclasses import replace
+
 from fieldguide.base.files import PathLike
 from fieldguide.methods.factory import make_method
-from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.state import Model, Pool
-from fieldguide.persistence import cache, schema, training_schema
+from fieldguide.model.state import Model
+from fieldguide.persistence import cache, schema
 from fieldguide.persistence.container import write_container
 from fieldguide.persistence.model_file import open_model
+from fieldguide.persistence.training_schema import TRAINING
 
 
 def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> None:
@@ -15,20 +17,12 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
     Of a user's own method it holds no state, which only its code could read.
     """
     can_continue = model.method is not None and model.method.storable
+    training = TRAINING.write(model if can_continue else replace(model, training_state=None))
     sections = {
-        "predictor": schema.write_predictor(model.predictor),
+        "predictor": schema.PREDICTOR.write(model.predictor),
         "classes": schema.write_classes(model.registry),
-        "sample_index": schema.write_sample_index(model.index),
-        "training": {
-            "can_continue": can_continue,
-            "class_prior": {"kind": model.class_prior.kind, "shares": model.class_prior.shares},
-            "chosen_fingerprints": model.chosen,
-            "target_rows": model.target_rows,
-            "warm_up": model.warm_up,
-            "descriptor_scaler": training_schema.write_scaler(model.scaler),
-            "state": training_schema.write_state(model.training_state) if can_continue else None,
-            "pool": None if model.pool is None else {"features": model.pool.features, "fingerprints": model.pool.keys},
-        },
+        "sample_index": schema.SAMPLE_INDEX.write(model.index),
+        "training": {"can_continue": can_continue, **training},
     }
     if can_continue and model.solution is not None:
         sections["cache"] = cache.write_solution(model.solution)
@@ -38,19 +32,7 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
 def load_model(path: PathLike) -> Model:
     """Read all of a model file."""
     with open_model(path) as file:
-        predictor, training = file.predictor(), file.section("training")
-        state, pool = training_schema.read_state(training["state"]), training["pool"]
-        return Model(
-            predictor=predictor,
-            registry=file.registry(),
-            index=predictor.learned,
-            method=make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None,
-            class_prior=ClassPrior(kind=training["class_prior"]["kind"], shares=training["class_prior"]["shares"]),
-            chosen=training["chosen_fingerprints"],
-            target_rows=training["target_rows"],
-            warm_up=training["warm_up"],
-            scaler=training_schema.read_scaler(training["descriptor_scaler"]),
-            training_state=state,
-            solution=cache.read_solution(file.section("cache"), state),
-            pool=pool and Pool(features=pool["features"], keys=pool["fingerprints"]),
-        )
+        predictor, training = file.predictor, file.section("training")
+        method = make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None
+        model = TRAINING.read(training, predictor=predictor, registry=file.registry, index=file.index, method=method)
+        return replace(model, solution=cache.read_solution(file.section("cache"), model.training_state))

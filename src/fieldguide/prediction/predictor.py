@@ -114,7 +114,7 @@ class Predictor:
         from fieldguide.persistence.model_file import open_model  # it builds predictors, so it imports this module
 
         with open_model(path) as file:
-            return file.predictor()
+            return file.predictor
 
     @property
     def transformed_size(self) -> int:
