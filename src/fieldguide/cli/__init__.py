@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. A user's mistake gives a short message and the status 2."""
     limit_libraries_to_quota()
     arguments = build_parser().parse_args(argv)
-    module, _, function = arguments.run.partition(":")
+    module, function = arguments.run
     # The libraries make a million long-lived objects, which the collector would walk again and again, and at exit.
     gc.set_threshold(200_000)
     atexit.register(_skip_last_collection)
