@@ -1,6 +1,7 @@
 """The one error that means "fix your input", and helpers that word it."""
 
 import difflib
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -17,6 +18,11 @@ class MissingExtraError(InputError, ImportError):
 
 class FieldguideWarning(UserWarning):
     """Input that can be used, but is probably not what was meant."""
+
+
+def warn(message: str, stacklevel: int) -> None:
+    """Give a :class:`FieldguideWarning`. ``stacklevel`` counts from the caller, as for ``warnings.warn``."""
+    warnings.warn(message, FieldguideWarning, stacklevel=stacklevel + 1)
 
 
 def listing(items: Iterable[object], most: int = 5) -> str:

@@ -1,12 +1,11 @@
 """What is done about samples that cannot be read or have no label: name them, and go on if they are few."""
 
-import warnings
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.errors import InputError, warn
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 
@@ -47,7 +46,7 @@ def report_unreadable(data: Dataset, encoded: Inputs, outcome: str = "Their feat
         summary = _summary(data, encoded)
         if len(encoded) == len(encoded.unreadable):
             raise InputError(summary)
-        warnings.warn(f"{summary} {outcome}", FieldguideWarning, stacklevel=3)
+        warn(f"{summary} {outcome}", stacklevel=3)
 
 
 def require_mostly_readable(data: Dataset, encoded: Inputs) -> None:
@@ -62,7 +61,7 @@ def report_skipped(data: Dataset, encoded: Inputs) -> None:
     report_unreadable(data, encoded, "They were skipped.")
     if data.unlabelled:
         message = f"Skipped {len(data.unlabelled):,} without a label: {_first(data.unlabelled)}."
-        warnings.warn(message, FieldguideWarning, stacklevel=3)
+        warn(message, stacklevel=3)
 
 
 def _first(places: Sequence[str]) -> str:

@@ -1,10 +1,9 @@
 """Turn images and texts into features. Nothing heavy is imported until something is missing from the cache."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.errors import InputError, warn
 from fieldguide.base.files import PathLike
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
@@ -117,9 +116,8 @@ def _default(inputs: Inputs, descriptions: list[str]) -> str:
 def warn_of_language(spec: EncoderSpec, inputs: Inputs) -> None:
     """Say so if the English default is given texts in another language."""
     if spec.id == str(DEFAULT_ENCODERS["texts"]) and (language := other_language(inputs.items)):
-        warnings.warn(
+        warn(
             f"{inputs.prefix}These texts look like the language {language!r}, but the model's encoder reads only "
             f"English, so it will do poorly. Train again on such texts, or with --encoder {MULTILINGUAL_ENCODER}.",
-            FieldguideWarning,
             stacklevel=4,
         )

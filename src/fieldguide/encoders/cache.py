@@ -6,7 +6,6 @@ import math
 import os
 import sqlite3
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -16,7 +15,7 @@ from typing import Any
 from platformdirs import user_cache_path
 from xxhash import xxh3_64_digest
 
-from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.errors import InputError, warn
 
 # Raise this when a change to the code makes an encoder give other features, or describes an encoder differently.
 ENCODING_VERSION = 3
@@ -134,7 +133,7 @@ class Cache:
                 f"The feature cache {cache_path()} cannot be used ({error}). Delete it, "
                 "or set FIELDGUIDE_CACHE to another folder."
             )
-            warnings.warn(message, FieldguideWarning, stacklevel=2)
+            warn(message, stacklevel=2)
 
 
 def _with_checksum(key: bytes, value: bytes) -> bytes:

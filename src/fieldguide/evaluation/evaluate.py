@@ -1,13 +1,12 @@
 """Score a model on labelled samples."""
 
-import warnings
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, softmax
-from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.errors import InputError, warn
 from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import Label
 from fieldguide.data.skipping import report_skipped
@@ -163,7 +162,7 @@ def evaluate(
             f"{inputs.prefix}{leaked} of the {len(inputs)} samples were in the training data, "
             "so the figures are too good. Evaluate on others."
         )
-        warnings.warn(message, FieldguideWarning, stacklevel=2)
+        warn(message, stacklevel=2)
     return Evaluation(
         **asdict(margins.scores()),
         accuracy=float(correct.mean()),

@@ -1,6 +1,5 @@
 """The samples of one update."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fieldguide.base import fingerprints
 from fieldguide.base.arrays import Array, Integers, positions_in
-from fieldguide.base.errors import FieldguideWarning, listing
+from fieldguide.base.errors import listing, warn
 from fieldguide.data.inputs import Inputs
 from fieldguide.model.state import Model
 from fieldguide.prediction.sample_index import UNGROUPED, SampleIndex
@@ -64,9 +63,8 @@ class Batch:
 def _warn_of_overruled_labels(given: Batch, latest: SampleIndex, prefix: str) -> None:
     overruled = given.rows[latest.table_rows[latest.find(given.entries.keys)] != given.entries.table_rows]
     if len(overruled):
-        warnings.warn(
+        warn(
             f"{prefix}{len(overruled)} of the samples appear again later under another label, which is the one used: "
             f"samples {listing(overruled.tolist())} (counting from 0).",
-            FieldguideWarning,
             stacklevel=3,
         )

@@ -1,13 +1,12 @@
 """Add or remove classes without retraining."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fieldguide.base.arrays import Integers
-from fieldguide.base.errors import FieldguideWarning, InputError, listing
+from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.names import Label, Names, as_label
 from fieldguide.model.describing import embedded, require_readable_descriptions
@@ -105,8 +104,7 @@ def warn_of_twins(table: ClassTable, table_rows: Integers, among: Integers) -> N
         groups = [listing(group) for group in twins[:10]]
         if len(twins) > 10:
             groups.append(f"and {len(twins) - 10} more groups")
-        warnings.warn(
+        warn(
             f"These classes have identical descriptors, so descriptors cannot tell them apart: {'; '.join(groups)}.",
-            FieldguideWarning,
             stacklevel=2,
         )

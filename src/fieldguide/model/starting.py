@@ -1,13 +1,12 @@
 """Make a model from its classes and its first samples."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
 from fieldguide import encoders
 from fieldguide.base.arrays import Integers
-from fieldguide.base.errors import FieldguideWarning, InputError, listing
+from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.encoder_spec import EncoderSpec
@@ -96,9 +95,8 @@ def warn_of_unpredictable_classes(predictor: Predictor) -> None:
     _, head = predictor.ready()
     if (never := head.bias <= NEVER).any():
         labels = listing(predictor.classes[never].tolist())
-        warnings.warn(
+        warn(
             f"Never predicted: {labels}. A class without examples needs a descriptor, and so do two classes with some.",
-            FieldguideWarning,
             stacklevel=3,
         )
 

@@ -1,12 +1,11 @@
 """Learn samples or forget them, after sorting out which the model already has."""
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fieldguide.base.arrays import Integers
-from fieldguide.base.errors import FieldguideWarning, InputError, listing, naming
+from fieldguide.base.errors import InputError, listing, naming, warn
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_skipped
@@ -69,12 +68,11 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
         model = refreshed(before, model, device, fresh)
     if emptied := model.predictor.classes[before.predictor.seen & ~model.predictor.seen].tolist():
         message = f"No example is left of {listing(emptied)}. If that class is no longer wanted, remove it."
-        warnings.warn(message, FieldguideWarning, stacklevel=3)
+        warn(message, stacklevel=3)
     if (estimate := model.predictor.about.estimate) and estimate.is_chance(int(model.predictor.seen.sum())):
-        warnings.warn(
+        warn(
             f"{inputs.prefix}On held-out samples, this model is no better than always naming one class. Check that "
             "the labels belong to these inputs, or give more of them.",
-            FieldguideWarning,
             stacklevel=3,
         )
     if added and model.registry.shared_space and not can_start(model):

@@ -1,6 +1,5 @@
 """A label, or a reason for none, for every input."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, joined_entries
-from fieldguide.base.errors import FieldguideWarning, InputError
+from fieldguide.base.errors import InputError, warn
 
 COLUMNS = ("label", "confidence", "status", "guess", "novelty", "reason")
 MAX_NOVELTY = 0.99
@@ -123,9 +122,8 @@ def warn_of_strangers(predictions: Predictions) -> None:
     """Say what it means if far more inputs are unfamiliar than chance allows."""
     samples, limit = len(predictions) - len(predictions.unreadable), predictions.max_novelty
     if are_too_many(unfamiliar := int((predictions.novelty > limit).sum()), samples, limit):
-        warnings.warn(
+        warn(
             f"{unfamiliar:,} of the {samples:,} inputs ({unfamiliar / samples:.0%}) are unfamiliar, where chance "
             f"allows about {1 - limit:.0%}. The data has changed, or a class is missing. `suggest` picks some.",
-            FieldguideWarning,
             stacklevel=3,
         )

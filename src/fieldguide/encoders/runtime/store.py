@@ -3,7 +3,6 @@
 import hashlib
 import json
 import sys
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 from xxhash import xxh3_64, xxh3_64_hexdigest
 
-from fieldguide.base.errors import FieldguideWarning
+from fieldguide.base.errors import warn
 from fieldguide.base.files import locked, replacing
 
 # Raise this when a change to the code gives another graph. One that changes the features by more than rounding needs
@@ -41,7 +40,7 @@ def stored_graph(identity: list[Any], convert: Callable[[], bytes]) -> Path | by
             f"The converted encoder cannot be kept in {stem.parent} ({error.strerror}), so every run converts it "
             "again. Set HF_ASSETS_CACHE to a folder that can be written."
         )
-        warnings.warn(message, FieldguideWarning, stacklevel=2)
+        warn(message, stacklevel=2)
         return graph or convert()
 
 
