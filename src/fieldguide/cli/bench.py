@@ -1,7 +1,7 @@
 """``bench``. Each benchmark's module is imported by its own command, since some need PyTorch."""
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,7 +10,7 @@ from fieldguide.base.errors import InputError, require_extra
 from fieldguide.cli.methods import method_of, methods_of, settings_of
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.data.xlsa17 import Benchmark, find_benchmarks, read_benchmark
-from fieldguide.report.tables import COLUMNS, ablation_cells, as_csv, as_markup, figure
+from fieldguide.report.tables import COLUMNS, as_csv, as_markup, figure
 
 STREAM_COLUMNS = {"msa": "mSA", "mua": "mUA", "mh": "mH", "mauc": "mAUC", "mja": "mJA", "forgetting": "Forgetting"}
 NUMBERS = range(1, 10)
@@ -37,7 +37,7 @@ def zsl(arguments: Namespace) -> None:
         name: each[0] if len(each) == 1 else {"methods": {result["method"]: result for result in each}}
         for name, each in results.items()
     }
-    report(arguments, {"data_sets": shown} if is_root else shown.popitem()[1], lambda: _zsl_lines(arguments, results))
+    report(arguments, {"data_sets": shown} if is_root else shown.popitem()[1], _zsl_lines(arguments, results))
 
 
 def _zsl_lines(arguments: Namespace, results: dict[str, list[dict[str, Any]]]) -> Iterator[str]:
@@ -61,7 +61,7 @@ def _zsl_lines(arguments: Namespace, results: dict[str, list[dict[str, Any]]]) -
         yield from (f"% {line}" if arguments.format == "latex" else line for line in notes)
 
 
-def _table_lines(rows: list[list[str]], style: str) -> list[str]:
+def _table_lines(rows: list[list[str]], style: str) -> Iterable[str]:
     """The first two columns are words, and the others numbers."""
     numbers = NUMBERS[1:]
     return aligned(rows, numbers) if style in ("text", "table") else as_markup(rows, style, numbers).splitlines()
@@ -83,7 +83,7 @@ def continual(arguments: Namespace) -> None:
     keys = ("seen", "unseen", "harmonic", "ausuc", "joint")
     tasks = [[task["task"], task["seen_classes"], *(figure(task[key]) for key in keys)] for task in result["tasks"]]
     by_task = aligned([["Task", "Seen classes", "S", "U", "H", "AUSUC", "Joint"], *tasks], NUMBERS)
-    report(arguments, result, lambda: [*by_task, "", *_stream_lines({method.name: result})])
+    report(arguments, result, [*by_task, "", *_stream_lines({method.name: result})])
 
 
 def joint(arguments: Namespace) -> None:
@@ -96,7 +96,7 @@ def joint(arguments: Namespace) -> None:
     )
     data = read_image_benchmark(arguments.folder, arguments.classes, study)
     results = {init: bench_joint(data, study, init, arguments.seeds) for init in arguments.init or INITIALIZATIONS}
-    report(arguments, {"initializations": results}, lambda: _stream_lines(results))
+    report(arguments, {"initializations": results}, _stream_lines(results))
 
 
 def _stream_lines(results: dict[str, dict[str, Any]]) -> list[str]:
@@ -117,10 +117,9 @@ def ablation(arguments: Namespace) -> None:
     journal = None if arguments.fresh else cache_folder() / "runs"
     studies = arguments.study or list(STUDIES)
     rows = bench_ablation(_data(arguments), studies, arguments.seeds, settings_of(arguments), journal, arguments.device)
-    lines = (
-        as_csv(rows).splitlines() if arguments.format == "csv" else _table_lines(ablation_cells(rows), arguments.format)
-    )
-    report(arguments, {"rows": rows}, lambda: lines)
+    cells = [["Study", "Row", *COLUMNS.values()], *([row["study"], row["row"], *_cells(row, COLUMNS)] for row in rows)]
+    lines = as_csv(rows).splitlines() if arguments.format == "csv" else _table_lines(cells, arguments.format)
+    report(arguments, {"rows": rows}, lines)
 
 
 def variance(arguments: Namespace) -> None:
@@ -152,7 +151,7 @@ def variance(arguments: Namespace) -> None:
         f"Their mean absolute correlation is {fmean(attributes['correlations']):.2f}; "
         f"independent ones would give {attributes['correlation_if_independent']:.2f}.",
     ]
-    report(arguments, result, lambda: lines)
+    report(arguments, result, lines)
 
 
 def _data(arguments: Namespace) -> Benchmark:

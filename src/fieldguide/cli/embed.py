@@ -40,8 +40,4 @@ def embed(arguments: Namespace) -> None:
         "labelled": data.labels is not None,
     }
     unlabelled = ", without labels" if data.labels is None else ""
-    report(
-        arguments,
-        result,
-        lambda: [f"Wrote {arguments.output}: {samples:,} x {size:,} features by {encoder}{unlabelled}."],
-    )
+    report(arguments, result, [f"Wrote {arguments.output}: {samples:,} x {size:,} features by {encoder}{unlabelled}."])

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import asdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,11 +35,8 @@ def evaluate(arguments: Namespace) -> None:
     per_class = [row | {key: percent(row[key]) for key in ("recall", "precision")} for row in result.per_class()]
     counts = {"samples": len(result.targets), "leaked": result.leaked}
     rows = [(key, figure(value), MEANINGS[key]) for key, value in figures.items()]
-    report(
-        arguments,
-        figures | counts | {"per_class": per_class},
-        lambda: [f"{len(result.targets):,} samples, in percent:", *aligned(rows, [1])],
-    )
+    lines = chain([f"{len(result.targets):,} samples, in percent:"], aligned(rows, [1]))
+    report(arguments, figures | counts | {"per_class": per_class}, lines)
 
 
 def info(arguments: Namespace) -> None:
@@ -75,14 +73,14 @@ def info(arguments: Namespace) -> None:
         ("retains", "; ".join([*samples, *about.retained_statistics, "a fingerprint and the label of every sample"])),
         ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
     ]
-    report(arguments, result, lambda: [*aligned(rows), *pool_lines(predictor), estimate_line(predictor)])
+    report(arguments, result, chain(aligned(rows), pool_lines(predictor), [estimate_line(predictor)]))
 
 
 def export(arguments: Namespace) -> None:
     """Export to ONNX."""
     check_output(arguments.output)
     written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output, arguments.max_novelty)]
-    report(arguments, {"files": written}, lambda: [f"Wrote {' and '.join(written)}."])
+    report(arguments, {"files": written}, [f"Wrote {' and '.join(written)}."])
 
 
 def cache(arguments: Namespace) -> None:
@@ -90,18 +88,10 @@ def cache(arguments: Namespace) -> None:
     from fieldguide.encoders.cache import cache_limit, cache_path, cache_size, clear_cache
 
     entries, size = cache_size()
-    line = f"{cache_path()}: {entries:,} entries, {size / 1e6:.1f} MB of at most {cache_limit() / 1e6:,.0f} MB."
+    path, limit = cache_path(), cache_limit()
+    line = f"{path}: {entries:,} entries, {size / 1e6:.1f} MB of at most {limit / 1e6:,.0f} MB."
     if arguments.clear:
         clear_cache()
         line = f"Cleared {line}"
-    report(
-        arguments,
-        {
-            "path": str(cache_path()),
-            "entries": entries,
-            "bytes": size,
-            "limit": cache_limit(),
-            "cleared": arguments.clear,
-        },
-        lambda: [line],
-    )
+    result = {"path": str(path), "entries": entries, "bytes": size, "limit": limit, "cleared": arguments.clear}
+    report(arguments, result, [line])

@@ -80,9 +80,9 @@ def _report(
     if arguments.output:
         write_for_labelling(arguments.output, data, features, rows, columns)
         note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}, and give it to `fieldguide learn`.")
-        report(arguments, {"output": arguments.output, what: records}, list)
+        report(arguments, {"output": arguments.output, what: records})
     else:
         # The input comes last, since a text may be long.
         keys = [*(key for key, cells in columns.items() if any(cell is not None for cell in cells)), "input"]
         lines = [keys, *([record[key] for key in keys] for record in records)]
-        report(arguments, {what: records}, lambda: aligned(lines) if records else [])
+        report(arguments, {what: records}, aligned(lines) if records else [])

@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -50,17 +50,17 @@ def note(*lines: object) -> None:
     _write(sys.stderr, lines)
 
 
-def report(arguments: Namespace, result: dict[str, Any], lines: Callable[[], Iterable[str]]) -> None:
+def report(arguments: Namespace, result: dict[str, Any], lines: Iterable[str] = ()) -> None:
     """Print the result as JSON or for a person, as asked."""
     if arguments.json:
         print(_as_json(result))
     else:
-        say(*lines())
+        say(*lines)
 
 
-def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> list[str]:
-    """Rows as lines of padded columns. Those in ``right`` are aligned to the right."""
-    return as_table([[printable(cell) for cell in row] for row in rows], "plain", right).splitlines()
+def aligned(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> Iterator[str]:
+    """Rows as padded columns, with those in ``right`` aligned to the right. Lazy, so --json does not wait for it."""
+    yield from as_table([[printable(cell) for cell in row] for row in rows], "plain", right).splitlines()
 
 
 def _as_json(value: Any) -> str:

@@ -103,7 +103,7 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
         columns = prediction_columns(names, predictions) | ({"explanation": explanations} if arguments.explain else {})
         write_csv(arguments.output, {**columns, **source_columns(datasets, set(columns), len(names))})
         note(f"Wrote {len(names):,} predictions to {arguments.output}.")
-        report(arguments, {"output": arguments.output, "inputs": len(names), "unreadable": len(unreadable)}, list)
+        report(arguments, {"output": arguments.output, "inputs": len(names), "unreadable": len(unreadable)})
         return
     rows = prediction_rows(names, predictions)
     if arguments.explain:

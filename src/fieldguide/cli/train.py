@@ -73,12 +73,5 @@ def train(arguments: Namespace) -> None:
         "unlabelled": classifier.changes_.unlabelled,
         "columns": [asdict(c) for c in classes.columns],
     }
-    report(
-        arguments,
-        result,
-        lambda: [
-            f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}.",
-            *pool_lines(predictor),
-            estimate_line(predictor),
-        ],
-    )
+    wrote = f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}."
+    report(arguments, result, [wrote, *pool_lines(predictor), estimate_line(predictor)])

@@ -89,7 +89,7 @@ def _update(arguments: Namespace) -> Iterator[tuple[Classifier, dict[str, Any]]]
 
     path, predictor = output or arguments.model, classifier.predictor_
     result = {"model": path, **changes, **model_summary(predictor)}
-    report(arguments, result, lambda: _lines(path, predictor, changes))
+    report(arguments, result, _lines(path, predictor, changes))
 
 
 def _lines(path: str, predictor: Predictor, changes: dict[str, Any]) -> Iterator[str]:

@@ -15,12 +15,6 @@ def figure(value: float | None, deviation: float | None = None, digits: int = 1)
     return f"{value:.{digits}f}" + ("" if deviation is None else f" ± {deviation:.{digits}f}")
 
 
-def ablation_cells(rows: Sequence[dict[str, Any]]) -> list[list[str]]:
-    """A header, then each row's means and deviations as text."""
-    body = [[row["study"], row["row"], *(figure(row[key], row["deviation"][key]) for key in COLUMNS)] for row in rows]
-    return [["Study", "Row", *COLUMNS.values()], *body]
-
-
 def as_csv(rows: Sequence[dict[str, Any]]) -> str:
     """Means and deviations in columns of their own."""
     text = io.StringIO()
