@@ -5,9 +5,8 @@ import gc
 import os
 import sys
 import warnings
-from argparse import Namespace
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from importlib import import_module
 
 import fieldguide
@@ -28,7 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not sys.stderr.isatty():
         os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
-        with warnings.catch_warnings(), _cache_setting(arguments):
+        cache_setting = fieldguide.no_cache() if getattr(arguments, "no_cache", False) else nullcontext()
+        with warnings.catch_warnings(), cache_setting:
             warnings.simplefilter("default", FieldguideWarning)
             warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
             # Imported only now, so that --help and light commands do not wait for heavy libraries.
@@ -47,10 +47,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         note("Interrupted.")
         return 130
     return 0
-
-
-def _cache_setting(arguments: Namespace) -> AbstractContextManager[None]:
-    return fieldguide.no_cache() if getattr(arguments, "no_cache", False) else nullcontext()
 
 
 def _skip_last_collection() -> None:

@@ -41,7 +41,12 @@ def predict(arguments: Namespace) -> None:
         raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
         check_output(arguments.output, *arguments.inputs)
-    classifier = _classifier(arguments) if arguments.explain else None
+    classifier = None
+    if arguments.explain:
+        from fieldguide.classifier.core import Classifier  # predicting alone needs none of the methods
+        from fieldguide.classifier.files import load_as
+
+        classifier = load_as(Classifier, arguments.model, arguments.device)
     predictor = classifier.predictor_ if classifier else Predictor.load(arguments.model)
     with naming(arguments.model):
         predictor.ready()
@@ -58,13 +63,6 @@ def predict(arguments: Namespace) -> None:
                 _sort(arguments.sort_into, result.parts, result.predictions)
             results.append(result)
     _report(arguments, results)
-
-
-def _classifier(arguments: Namespace) -> "Classifier":
-    from fieldguide.classifier.core import Classifier  # predicting alone needs none of the methods
-    from fieldguide.classifier.files import load_as
-
-    return load_as(Classifier, arguments.model, arguments.device)
 
 
 def _results(

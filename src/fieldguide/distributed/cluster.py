@@ -62,7 +62,10 @@ class Cluster:
         """
         resources = self.ray.cluster_resources()
         gpus = int(resources.get("GPU", 0)) if wants_gpu else 0
-        cpus = self._cores_for_each_gpu() if gpus else 1
+        cpus = 1
+        if gpus:  # a task with a GPU gets that GPU's share of the cores, to decode with
+            nodes = [node["Resources"] for node in self.ray.nodes() if node["Resources"].get("GPU")]
+            cpus = max(1, min(int(node.get("CPU", 1) / node["GPU"]) for node in nodes))
         # Workers live on, keeping their encoder.
         task = self.ray.remote(num_cpus=cpus, num_gpus=min(gpus, 1), max_retries=RETRIES, max_calls=0)(_call)
         shared, pending = self.ray.put(function), deque[Any]()
@@ -73,11 +76,6 @@ class Cluster:
                 yield self._result(pending.popleft())
         while pending:
             yield self._result(pending.popleft())
-
-    def _cores_for_each_gpu(self) -> int:
-        """A task with a GPU gets that GPU's share of the cores, to decode with."""
-        nodes = [node["Resources"] for node in self.ray.nodes() if node["Resources"].get("GPU")]
-        return max(1, min(int(node.get("CPU", 1) / node["GPU"]) for node in nodes))
 
     def _result(self, reference: Any) -> Any:
         try:

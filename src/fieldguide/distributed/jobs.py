@@ -1,7 +1,6 @@
 """The jobs. Each gives what its single-machine counterpart does, to rounding."""
 
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from fieldguide import methods
 from fieldguide.base.arrays import Array, Floats, joined_entries
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
-from fieldguide.base.fingerprints import Keys
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.encoder_spec import EncoderSpec
@@ -129,17 +127,10 @@ def classify(
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
     wants_gpu = not parts[0].inputs.are_encoded and can_use_gpu(expected.encoder, options.get("device", "auto"))
-    predictions = joined(list(cluster.map(partial(_classify, predictor, options), zip(shards), wants_gpu)))
+    by_shard = cluster.map(lambda shard: predictor.classify(shard(), **options), zip(shards), wants_gpu)
+    predictions = joined(list(by_shard))
     warn_of_strangers(predictions)  # a worker's warning does not come back
     return parts, predictions
-
-
-def _classify(predictor: Predictor, options: dict[str, Any], shard: Shard) -> Predictions:
-    return predictor.classify(shard(), **options)
-
-
-def _survey(encoder: EncoderSpec | None, shard: Shard) -> tuple[Keys, dict[int, str]]:
-    return survey(encoder, shard())
 
 
 def _outlined_inputs(part: Dataset) -> Inputs:
@@ -158,7 +149,7 @@ def _sharded(
     """The whole data set, with every sample's fingerprint here, so that repeats across shards count once."""
     first = parts[0].inputs
     encoder = None if first.are_encoded else encoder
-    keys, reasons = zip(*cluster.map(partial(_survey, encoder), zip(shards)), strict=True)
+    keys, reasons = zip(*cluster.map(lambda shard: survey(encoder, shard()), zip(shards)), strict=True)
     sizes = [len(part) for part in keys]
     unreadable = joined_entries(reasons, sizes)
     readable_row = next((row for row in range(sum(sizes)) if row not in unreadable), 0)

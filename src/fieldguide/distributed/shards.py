@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.arrays import Array, Integers, slices
 from fieldguide.base.errors import naming
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.dataset import Dataset
@@ -37,10 +37,7 @@ def cut(cluster: Cluster, path: PathLike, columns: Columns, labelled: bool | Non
     first = read_dataset(files[0] if files else path, columns, labelled=labelled)
     if not files:
         size = min(LARGEST_SHARD, max(1, math.ceil(len(first.inputs) / (SHARDS_A_WORKER * cluster.workers))))
-        parts = (
-            first.inputs[np.arange(start, min(start + size, len(first.inputs)))]
-            for start in range(0, len(first.inputs), size)
-        )
+        parts = (first.inputs[np.arange(rows.start, rows.stop)] for rows in slices(len(first.inputs), size))
         return [partial(_given, _with_absolute_paths(part)) for part in parts], [first]
     pinned = replace(columns, kind=first.inputs.kind, features=first.inputs.feature_names)
     readers = [partial(read_dataset, file.absolute(), pinned, labelled=labelled) for file in files]

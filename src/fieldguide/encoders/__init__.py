@@ -9,21 +9,10 @@ from fieldguide.data.dataset import as_dataset
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_unreadable
-from fieldguide.encoders.identity import identify
-from fieldguide.encoders.pipeline import encode
+from fieldguide.encoders.identity import identify as identify
+from fieldguide.encoders.pipeline import encode as encode
 from fieldguide.encoders.text.language import other_language
 from fieldguide.encoders.text.readability import MULTILINGUAL_ENCODER, needs_other_script
-
-__all__ = [
-    "DEFAULT_ENCODERS",
-    "embed",
-    "encode",
-    "for_descriptions",
-    "for_inputs",
-    "identify",
-    "require_unencoded",
-    "warn_of_language",
-]
 
 DEFAULT_ENCODERS = {
     "images": "facebook/dinov2-small",

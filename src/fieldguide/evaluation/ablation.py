@@ -16,7 +16,7 @@ from fieldguide.base.progress import progress_bar
 from fieldguide.data.xlsa17 import Benchmark
 from fieldguide.evaluation.runs import over_runs, seeds_of
 from fieldguide.evaluation.zsl import FIGURES, bench_zsl
-from fieldguide.methods import make_method
+from fieldguide.methods import Method, make_method
 
 # The preprint's model and inputs, on the preset's schedule.
 _PREPRINT = {
@@ -103,17 +103,7 @@ def bench_ablation(
         for (study, row), method in methods.items():
             runs = []
             for seed in seeds_of(seeds):
-                identity = json.dumps(
-                    [__version__, digest, method.name, method.settings(), seed, device], sort_keys=True
-                )
-                entry = (
-                    None
-                    if journal is None
-                    else Path(journal, hashlib.sha256(identity.encode()).hexdigest()[:32] + ".json")
-                )
-                if (run := _recalled(entry)) is None:
-                    _record(entry, run := bench_zsl(data, method, [seed], device)["runs"][0])
-                runs.append(run)
+                runs.append(_run(data, digest, method, seed, device, journal))
                 bar.update()
             rows.append({"study": study, "row": row, **over_runs(runs, FIGURES), "runs": runs})
     return rows
@@ -126,14 +116,16 @@ def _digest(data: Benchmark) -> str:
     return digest.hexdigest()
 
 
-def _recalled(entry: Path | None) -> Any:
+def _run(data: Benchmark, digest: str, method: Method, seed: int, device: str, journal: PathLike | None) -> Any:
+    """One run's figures, from the journal if it has them."""
+    if journal is None:
+        return bench_zsl(data, method, [seed], device)["runs"][0]
+    identity = json.dumps([__version__, digest, method.name, method.settings(), seed, device], sort_keys=True)
+    entry = Path(journal, hashlib.sha256(identity.encode()).hexdigest()[:32] + ".json")
     with suppress(OSError, ValueError):
-        return None if entry is None else json.loads(entry.read_bytes())
-    return None
-
-
-def _record(entry: Path | None, run: dict[str, Any]) -> None:
-    if entry is not None:
-        entry.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(entry) as scratch:
-            scratch.write_text(json.dumps(run), encoding="utf-8")
+        return json.loads(entry.read_bytes())
+    run = bench_zsl(data, method, [seed], device)["runs"][0]
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(entry) as scratch:
+        scratch.write_text(json.dumps(run), encoding="utf-8")
+    return run

@@ -10,7 +10,7 @@ from fieldguide.base.errors import InputError, warn
 from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import Label
 from fieldguide.data.skipping import report_skipped
-from fieldguide.metrics import SeenUnseenMargins, ZeroShotScores, expected_calibration_error
+from fieldguide.metrics import MEANINGS, SeenUnseenMargins, ZeroShotScores, expected_calibration_error
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.persistence.model_file import open_classifier
 from fieldguide.prediction.predictions import MAX_NOVELTY
@@ -60,8 +60,7 @@ class Evaluation(ZeroShotScores):
         Returns:
             Each by name, or ``None`` where it is undefined.
         """
-        names = ("zsl", "seen", "unseen", "harmonic", "ausuc", "accuracy", "calibration_error", "unfamiliar")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in MEANINGS}
 
     def per_class(self) -> list[dict[str, Any]]:
         """Break the result down by class.

@@ -153,16 +153,8 @@ def bench_joint(
                 merits[choice] = fmean(task["joint"] for task in tasks)
                 bar.update()
             best = max(merits, key=merits.__getitem__)
-            tasks = _stream(
-                encoder,
-                recipe,
-                best,
-                data.of_classes(~searched),
-                task_of[~searched] - SEARCH_TASKS,
-                study,
-                seed,
-                fitting,
-            )
+            rest, rest_task_of = data.of_classes(~searched), task_of[~searched] - SEARCH_TASKS
+            tasks = _stream(encoder, recipe, best, rest, rest_task_of, study, seed, fitting)
             summary = summarize_stream(list(tasks))
         settings = asdict(study) | asdict(best) | {"init": init}
         runs.append(

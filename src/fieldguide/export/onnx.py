@@ -48,15 +48,10 @@ def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) ->
     with replacing(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
         if spec is not None and kind == "texts":
-            written.append(tokenizer_path(path))
+            written.append(Path(path).with_suffix(".tokenizer.json"))
             with replacing(written[-1]) as beside:
                 beside.write_text(_padding_tokenizer(spec), encoding="utf-8")
     return written
-
-
-def tokenizer_path(path: PathLike) -> Path:
-    """Where an exported text model's tokenizer goes."""
-    return Path(path).with_suffix(".tokenizer.json")
 
 
 def _padding_tokenizer(spec: EncoderSpec) -> str:

@@ -100,11 +100,7 @@ class _Explainer:
             effects = self._variants(pair[0])(features) - self._variants(pair[1])(features)
         descriptor_margins, effects = effects[:, 0], effects[:, :1] - effects[:, 1:]
         names = classes.attribute_names(*self.table_rows[pair])
-        leaning = (
-            self._leaning(pair[0], features)
-            if classes.descriptions[self.table_rows[pair[0]]]
-            else np.zeros((len(features), 0))
-        )
+        leaning = self._leaning(pair[0], features)
         by_examples = self.predictor.seen[pair].any() & (descriptor_margins < DECIDING_SHARE * margins)
         seen_labels = self.model.registry.labels(self.basis_rows)
         return [
@@ -151,7 +147,7 @@ class _Explainer:
 
     def _leaning(self, column: int, features: Floats) -> Floats:
         """Write the winner's weight as a mix of the seen classes'; each one's part is its share times its score."""
-        if len(self.basis_rows) < 2:
+        if len(self.basis_rows) < 2 or not self.model.registry.table.descriptions[self.table_rows[column]]:
             return np.zeros((len(features), 0))
         basis, centre, to_coefficients = self._basis
         shares = (self._variants(column).weight[:, 0] - centre) @ to_coefficients

@@ -32,7 +32,10 @@ def updated(
 
     In their place, ``again`` may be samples that the method has stored, to be learned under the targets they have now.
     """
-    _check_can_continue(model)
+    if (method := model.own_method()).uses_examples and not model.can_continue():
+        raise InputError(
+            f"{type(method).__name__} keeps no training state, so it cannot learn in pieces. Call fit on all the data."
+        )
     model = replace(model, predictor=replace(model.predictor, head=None, adaptation=None), solution=None)
     model, update = _buffer(model, added or Batch.empty(model), retracted or Batch.empty(model))
     model = _preprocess(model, update)
@@ -45,14 +48,6 @@ def updated(
 def can_start(model: Model) -> bool:
     """Whether enough classes have examples for the model's own method."""
     return int(model.is_seen().sum()) >= model.own_method().min_seen_classes(model.registry.shared_space)
-
-
-def _check_can_continue(model: Model) -> None:
-    method = model.own_method()
-    if method.uses_examples and not model.can_continue():
-        raise InputError(
-            f"{type(method).__name__} keeps no training state, so it cannot learn in pieces. Call fit on all the data."
-        )
 
 
 def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:

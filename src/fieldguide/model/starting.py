@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide import encoders
-from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
@@ -22,7 +21,6 @@ from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
-from fieldguide.model.updating import too_few_seen_classes
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
@@ -82,12 +80,6 @@ def for_language_of(inputs: Inputs, model: Model, device: str) -> Model:
     new = start(model.own_method(), registry, input_format, model.class_prior, about.seed)
     new = replace(new, predictor=replace(new.predictor, about=about))
     return refreshed(new, updated(new, device), device)
-
-
-def require_enough(method: Method, registry: ClassRegistry, table_rows: Integers, prefix: str) -> None:
-    """Refuse samples of these classes if the method could not start on them."""
-    if len(seen_rows := np.unique(table_rows)) < method.min_seen_classes(registry.shared_space):
-        raise too_few_seen_classes(method, registry, seen_rows, prefix)
 
 
 def warn_of_unpredictable_classes(predictor: Predictor) -> None:

@@ -134,12 +134,9 @@ class Views:
         }
 
     def _shown(self, row: int) -> dict[str, Any]:
-        name = str(self.pool.data.names[row] if self._shows_photos else self.pool.data.inputs.items[row])
+        data = self.pool.data
+        name = str(data.names[row] if data.inputs.kind == "images" else data.inputs.items[row])
         return {"row": row, "name": name if len(name) <= SHOWN_CHARACTERS else f"{name[:SHOWN_CHARACTERS]}…"}
-
-    @property
-    def _shows_photos(self) -> bool:
-        return self.pool.data.inputs.kind == "images"
 
     def _candidates(self, row: int) -> list[dict[str, Any]]:
         predictions, registry = self.snapshot.predictions, self.snapshot.classifier.model_.registry
