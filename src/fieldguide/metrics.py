@@ -279,5 +279,4 @@ def forgetting(accuracies: Sequence[Sequence[float | None]]) -> float | None:
 
 
 def percent(value: float | None) -> float | None:
-    """A fraction in percent."""
     return None if value is None else 100 * value

@@ -21,7 +21,6 @@ def row_blocks(rows: int, width: int) -> Iterator[slice]:
 
 
 def slices(rows: int, step: int) -> Iterator[slice]:
-    """Cut ``rows`` rows into slices of ``step``."""
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
 
 

@@ -31,7 +31,6 @@ def loading_lock() -> "threading.RLock":
 
 
 def check_device_name(name: str) -> None:
-    """Refuse what cannot be a device."""
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", str(name)):
         raise InputError(f"Unknown device {name!r}. Use 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'.")
 

@@ -55,7 +55,6 @@ def naming(source: object) -> Iterator[None]:
 
 
 def require_extra(module: str, extra: str) -> Any:
-    """Import a module that only an extra installs."""
     try:
         return import_module(module)
     except ImportError as error:

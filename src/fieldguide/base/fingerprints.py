@@ -23,7 +23,6 @@ def of_digests(digests: Iterable[bytes]) -> Keys:
 
 
 def text_digest(text: str) -> bytes:
-    """The SHA-256 of a text."""
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
 
 

@@ -60,5 +60,4 @@ def map_ahead(work: Callable[[Job], Result], jobs: Sequence[Job]) -> Iterator[Re
 
 
 def chunks(rows: list[int], size: int) -> list[list[int]]:
-    """The rows, ``size`` to a job."""
     return [rows[start : start + size] for start in range(0, len(rows), size)]

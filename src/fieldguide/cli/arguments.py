@@ -23,7 +23,6 @@ class Parser(argparse.ArgumentParser):
         sys.exit(2)
 
     def commands(self) -> Any:
-        """Start a group of sub-commands."""
         self.has_commands = True
         return self.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
@@ -44,7 +43,6 @@ class Parser(argparse.ArgumentParser):
 
 
 def build_parser() -> Parser:
-    """The parser of the whole command line."""
     parser = Parser(
         prog="fieldguide",
         description="Zero-shot classification: learn from the classes that have examples, "

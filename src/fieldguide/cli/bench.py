@@ -68,7 +68,6 @@ def _table_lines(rows: list[list[str]], style: str) -> Iterable[str]:
 
 
 def continual(arguments: Namespace) -> None:
-    """Classes arriving task by task."""
     from fieldguide.evaluation.continual import bench_continual
 
     method, charts = method_of(arguments), _charts(arguments)
@@ -110,7 +109,6 @@ def _stream_lines(results: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def ablation(arguments: Namespace) -> None:
-    """The papers' ablation tables."""
     from fieldguide.encoders.cache import cache_folder
     from fieldguide.evaluation.ablation import STUDIES, bench_ablation
 
@@ -123,7 +121,6 @@ def ablation(arguments: Namespace) -> None:
 
 
 def variance(arguments: Namespace) -> None:
-    """Predicted against measured variance."""
     require_extra("torch", "torch")
     from fieldguide.evaluation.variance import bench_variance
 

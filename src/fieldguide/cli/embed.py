@@ -12,7 +12,6 @@ from fieldguide.data.npz import write_features
 
 
 def embed(arguments: Namespace) -> None:
-    """Encode a data set and write its features."""
     check_output(arguments.output, arguments.data, arguments.encoder)
     if not arguments.output.lower().endswith(".npz"):
         raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")

@@ -19,7 +19,6 @@ from fieldguide.report.tables import figure
 
 
 def evaluate(arguments: Namespace) -> None:
-    """Score a model."""
     if arguments.report:
         check_output(arguments.report, arguments.data)
     predictor = Predictor.load(arguments.model)
@@ -40,7 +39,6 @@ def evaluate(arguments: Namespace) -> None:
 
 
 def info(arguments: Namespace) -> None:
-    """Describe a model file."""
     with open_model(arguments.model) as file:
         predictor, registry, version = file.predictor, file.registry, file.version
     about, inputs, table, text_encoder = predictor.about, predictor.inputs, registry.table, registry.text_encoder
@@ -77,14 +75,12 @@ def info(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    """Export to ONNX."""
     check_output(arguments.output)
     written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output, arguments.max_novelty)]
     report(arguments, {"files": written}, [f"Wrote {' and '.join(written)}."])
 
 
 def cache(arguments: Namespace) -> None:
-    """Show or clear the feature cache."""
     from fieldguide.encoders.cache import cache_limit, cache_path, cache_size, clear_cache
 
     entries, size = cache_size()

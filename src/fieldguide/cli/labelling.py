@@ -19,7 +19,6 @@ from fieldguide.report.labelling import write_for_labelling
 
 
 def suggest(arguments: Namespace) -> None:
-    """Pick inputs to label."""
     _check_output(arguments, *arguments.inputs)
     classifier = load_as(Classifier, arguments.model, arguments.device)
     predictor = classifier.predictor_
@@ -38,7 +37,6 @@ def suggest(arguments: Namespace) -> None:
 
 
 def audit(arguments: Namespace) -> None:
-    """List likely wrong labels."""
     _check_output(arguments, arguments.data)
     classifier = load_as(Classifier, arguments.model, arguments.device)
     expected = classifier.predictor_.inputs

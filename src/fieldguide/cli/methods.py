@@ -39,7 +39,6 @@ def methods_of(arguments: Namespace) -> list[Method]:
 
 
 def settings_of(arguments: Namespace) -> dict[str, Any]:
-    """What --preset, --strategy and --set change."""
     settings: dict[str, Any] = {
         key: value for key in ("preset", "strategy") if (value := getattr(arguments, key, None))
     }

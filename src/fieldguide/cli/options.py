@@ -35,7 +35,6 @@ def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Col
 
 
 def cluster_of(arguments: Namespace) -> "AbstractContextManager[Cluster | None]":
-    """The Ray cluster that --ray asks for, if any."""
     if arguments.ray is None:
         return nullcontext()
     from fieldguide.distributed import connect

@@ -18,7 +18,6 @@ from fieldguide.encoders import for_inputs
 
 
 def train(arguments: Namespace) -> None:
-    """Train a model and save it."""
     check_model_output(arguments)
     if arguments.data is None and arguments.encoder is None and arguments.inputs is None and not arguments.pool:
         raise InputError(

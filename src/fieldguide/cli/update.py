@@ -22,19 +22,16 @@ from fieldguide.prediction.predictor import Predictor
 
 
 def add(arguments: Namespace) -> None:
-    """Add the sheet's classes."""
     with _update(arguments) as (classifier, changes):
         changes |= _add_sheet(classifier, arguments)
 
 
 def remove(arguments: Namespace) -> None:
-    """Remove classes."""
     with _update(arguments) as (classifier, changes), naming(arguments.model):
         changes["removed"] = list(classifier.remove_classes(arguments.labels).class_changes_.removed)
 
 
 def rename(arguments: Namespace) -> None:
-    """Rename a class, or merge it into another."""
     with _update(arguments) as (classifier, changes), naming(arguments.model):
         new = arguments.new
         if classifier.classes_.dtype.kind == "i" and re.fullmatch(r"0|-?[1-9][0-9]*", new):
@@ -44,7 +41,6 @@ def rename(arguments: Namespace) -> None:
 
 
 def adapt(arguments: Namespace) -> None:
-    """Learn from unlabelled inputs, or undo that."""
     if bool(arguments.pool) == arguments.reset:
         raise InputError("Give either the inputs to adapt to, or --reset.")
     with _update(arguments) as (classifier, changes):
@@ -54,7 +50,6 @@ def adapt(arguments: Namespace) -> None:
 
 
 def learn(arguments: Namespace) -> None:
-    """Learn more samples, after adding the sheet's classes if there is one."""
     with _update(arguments) as (classifier, changes):
         new_names = names_in_sheet(arguments.classes, arguments.ignore_column) if arguments.classes else []
         data = labelled_data(arguments, [*classifier.classes_.tolist(), *new_names], classifier.predictor_.inputs)
@@ -65,7 +60,6 @@ def learn(arguments: Namespace) -> None:
 
 
 def forget(arguments: Namespace) -> None:
-    """Take samples out."""
     with _update(arguments) as (classifier, changes):
         data = labelled_data(arguments, classifier.model_.registry.table.labels, classifier.predictor_.inputs)
         changes["forgotten"] = classifier.forget(data).changes_.forgotten

@@ -12,7 +12,6 @@ from fieldguide.prediction.predictor import Predictor
 
 
 def review(arguments: Namespace) -> None:
-    """Label inputs in a browser."""
     if arguments.labels:
         check_output(arguments.labels, *arguments.inputs)
     pool = pool_of(arguments, arguments.inputs, Predictor.load(arguments.model).inputs)
@@ -22,7 +21,6 @@ def review(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
-    """Answer HTTP requests."""
     fieldguide.serve(
         arguments.model,
         arguments.host,

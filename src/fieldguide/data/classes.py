@@ -67,7 +67,6 @@ class ClassTable:
         )
 
     def raw(self, rows: Integers) -> RawDescriptors:
-        """The descriptors of some rows."""
         width = sum(column.kind == "category" for column in self.columns)
         categories = np.array([self.categories[row] for row in rows], str).reshape(len(rows), width)
         return RawDescriptors(self.numbers[rows], categories, self._mixed_texts(rows), self.described(rows))

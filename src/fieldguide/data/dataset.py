@@ -110,7 +110,6 @@ def rows_with_labels(data: Dataset) -> Integers:
 
 
 def labelled_rows(data: Dataset) -> Dataset:
-    """The data set without the rows whose label is blank."""
     if len(rows := rows_with_labels(data)) == len(data.inputs):
         return data
     left_out = np.delete(np.arange(len(data.inputs)), rows).tolist()

@@ -91,7 +91,6 @@ class EncoderSpec:
     rotated_channels: int = 1
 
     def reads(self, kind: str) -> bool:
-        """Whether it takes this kind of input."""
         return {"images": self.images, "texts": self.texts}.get(kind) is not None
 
     def same_as(self, other: "EncoderSpec") -> bool:

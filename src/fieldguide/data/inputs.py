@@ -67,16 +67,13 @@ class Inputs:
 
     @property
     def are_encoded(self) -> bool:
-        """Whether they are features already."""
         return self.kind == "features"
 
     @property
     def readable_rows(self) -> Integers:
-        """The rows that are not known to be unreadable."""
         return np.delete(np.arange(len(self)), list(self.unreadable))
 
     def with_unreadable(self, reasons: Mapping[int, str]) -> "Inputs":
-        """With these rows unreadable too."""
         return replace(self, unreadable={**self.unreadable, **reasons})
 
     def with_unusable_rows(self) -> "Inputs":

@@ -117,7 +117,6 @@ class Names:
         return loose
 
     def find(self, name: Label) -> int | None:
-        """The name's position, if it is there."""
         if str(name) in self._exact:
             return self._exact[str(name)]
         fits = self._loose.get(loose_form(name), [])

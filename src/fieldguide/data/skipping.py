@@ -30,12 +30,10 @@ def unreadable_sentence(places: Sequence[str], inputs: int) -> str:
 
 
 def _summary(data: Dataset, encoded: Inputs) -> str:
-    """That sentence for one data set."""
     return unreadable_sentence(unreadable_places([data], encoded.unreadable), len(encoded))
 
 
 def require_readable(data: Dataset, encoded: Inputs) -> None:
-    """Refuse the inputs unless all of them could be read."""
     if encoded.unreadable:
         raise InputError(f"{_summary(data, encoded)} Mend or remove them; `classify` would label the rest.")
 
@@ -50,7 +48,6 @@ def report_unreadable(data: Dataset, encoded: Inputs, outcome: str = "Their feat
 
 
 def require_mostly_readable(data: Dataset, encoded: Inputs) -> None:
-    """Refuse the inputs if too many could not be read."""
     if len(encoded.unreadable) > MOST_UNREADABLE_SHARE * len(encoded):
         raise InputError(f"{_summary(data, encoded)} That is over a tenth. Mend or remove them.")
 

@@ -73,13 +73,7 @@ def _outline(reader: Callable[[], Dataset]) -> Dataset:
 class ShardedFeatures:
     """Stands in for a feature matrix that no one machine holds.
 
-    Attributes:
-        cluster: Where the work is done.
-        shards: The rows, in order.
-        sizes: How many each shard has.
-        encoder: Makes the features, unless the shards hold them.
-        device: Where it runs.
-        readable_row: A row that shows how wide the features are.
+    ``encoder`` is ``None`` if the shards hold features. ``readable_row`` shows how wide the features are.
     """
 
     cluster: Cluster
@@ -94,7 +88,6 @@ class ShardedFeatures:
 
     @cached_property
     def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
         return len(self), self[np.array([self.readable_row])].shape[1]
 
     def __getitem__(self, rows: slice | Integers) -> Array:

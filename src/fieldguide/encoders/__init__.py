@@ -47,7 +47,6 @@ def embed(X: Any, encoder: PathLike | None = None, device: str = "auto") -> Inpu
 
 
 def require_unencoded(inputs: Inputs) -> Inputs:
-    """The inputs, if they are images or texts."""
     if inputs.are_encoded:
         raise InputError(f"{inputs.prefix}These are features already. Give images or texts.")
     return inputs

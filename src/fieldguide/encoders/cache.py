@@ -51,7 +51,6 @@ def cache_limit() -> int:
 
 
 def cache_path() -> Path:
-    """The cache file."""
     return cache_folder() / "features.sqlite"
 
 
@@ -71,7 +70,6 @@ def cache_size() -> tuple[int, int]:
 
 
 def clear_cache() -> None:
-    """Delete all cached features."""
     for suffix in ("", "-journal"):
         Path(f"{cache_path()}{suffix}").unlink(missing_ok=True)
 
@@ -109,14 +107,12 @@ class Cache:
                         yield key[len(self._prefix) :], value
 
     def add(self, digests: Sequence[bytes], values: Sequence[bytes]) -> None:
-        """Remember values."""
         keys = (self._prefix + digest for digest in digests)
         self._unsaved += [(key, _with_checksum(key, value)) for key, value in zip(keys, values, strict=True)]
         if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
             self.save()
 
     def save(self) -> None:
-        """Commit what was added."""
         if self._limit and self._unsaved:
             with self._guarded(), closing(_connect()) as database, database:
                 database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", self._unsaved)

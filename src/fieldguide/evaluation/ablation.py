@@ -83,13 +83,8 @@ def bench_ablation(
 ) -> list[dict[str, Any]]:
     """One result for each row of the studies, with means and deviations over seeds in percent.
 
-    Args:
-        data: The data set.
-        studies: Among ``"classnorm"``, ``"carnet"`` and ``"sweep"``.
-        seeds: A count, or the seeds.
-        settings: Changes for every row, such as a preset. A row's own settings take precedence.
-        journal: A folder that keeps each finished run, so that an interrupted study resumes.
-        device: Where to train.
+    ``seeds`` is a count, or the seeds. ``settings`` change every row, but a row's own take precedence. ``journal`` is
+    a folder that keeps each finished run, so that an interrupted study resumes.
     """
     if unknown := [study for study in studies if study not in STUDIES]:
         raise InputError(f"There is no study {listing(unknown)}. Choose from {listing(STUDIES)}.")

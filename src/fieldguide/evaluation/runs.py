@@ -19,7 +19,6 @@ class Stopwatch:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Time a block."""
         started = time.perf_counter()
         yield
         self.seconds += time.perf_counter() - started

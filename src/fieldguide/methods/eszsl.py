@@ -29,7 +29,6 @@ class Bilinear:
     matrix: Floats
 
     def head(self, descriptors: Descriptors) -> Head:
-        """One column for each descriptor."""
         return Head.from_prototypes(unit_rows(descriptors.vectors).astype(np.float32) @ self.matrix)
 
 

@@ -18,7 +18,6 @@ class SimilarityGenerator:
     scale: float
 
     def head(self, descriptors: Descriptors) -> Head:
-        """One column for each descriptor."""
         assert descriptors.shared is not None
         return Head.from_prototypes(np.nan_to_num(descriptors.shared) * self.scale)
 

@@ -26,7 +26,6 @@ class Batch:
 
     @classmethod
     def empty(cls, model: Model) -> "Batch":
-        """No samples."""
         rows = np.zeros(0, np.int64)
         return cls(np.zeros((0, model.predictor.inputs.feature_size), np.float32), rows, model.index[rows])
 

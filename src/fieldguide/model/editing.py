@@ -73,7 +73,6 @@ def with_descriptors(model: Model, table_rows: Integers, given: ClassTable, devi
 
 
 def remove_classes(model: Model, labels: Iterable[Label], device: str) -> tuple[Model, ClassChanges]:
-    """The model without these classes among its predictions."""
     predictor, registry = model.predictor, model.registry
     is_removed = np.zeros(len(predictor.labels), bool)
     is_removed[[predictor.names.require(as_label(label), "the model's classes") for label in labels]] = True

@@ -46,7 +46,6 @@ def updated(
 
 
 def can_start(model: Model) -> bool:
-    """Whether enough classes have examples for the model's own method."""
     return int(model.is_seen().sum()) >= model.own_method().min_seen_classes(model.registry.shared_space)
 
 

@@ -44,7 +44,6 @@ class ClassRegistry:
         return self.similarity_scale is not None
 
     def labels(self, table_rows: Integers) -> list[Label]:
-        """The labels of these classes."""
         labels = self.table.labels
         return [labels[row] for row in table_rows.tolist()]
 

@@ -83,7 +83,6 @@ def for_language_of(inputs: Inputs, model: Model, device: str) -> Model:
 
 
 def warn_of_unpredictable_classes(predictor: Predictor) -> None:
-    """Name the classes of which the model knows nothing."""
     _, head = predictor.ready()
     if (never := head.bias <= NEVER).any():
         labels = listing(predictor.classes[never].tolist())

@@ -54,7 +54,6 @@ class Pool:
         return len(self.keys)
 
     def without(self, keys: Keys) -> "Pool":
-        """All but the inputs with these fingerprints."""
         stays = ~np.isin(self.keys, keys)
         return self if stays.all() else Pool(self.features[stays], self.keys[stays])
 
@@ -64,8 +63,6 @@ class Model:
     """What a model was given, and what :mod:`~fieldguide.model.refresh` derives from that.
 
     Attributes:
-        predictor: What predicts.
-        registry: The classes.
         index: The samples learned.
         method: ``None`` in a stored model of a user's own method.
         class_prior: How common each class is expected to be.
@@ -102,7 +99,6 @@ class Model:
         return seen
 
     def described_seen_rows(self) -> Integers:
-        """The table rows of the classes with both examples and a descriptor."""
         rows = np.flatnonzero(self.is_seen())
         return rows[self.registry.table.described(rows)]
 

@@ -93,7 +93,6 @@ def _changes(data: Dataset, inputs: Inputs, **counts: int) -> Changes:
 
 
 def too_few_seen_classes(method: Method, registry: ClassRegistry, seen_rows: Integers, prefix: str) -> InputError:
-    """The error for examples of only these classes."""
     classes = {0: "no class", 1: "one class"}.get(len(seen_rows), f"{len(seen_rows)} classes")
     if len(seen_rows):
         classes += f" ({listing(registry.labels(seen_rows))})"
@@ -104,7 +103,6 @@ def too_few_seen_classes(method: Method, registry: ClassRegistry, seen_rows: Int
 
 
 def check_can_forget(model: Model) -> None:
-    """Refuse a model whose method cannot take samples out."""
     if not (method := model.own_method()).can_forget:
         raise InputError(
             f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."

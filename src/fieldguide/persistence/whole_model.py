@@ -30,7 +30,6 @@ def save_model(model: Model, path: PathLike, like: PathLike | None = None) -> No
 
 
 def load_model(path: PathLike) -> Model:
-    """Read all of a model file."""
     with open_model(path) as file:
         predictor, training = file.predictor, file.section("training")
         method = make_method(predictor.about.method, predictor.about.settings) if training["can_continue"] else None

@@ -34,7 +34,6 @@ class Gate:
         scores[:, self.gated] += shift[:, None]
 
     def for_columns(self, head: Head, columns: Integers) -> "Gate":
-        """The gate for only these columns of its head."""
         is_dropped = ~self.gated
         is_dropped[columns] = False
         return replace(self, gated=self.gated[columns], dropped=Head.join(self.dropped, head[is_dropped]))

@@ -29,7 +29,6 @@ class SampleIndex:
 
     @classmethod
     def empty(cls) -> "SampleIndex":
-        """An index without entries."""
         return cls(np.zeros(0, np.uint64), np.zeros(0, np.int32), np.zeros(0, np.int8), DEFAULT_ROW_HASH)
 
     def __len__(self) -> int:

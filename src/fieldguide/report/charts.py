@@ -31,7 +31,6 @@ def save_chart(figure: Figure, path: PathLike) -> None:
 
 
 def as_svg(figure: Figure) -> bytes:
-    """A chart to embed in a page."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     return buffer.getvalue()

@@ -17,7 +17,6 @@ def write_csv(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
 
 
 def write_columns(file: BinaryIO, columns: Mapping[str, Iterable[Any]]) -> None:
-    """Write named columns of equal length to an open file."""
     text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
     writer, safe = csv.writer(text), lru_cache(4096)(spreadsheet_safe)  # most cells repeat a label or a status
     writer.writerow(map(safe, columns))

@@ -106,7 +106,6 @@ def _too_large(limit: int) -> HTTPException:
 
 
 def json_object(body: bytes) -> dict[str, Any]:
-    """The object that a body holds."""
     try:
         content = json.loads(body)
     except (ValueError, RecursionError) as error:

@@ -21,7 +21,6 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 
 
 def is_yes_no(cells: Iterable[str]) -> bool:
-    """Whether every cell is yes, no or unknown."""
     return {cell.casefold() for cell in cells} <= YES | NO | UNKNOWN
 
 

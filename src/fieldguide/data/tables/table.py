@@ -63,14 +63,12 @@ class Table:
         return next((index for index, header in enumerate(self.header) if folded(header) == folded(name)), None)
 
     def require(self, name: str) -> int:
-        """The column with this header."""
         if (index := self.find(name)) is None:
             hint = suggestion(name, self.header) or f" Its columns are {listing(self.header, 10)}."
             raise InputError(f"{self.source} has no column {name!r}.{hint}")
         return index
 
     def text(self, column: int) -> list[str]:
-        """A column as strings."""
         cells = self.columns[column]
         return list(cells.tolist() if cells.dtype.kind == "T" else map(cell_text, cells.tolist()))
 
@@ -149,7 +147,6 @@ def _column(values: Any) -> Array:
 
 
 def limit_cells(source: str, cells: int) -> None:
-    """Refuse a table that is too large."""
     limits.require_at_most(
         limits.TABLE_CELLS, cells, f"{source} has {{}} cells or more", "Split it, or use .npz or --ray."
     )

@@ -51,7 +51,6 @@ def read_list(path: Path) -> Table:
 
 
 def read_json_lines(path: Path) -> Table:
-    """One object a line."""
     records: list[dict[str, Any]] = []
     numbers, faults = [], {}
     for number, line in enumerate(text_lines(path), start=1):

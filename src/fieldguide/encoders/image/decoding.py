@@ -61,7 +61,6 @@ def orientation(image: Image.Image) -> int:
 
 
 def limit_pixels(width: int, height: int, limit: int | None = None) -> None:
-    """Refuse an image that is too large to decode."""
     limits.require_at_most(limit or limits.IMAGE_PIXELS, width * height, "it has {} pixels", "Shrink it")
 
 

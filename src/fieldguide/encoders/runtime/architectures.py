@@ -37,7 +37,6 @@ MASKED = np.array(-1e30, np.float32)
 
 
 def can_build(spec: EncoderSpec, folder: Path) -> bool:
-    """Whether :func:`built` knows this encoder."""
     model_type = read_json(folder / "config.json").get("model_type")
     weights = Weights(folder)
     if model_type not in DEFAULTS or PLAIN_WEIGHTS[model_type] not in weights or weights.count() > MOST_WEIGHTS:

@@ -26,7 +26,6 @@ class Weights:
         return name in self._files
 
     def count(self) -> int:
-        """How many numbers they hold."""
         return sum(math.prod(file.get_slice(name).get_shape()) for name, file in self._files.items())
 
     def __getitem__(self, name: str) -> Floats:

@@ -31,7 +31,6 @@ class Nodes:
 
 
 def empty_model(inputs: list[Any]) -> Any:
-    """A model with these inputs and no nodes."""
     graph = helper.make_graph([], "fieldguide", inputs, [])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
 

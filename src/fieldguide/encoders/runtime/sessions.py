@@ -6,7 +6,6 @@ from typing import Any
 
 
 def new_session(graph: Path | bytes, threads: int) -> Any:
-    """A session on the CPU."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # it is read on import
     import onnxruntime
 

@@ -45,7 +45,6 @@ def stored_graph(identity: list[Any], convert: Callable[[], bytes]) -> Path | by
 
 
 def store_folder() -> Path:
-    """Where the files are."""
     from huggingface_hub import constants
 
     return Path(constants.HF_ASSETS_CACHE) / "fieldguide"

@@ -36,7 +36,6 @@ class NetworkGenerator:
     def of(
         cls, network: "PrototypeNetwork", descriptor_size: int, feature_size: int, importance: list[Floats]
     ) -> "NetworkGenerator":
-        """Wrap a network that has finished training."""
         network = network.cpu().eval()
         state = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
         generator = cls(network.recipe, descriptor_size, feature_size, state, importance)
@@ -44,5 +43,4 @@ class NetworkGenerator:
         return generator
 
     def head(self, descriptors: Descriptors) -> Head:
-        """One column for each descriptor."""
         return Head.from_prototypes(self.network.prototypes(descriptors.vectors))

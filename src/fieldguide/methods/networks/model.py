@@ -55,7 +55,6 @@ class PrototypeNetwork(nn.Module):
     def restored(
         cls, recipe: Recipe, descriptor_size: int, feature_size: int, state: dict[str, Floats]
     ) -> "PrototypeNetwork":
-        """A trained network from its arrays."""
         with torch.random.fork_rng(devices=[]):
             network = cls(recipe, descriptor_size, feature_size)
         network.load_state_dict({name: torch.tensor(array) for name, array in state.items()})

@@ -70,7 +70,6 @@ class Recipe:
 
     @classmethod
     def of(cls, method: str, preset: str, changes: dict[str, Any]) -> "Recipe":
-        """A method's preset with some settings changed."""
         known = _presets()[method]
         name = str(preset).lower()
         if name not in known:

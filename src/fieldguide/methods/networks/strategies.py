@@ -197,7 +197,6 @@ STRATEGIES: dict[str, type[Strategy]] = {
 
 
 def make_strategy(strategy: str | Strategy) -> Strategy:
-    """The strategy of this name, or this strategy, checked."""
     if not isinstance(strategy, Strategy):
         if not isinstance(strategy, str) or strategy not in STRATEGIES:
             raise InputError(

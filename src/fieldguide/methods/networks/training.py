@@ -118,15 +118,12 @@ class Run:
         return list(torch.autograd.grad(value, self.parameters, materialize_grads=True))
 
     def drift(self) -> list[Tensor]:
-        """How far the parameters have moved in this run."""
         return [parameter.detach() - anchor for parameter, anchor in zip(self.parameters, self.anchors, strict=True)]
 
     def replay_gradients(self) -> list[Tensor] | None:
-        """The loss's gradients on a batch of stored samples, if there are any."""
         return self.gradients(self._stored_rows(self.recipe.batch_size)) if self.stored else None
 
     def sample_gradients(self, of_outputs: bool) -> Iterator[list[Tensor]]:
-        """Gradients for single new samples."""
         for row in torch.randperm(self.new)[:IMPORTANCE_SAMPLES].to(self.device).split(1):
             yield self.gradients(row, of_outputs)
 
@@ -157,7 +154,6 @@ class FusedAdam:
         self.steps = [torch.zeros((), device=parameter.device) for parameter in parameters]
 
     def step(self, gradients: list[Tensor], rate: float) -> None:
-        """Descend once."""
         with torch.no_grad():
             if self.recipe.clip_norm:
                 factor = (self.recipe.clip_norm / (torch.nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)

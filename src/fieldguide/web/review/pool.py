@@ -29,7 +29,6 @@ class ReviewPool:
 
     @cached_property
     def keys(self) -> Keys:
-        """Each row's fingerprint."""
         return self.features.fingerprints()
 
     @cached_property
@@ -66,9 +65,6 @@ class Snapshot:
     """What one version of the model makes of the pool.
 
     Attributes:
-        classifier: That version.
-        pool: The inputs.
-        predictions: For every row.
         learned: The column of the class that each row has been learned under, or -1.
         suggested: The rows to label next, best first.
     """

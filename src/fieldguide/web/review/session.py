@@ -90,7 +90,6 @@ class Session:
 
     @property
     def can_undo(self) -> bool:
-        """Whether this run has a step to take back."""
         return bool(self._history)
 
     def refresh(self) -> None:

@@ -13,12 +13,7 @@ SECONDS_BETWEEN_LOOKS = 0.2
 
 
 class WatchedModel:
-    """The last model in the file that worked.
-
-    Attributes:
-        answerer: That model.
-        is_current: Whether it is the one in the file now.
-    """
+    """``answerer`` is the last model in the file that worked, and ``is_current`` whether it is still there."""
 
     def __init__(self, path: PathLike, report: Callable[[str], object], **settings: Any) -> None:
         self._path, self._report, self._settings = path, report, settings

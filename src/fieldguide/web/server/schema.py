@@ -18,7 +18,6 @@ REFUSALS = {
 
 
 def openapi_schema(has_token: bool) -> dict[str, Any]:
-    """As ``GET /openapi.json`` gives it."""
     health = _object(status={"const": "ok"}, model={"enum": ["current", "stale"]})
     classes = _object(
         classes=_array(LABEL),
