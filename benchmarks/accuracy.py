@@ -133,10 +133,10 @@ def parts(bench):
 
     variants = {
         "The whole method": {},
-        "Without the smooth kernel": without("smooth", "direction", "cosine"),
         "Without the local kernel": without("local"),
         "Without the fine covariance": without("fine"),
         "Without the residual covariance": without("residual"),
+        "Without the covariance between classes": without("between"),
         "Without directions and cosine": without("direction", "cosine"),
         "Without the hubness correction": without("hubness"),
         "Prior weights, not validated": {name: (*prior[:2], 1e-5) for name, prior in ZERO_SHOT.items()},

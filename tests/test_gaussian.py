@@ -57,10 +57,10 @@ def test_residuals_are_those_of_really_leaving_each_class_out():
     rng = np.random.default_rng(0)
     descriptors, means, counts = rng.normal(size=(8, 3)), rng.normal(size=(1, 8, 2)), rng.integers(1, 9, 8)
     distances = DescriptorSpace.around(descriptors, np.ones(3)).distances(descriptors)
-    _, residuals = Process.of(distances, counts).regress(means)
+    _, residuals = Process.of(1, 0.1, distances, counts).regress(means)
     for left_out in range(8):
         rest = np.arange(8) != left_out
-        regression, _ = Process.of(distances[rest][:, rest], counts[rest]).regress(means[:, rest])
+        regression, _ = Process.of(1, 0.1, distances[rest][:, rest], counts[rest]).regress(means[:, rest])
         assert residuals[:, ~rest] == pytest.approx(
             means[:, ~rest] - regression.predict(distances[~rest][:, rest]), abs=1e-4
         )

@@ -8,7 +8,8 @@ from scipy import optimize, special, stats
 
 from fieldguide.base.arrays import class_sums
 from fieldguide.base.numerics import bounded_minimum, chi_squared_quantile, rising_root, t_quantile
-from fieldguide.methods.gaussian.regression import NOISE, SAMPLING_NOISE, SHARPNESS, DescriptorSpace, Process
+from fieldguide.methods.gaussian.prototypes import LOCAL, SMOOTH
+from fieldguide.methods.gaussian.regression import SAMPLING_NOISE, DescriptorSpace, Process
 from fieldguide.statistics.linalg import invert_positive, solve_positive, whitening
 
 SEEDS = st.integers(0, 2**32)
@@ -55,16 +56,17 @@ def test_class_sums(seed, samples):
     assert class_sums(rows, targets, 10) == pytest.approx(np.eye(10)[targets].T @ rows)
 
 
+@pytest.mark.parametrize(("sharpness", "noise"), [SMOOTH, LOCAL])
 @pytest.mark.parametrize(("classes", "attributes"), [(3, 5), (100, 30), (1500, 2)])
-def test_the_regression_in_float32_is_the_textbook_one(classes, attributes):
+def test_the_regression_in_float32_is_the_textbook_one(sharpness, noise, classes, attributes):
     rng = np.random.default_rng(0)
     descriptors, counts = rng.normal(size=(classes + 9, attributes)), rng.integers(1, 50, classes)
     means = np.sin(descriptors[:classes, :2]) + 0.1 * rng.normal(size=(classes, 2)) + 1
     distances = DescriptorSpace.around(descriptors[:classes], np.ones(attributes)).distances(descriptors)
-    regression, _ = Process.of(distances[:classes], counts).regress(means[None].astype(np.float32))
+    regression, _ = Process.of(sharpness, noise, distances[:classes], counts).regress(means[None].astype(np.float32))
 
-    kernel = np.exp(-SHARPNESS * distances.astype(float)) / -np.expm1(-SHARPNESS) + 1e6  # an unknown level
+    kernel = np.exp(-sharpness * distances.astype(float)) / -np.expm1(-sharpness) + 1e6  # an unknown level
     expected = kernel[classes:] @ np.linalg.solve(
-        kernel[:classes] + np.diag(NOISE * (1 + SAMPLING_NOISE / counts)), means
+        kernel[:classes] + np.diag(noise * (1 + SAMPLING_NOISE / counts)), means
     )
     assert regression.predict(distances[classes:])[0] == pytest.approx(expected, abs=5e-3)

@@ -1,8 +1,7 @@
 """Zero-shot classification: learn from the classes that have examples, recognise the others from a description."""
 
-from typing import TYPE_CHECKING
-
-from fieldguide.base.lazy import lazy_attributes
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldguide.base.errors import FieldguideWarning, InputError
@@ -48,27 +47,33 @@ __all__ = [
     "write_report",
 ]
 
-__getattr__ = lazy_attributes(
-    __name__,
-    {
-        "base.errors": ["FieldguideWarning", "InputError"],
-        "classifier.estimator": ["ZeroShotClassifier", "load", "updating"],
-        "data": ["read_dataset", "read_sheet"],
-        "export.onnx": ["export_onnx"],
-        "web.review.app": ["review"],
-        "web.server.app": ["serve"],
-        "encoders": ["embed"],
-        "encoders.cache": ["no_cache"],
-        "evaluation.evaluate": ["evaluate"],
-        "inspection.audit": ["Audit"],
-        "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
-        "prediction.predictions": ["Predictions"],
-        "prediction.predictor": ["Predictor"],
-        "report.page": ["write_report"],
-        "report.sorting": ["sort_into"],
-    },
-    modules=["data", "distributed", "methods", "metrics", "model_selection", "nn"],
-)
+_NAMES_BY_MODULE = {
+    "base.errors": ["FieldguideWarning", "InputError"],
+    "classifier.estimator": ["ZeroShotClassifier", "load", "updating"],
+    "data": ["read_dataset", "read_sheet"],
+    "export.onnx": ["export_onnx"],
+    "web.review.app": ["review"],
+    "web.server.app": ["serve"],
+    "encoders": ["embed"],
+    "encoders.cache": ["no_cache"],
+    "evaluation.evaluate": ["evaluate"],
+    "inspection.audit": ["Audit"],
+    "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
+    "prediction.predictions": ["Predictions"],
+    "prediction.predictor": ["Predictor"],
+    "report.page": ["write_report"],
+    "report.sorting": ["sort_into"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import a name on first use, so that the command line and the predictor start quickly."""
+    if name in ("data", "distributed", "methods", "metrics", "model_selection", "nn"):
+        return import_module(f"{__name__}.{name}")
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

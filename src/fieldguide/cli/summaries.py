@@ -41,15 +41,12 @@ def pool_lines(predictor: Predictor) -> list[str]:
         return []
     if predictor.adaptation is None:
         return [f"Not adapted: too few of its {kept:,} unlabelled inputs are new to it and like its classes."]
-    if not predictor.adaptation.head.weight.any():
-        if np.ptp(predictor.adaptation.head.bias) > 0 and not predictor.seen.any():
-            return [
-                f"Adapted in part: one name was nearest to most of the {kept:,} unlabelled inputs, and is no longer."
-            ]
-        return [
-            f"Held back: the classes form no clear groups among the {kept:,} unlabelled inputs, so no guess changed."
-        ]
-    return [f"Adapted to {kept:,} unlabelled inputs, which it keeps in order to adapt again after every change."]
+    inputs, added = f"{kept:,} unlabelled inputs", predictor.adaptation.head
+    if added.weight.any():
+        return [f"Adapted to {inputs}, which it keeps in order to adapt again after every change."]
+    if np.ptp(added.bias) > 0 and not predictor.seen.any():
+        return [f"Adapted in part: one name was nearest to most of the {inputs}, and is no longer."]
+    return [f"Held back: the classes form no clear groups among the {inputs}, so no guess changed."]
 
 
 def estimate_line(predictor: Predictor) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Floats, Integers, picked_entries, row_blocks, row_dots
+from fieldguide.base.arrays import Array, Integers, picked_entries, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
@@ -18,21 +18,6 @@ from fieldguide.data.names import is_missing
 
 IMAGE_NAME = re.compile(r"\.(jpe?g|jpe|jfif|png|webp|gif|bmp|tiff?|p[pg]m|avif|hei[cf])$", re.IGNORECASE)
 IMAGE_CHANNELS = (1, 3, 4)
-
-
-@dataclass(frozen=True)
-class Probes:
-    """What a sentence encoder makes of some fixed sentences and topics.
-
-    Attributes:
-        related: The mean cosine of a sentence with its own topic.
-        unrelated: That with the other topics.
-        mean_topic: ``(feature_size,)``: the mean of the embedded topics.
-    """
-
-    related: float
-    unrelated: float
-    mean_topic: Floats
 
 
 @dataclass(frozen=True)

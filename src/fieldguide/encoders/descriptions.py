@@ -5,7 +5,7 @@ import numpy as np
 from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.base.errors import InputError
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.data.inputs import Inputs, Probes
+from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.pipeline import encode_with
 from fieldguide.encoders.text.encoder import PROBES, TextEncoder
 
@@ -32,21 +32,14 @@ def name_templates(spec: EncoderSpec) -> list[str]:
     return [caption, "{}"] if caption else ["{}"]
 
 
-def probed(spec: EncoderSpec, device: str) -> Probes | None:
-    """Of a sentence encoder. They do not depend on the classes, so none affects another."""
+def similarity_scale(spec: EncoderSpec, device: str) -> float:
+    """What turns an encoder's cosines into logits. It does not depend on the classes, so none affects another."""
     if spec.family != "sentence":
-        return None
+        return IMAGE_TEXT_SCALE
     sentences, topics = np.split(_embedded(spec, [*PROBES, *PROBES.values()], device), 2)
     cosines = sentences @ topics.T
-    unrelated = float(cosines[~np.eye(len(PROBES), dtype=bool)].mean())
-    return Probes(float(cosines.diagonal().mean()), unrelated, topics.mean(0))
-
-
-def similarity_scale(probes: Probes | None) -> float:
-    """What turns an encoder's cosines into logits."""
-    if probes is None:
-        return IMAGE_TEXT_SCALE
-    return round(min(max(PROBE_LEAD / max(probes.related - probes.unrelated, 1e-6), SCALES[0]), SCALES[1]), 1)
+    lead = float(cosines.diagonal().mean() - cosines[~np.eye(len(PROBES), dtype=bool)].mean())
+    return round(min(max(PROBE_LEAD / max(lead, 1e-6), SCALES[0]), SCALES[1]), 1)
 
 
 def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:

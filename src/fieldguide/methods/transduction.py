@@ -23,6 +23,8 @@ RIDGE = 2.0
 CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 1.7
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
 BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
+# The weight of the log share of a class's side, and what a class without examples gains for its poorer mean.
+SIDE_WEIGHT, UNSEEN_BONUS = 0.5, 0.4
 # The weight of the model's own scores beside the Gaussians, in the result.
 RESULT_OWN_WEIGHT = 0.2
 # With this many samples a class, the Gaussians count half...
@@ -137,7 +139,9 @@ def _rounds(white: Floats, own: Floats, targets: Integers, skew: float, trust: f
             left_out = head(pool) - own_shares * lengths  # or every sample would vote for the class that it is in
             scale = spread / _spread(left_out)
             sizes = assignments.sum(0) + CENTRE_SAMPLES
-            priors = (1 - balance) * np.log(sizes) + balance * np.log(_evened(sizes, is_unseen))
+            of_side = np.log(_evened(sizes, is_unseen))
+            priors = (1 - balance) * (np.log(sizes) - of_side) + SIDE_WEIGHT * of_side
+            priors[is_unseen] += UNSEEN_BONUS
 
             scores = own + trust * scale * left_out + priors
             shares = _probabilities(scores + offsets).mean(0)

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base.arrays import Integers, positions_in
-from fieldguide.encoders.descriptions import probed
 from fieldguide.head import Head
 from fieldguide.model.adapting import adaptation_of
 from fieldguide.model.examples import retained_examples
@@ -53,9 +52,6 @@ def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = 
     if predictor.head is None:
         return replace(model, predictor=replace(model.predictor, familiarity=None))
 
-    registry = model.registry
-    if registry.shared_space and registry.probes is None and registry.text_encoder:  # as in format 1
-        model = replace(model, registry=replace(registry, probes=probed(registry.text_encoder, device)))
     model = replace(model, predictor=replace(model.predictor, familiarity=_familiarity(before, model, fresh)))
     return replace(model, predictor=replace(model.predictor, adaptation=adaptation_of(model)))
 
@@ -175,5 +171,5 @@ def _from_names(model: Model, examples: StoredSamples) -> Detector | None:
     registry, (transform, _) = model.registry, model.predictor.ready()
     names = registry.table.raw(registry.active_rows).texts
     if model.pool is not None and len(examples) < min(EXAMPLES_TO_REPLACE_POOL, len(model.pool)):
-        return from_names(names, registry.probes, transform(model.pool.features[:HELD_OUT_EXAMPLES]), None)
-    return from_names(names, registry.probes, examples.features, examples.targets)
+        return from_names(names, transform(model.pool.features[:HELD_OUT_EXAMPLES]), None)
+    return from_names(names, examples.features, examples.targets)

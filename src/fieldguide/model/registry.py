@@ -13,7 +13,6 @@ from fieldguide.base.arrays import Integers, row_blocks, row_dots
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.data.inputs import Probes
 from fieldguide.data.names import Label, sort_order
 
 # Two descriptors are too alike when their distance is under this share of the typical one.
@@ -29,14 +28,12 @@ class ClassRegistry:
         active_rows: ``(columns,)``: the table row of each class that is predicted.
         text_encoder: What embeds descriptions, if there are any.
         similarity_scale: If it also makes the features, what turns cosines between the two into logits.
-        probes: If that is a sentence encoder, what it makes of some fixed texts.
     """
 
     table: ClassTable
     active_rows: Integers
     text_encoder: EncoderSpec | None
     similarity_scale: float | None
-    probes: Probes | None
 
     @property
     def shared_space(self) -> bool:

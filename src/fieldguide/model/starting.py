@@ -11,7 +11,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import is_meaningful
-from fieldguide.encoders.descriptions import name_templates, probed, similarity_scale
+from fieldguide.encoders.descriptions import name_templates, similarity_scale
 from fieldguide.head import NEVER
 from fieldguide.methods.protocol import Method
 from fieldguide.model.class_prior import ClassPrior
@@ -34,19 +34,18 @@ def register(
     reads_names = encoder is not None and encoder.reads("texts") and not text_encoder_name
     if reads_names and 2 * sum(map(is_meaningful, table.labels)) > len(table):
         table = table.also_by_name()  # attributes alone would often do worse than its own zero-shot classifier
-    text_encoder, scale, probes = None, None, None
+    text_encoder, scale = None, None
     table = replace(table, description_share=None)
     if any(table.descriptions):
         text_encoder = encoders.for_descriptions(encoder, text_encoder_name, device, table.descriptions)
         table = replace(table, name_templates=name_templates(text_encoder))
         if encoder is not None and text_encoder.same_as(encoder):
-            probes = probed(encoder, device)
-            scale = similarity_scale(probes)
+            scale = similarity_scale(encoder, device)
             if not table.by_name:
                 table = replace(table, description_share=DESCRIPTION_SHARES[encoder.family])
     table_rows = np.arange(len(table))
     warn_of_twins(table, table_rows, table_rows)
-    registry = ClassRegistry(embedded(table, text_encoder, device), table_rows, text_encoder, scale, probes)
+    registry = ClassRegistry(embedded(table, text_encoder, device), table_rows, text_encoder, scale)
     return registry.with_active(table_rows)
 
 

@@ -69,7 +69,8 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
     if emptied := model.predictor.classes[before.predictor.seen & ~model.predictor.seen].tolist():
         message = f"No example is left of {listing(emptied)}. If that class is no longer wanted, remove it."
         warn(message, stacklevel=3)
-    if (estimate := model.predictor.about.estimate) and estimate.is_chance(int(model.predictor.seen.sum())):
+    estimate, seen = model.predictor.about.estimate, model.predictor.seen.sum()
+    if estimate and seen > 1 and estimate.seen - estimate.seen_standard_error <= 1 / seen:
         warn(
             f"{inputs.prefix}On held-out samples, this model is no better than always naming one class. Check that "
             "the labels belong to these inputs, or give more of them.",

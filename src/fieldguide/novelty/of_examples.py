@@ -22,7 +22,6 @@ LEAST_WITHIN_SHARE = 0.1
 
 
 def examples_wanted(feature_size: int, classes: int) -> int:
-    """How many examples the detectors rest on."""
     return max(min(EXAMPLES, EXAMPLE_VALUES // feature_size), EXAMPLES_A_CLASS * classes)
 
 

@@ -3,19 +3,14 @@
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_blocks
-from fieldguide.data.inputs import Probes
 from fieldguide.novelty.detector import Detector, anchors_at, nearest_distances, no_projection
 from fieldguide.novelty.scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, knots_of, quantiles_of
-from fieldguide.statistics.linalg import nearest_neighbours
 
-# A name is in a field of its own if the nearest other name has under these shares of a related text's cosine.
-APART = (0.6, 0.9)
-MOST_COMPARED_NAMES = 5000
 # Samples of one class vary together, so a class counts as no more than this many independent ones.
 INDEPENDENT_A_CLASS = 4
 
 
-def from_names(names: Floats, probes: Probes | None, features: Floats, targets: Integers | None) -> Detector | None:
+def from_names(names: Floats, features: Floats, targets: Integers | None) -> Detector | None:
     """On the scale of some real inputs: examples with their ``targets``, or a pool without.
 
     Names were not fitted to them, so each shows how far an input of a class without examples would lie. Names alone
@@ -28,10 +23,4 @@ def from_names(names: Floats, probes: Probes | None, features: Floats, targets: 
     distances = np.concatenate([nearest_distances(features[rows], no_projection(origin), anchors) for rows in blocks])
     independent = len(distances) if targets is None else int(np.bincount(targets).clip(max=INDEPENDENT_A_CLASS).sum())
     quantiles = quantiles_of(distances, max(independent, 2))
-
-    if probes is not None and 1 < len(names) <= MOST_COMPARED_NAMES:
-        # The inputs of such a class have only their own name to be near, so it keeps the bar of unrelated texts.
-        nearest = nearest_neighbours(names, len(names), 1)[1][:, 0]
-        apart = np.interp(nearest, np.multiply(APART, probes.related), [1, 0])
-        anchors = anchors_at(names, apart * max(2 - 2 * probes.unrelated - quantiles[-1] ** 2, 0))
     return Detector(origin, no_projection(origin), anchors, *knots_of(quantiles))

@@ -35,8 +35,10 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
 
 
 def _from_format_2(old: Sections, name: str) -> Record | None:
-    """Format 2 does not say which samples were suggested."""
+    """Format 2 does not say which samples were suggested, and has ``probes`` that its stored scale came from."""
     record: Record = old(name)
+    if name == "classes":
+        return {key: value for key, value in record.items() if key != "probes"}
     if name == "predictor":
         return record | {"about": record["about"] | {"chosen_samples": 0}}
     return record | {"chosen_fingerprints": np.zeros(0, np.uint64)} if name == "training" else record
@@ -96,7 +98,6 @@ def _classes(old: Sections) -> Record:
         "active_rows": active_rows[sort_order([table["labels"][row] for row in active_rows.tolist()])],
         "text_encoder": record["text_encoder"],
         "similarity_scale": similarity_scale,
-        "probes": None,
     }
 
 

@@ -6,7 +6,6 @@ Every key here is part of the format, which docs/model-file.md describes. The na
 from fieldguide.base.fingerprints import ROW_HASHES
 from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.data.inputs import Probes
 from fieldguide.head import Head
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.novelty.detector import Detector, Familiarity
@@ -82,13 +81,7 @@ CLASS_TABLE = Layout(
     "name_templates",
     "description_share",
 )
-REGISTRY = Layout(
-    ClassRegistry,
-    "active_rows",
-    Key("text_encoder", ENCODER, optional=True),
-    "similarity_scale",
-    Key("probes", Layout(Probes, "related", "unrelated", "mean_topic"), optional=True),
-)
+REGISTRY = Layout(ClassRegistry, "active_rows", Key("text_encoder", ENCODER, optional=True), "similarity_scale")
 
 SAMPLE_INDEX = Layout(SampleIndex, "row_hash", Key("fingerprints", field="keys"), "table_rows", "group_folds")
 

@@ -75,7 +75,6 @@ class SufficientStatistics:
         return SufficientStatistics(ungrouped, grouped, reservoir[in_turns(reservoir, self.seed + 1)], self.seed)
 
     def total(self) -> ClassStatistics:
-        """Statistics of everything."""
         return reduce(add, self.grouped, self.ungrouped)
 
     def counts(self) -> Integers:

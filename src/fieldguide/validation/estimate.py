@@ -42,17 +42,6 @@ class Estimate:
     harmonic_standard_error: float | None
     held_out_classes: int
 
-    def is_chance(self, seen_classes: int) -> bool:
-        """Say whether always naming one class might do as well.
-
-        Args:
-            seen_classes: How many classes have examples.
-
-        Returns:
-            Whether ``seen`` lies within a standard error of that.
-        """
-        return seen_classes > 1 and self.seen - self.seen_standard_error <= 1 / seen_classes
-
 
 @dataclass(frozen=True)
 class Outcomes:

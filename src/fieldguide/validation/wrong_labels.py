@@ -15,7 +15,7 @@ FOLDS = 5
 # The judges learn from this many samples. Further ones are only judged.
 MOST_SAMPLES = 8192
 # A mistake is repeated if this many samples of one label look like one other class, and so unlike their label.
-REPEATS, UNLIKELY = 4, 0.1
+REPEATS, UNLIKELY, DOUBTED = 4, 0.03, 0.3
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class LabelCheck:
         folds = dealt_folds(targets[firsts], FOLDS)[members]
         mistakes, is_trusted = Mistakes.of(features, targets, classes), np.ones(len(targets), bool)
 
-        def checked(is_thorough: bool) -> tuple[LabelCheck, Booleans]:
+        def checked(is_thorough: bool) -> tuple[LabelCheck, Floats]:
             parts, positions = [], []
             for fold in np.unique(folds):
                 learned = _learned(targets, folds != fold, is_trusted)
@@ -60,11 +60,13 @@ class LabelCheck:
             joined = (np.concatenate([getattr(part, each.name) for part in parts]) for each in fields(Shortlists))
             shortlists = Shortlists(*(values[order] for values in joined))
             noise = NoiseModel.fit(mistakes, shortlists)
-            return cls(*noise.verdicts(shortlists), judge, noise), noise.probabilities(shortlists)[:, 0] < UNLIKELY
+            return cls(*noise.verdicts(shortlists), judge, noise), noise.probabilities(shortlists)[:, 0]
 
-        # The first pass goes by the class means alone, which a repeated mistake bends least. The second learns without
-        # the labels that it finds wrong, and without repeated ones that it doubts, which would vouch for each other.
-        first, is_unlikely = checked(is_thorough=False)
+        # A repeated mistake vouches for itself, but bends a class's mean least. So the means judge first, and again
+        # without what they doubt. The thorough pass then goes without the labels that are wrong, or unlikely together.
+        is_trusted[:] = checked(is_thorough=False)[1] > DOUBTED
+        first, chances = checked(is_thorough=False)
+        is_unlikely = chances < UNLIKELY
         pairs = np.unique(targets * classes + first.suggested, return_inverse=True)[1]
         is_repeated = is_unlikely & (np.bincount(pairs, is_unlikely)[pairs] >= REPEATS)
         is_trusted[:] = (first.wrong < 0.5) & ~is_repeated

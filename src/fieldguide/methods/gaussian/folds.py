@@ -41,7 +41,6 @@ class Fold:
 
     @cached_property
     def class_means(self) -> ClassMeans:
-        """Of the split's classes."""
         split, training_set = self.split, self.training_set
         return ClassMeans.of(
             split.training,

@@ -22,7 +22,8 @@ SUPERVISED = {
 
 # For each scorer: the mean of its weight on unseen classes and on seen ones, and the deviation of both.
 ZERO_SHOT = {
-    "fine": (0.06, 0.08, 0.1),
+    "fine": (0.04, 0.04, 0.1),
+    "local": (0.02, 0.04, 0.1),
     "residual": (0.15, 0.1, 0.3),
     "between": (0.3, 0.3, 0.3),
     "direction": (0.0, 0.0, 0.15),
@@ -54,7 +55,6 @@ CLASS_PROPERTIES = ("hubness", "constant", "similarity bias")
 
 
 def supervised_prior(names: Sequence[str]) -> WeightPrior:
-    """Over the weights of these scorers."""
     means, deviations = np.array([SUPERVISED[name] for name in names]).T
     # The means were fitted with both of these. Without either, the Gaussians must make up for it, by an unknown amount.
     if "logistic" not in names or "names" not in names:

@@ -7,7 +7,7 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.methods.gaussian.covariances import ClassMeans, widened
-from fieldguide.methods.gaussian.prototypes import PrototypeModel, Prototypes
+from fieldguide.methods.gaussian.prototypes import LOCAL, SMOOTH, PrototypeModel, Prototypes
 from fieldguide.methods.gaussian.regression import DescriptorSpace, Process, Regression
 from fieldguide.methods.gaussian.shared_space import SharedSpace
 from fieldguide.statistics.scorers import Scorer
@@ -37,7 +37,8 @@ def fit_prototypes(
 
     # 1. Solve the regression from descriptors to means.
     space = _descriptor_space(descriptors[anchors], means, described, counts[anchors])
-    process = Process.of(space.distances(descriptors.vectors[anchors]), counts[anchors])
+    distances = space.distances(descriptors.vectors[anchors])
+    process, local = (Process.of(*kernel, distances, counts[anchors]) for kernel in (SMOOTH, LOCAL))
 
     # 2. In a shared space, take out what the descriptions themselves say of the means.
     shared, trend = None, None
@@ -56,21 +57,24 @@ def fit_prototypes(
 
     # 4. Predict every prototype without its own examples, and move it towards them.
     to_unseen = space.distances(descriptors.vectors[~seen])
-    regression, gaps = _regress(process, means if trend is None else means - trend[:, seen], described, validated)
-    predicted = regression.predict(to_unseen) + (0 if trend is None else trend[:, ~seen])
-    prototypes = _blended(means, gaps, shares, predicted, seen)
+    residuals, regressions, both = means if trend is None else means - trend[:, seen], [], []
+    for each, planes in ((process, len(means)), (local, 2)):
+        regression, gaps = _regress(each, residuals[:planes], described, validated)
+        predicted = regression.predict(to_unseen) + (0 if trend is None else trend[:planes, ~seen])
+        regressions.append(regression)
+        both.append(_blended(means, gaps, shares[: planes - 1], predicted, seen))
 
     model = PrototypeModel(
         origin=class_means.raw[seen].mean(0).astype(np.float32),
         radius=float(np.sqrt(class_means.within_variance + row_dots(means[0], means[0]).mean())) or 1.0,
         space=space,
-        regression=regression,
-        landmarks=prototypes.points[seen],
-        landmark_lengths=prototypes.lengths[-1][seen],
+        regressions=regressions,
+        landmarks=both[0].points[seen],
+        landmark_lengths=both[0].lengths[-1][seen],
         shared=shared,
         inverses=None if class_means.inverses is None else under_all_covariances(class_means.inverses),
     )
-    return model, model.scorers_of(prototypes, descriptors, np.where(seen, np.cumsum(seen) - 1, -1))
+    return model, model.scorers_of(both, descriptors, np.where(seen, np.cumsum(seen) - 1, -1))
 
 
 def _descriptor_space(anchors: Descriptors, means: Floats, described: Booleans, counts: Integers) -> DescriptorSpace:
@@ -83,7 +87,7 @@ def _descriptor_space(anchors: Descriptors, means: Floats, described: Booleans, 
     spaces = [DescriptorSpace.around(vectors, np.sqrt(np.where(is_text, share, 1 - share))) for share in TEXT_SHARES]
     errors = np.empty((len(spaces), len(vectors)))
     for index, space in enumerate(spaces):
-        process = Process.of(space.distances(vectors), counts)
+        process = Process.of(*SMOOTH, space.distances(vectors), counts)
         errors[index] = row_dots(*process.regress(means[[0, -1]][:, described])[1])
     gains = errors[0] - errors
     merits = gains.mean(1)

@@ -10,6 +10,8 @@ from fieldguide.methods.gaussian.regression import DescriptorSpace, Regression
 from fieldguide.methods.gaussian.shared_space import SharedSpace
 from fieldguide.statistics.scorers import Scorer
 
+# Sharpness and noise: a nearly linear kernel that extrapolates, and a local one that copies the nearest classes.
+SMOOTH, LOCAL = (0.1, 0.04), (1.0, 0.06)
 COVARIANCES = ("fine", "residual", "between")
 # The hubness correction is the mean distance to this many of the seen classes.
 NEIGHBOURS = 3
@@ -34,7 +36,7 @@ class PrototypeModel:
         origin: The mean of the seen classes' means. Prototypes are relative to it.
         radius: The usual distance of a sample from it.
         space: Distances between descriptors.
-        regression: From those to prototypes.
+        regressions: From those to prototypes: under the smooth kernel, and under the local one with fine duals alone.
         landmarks: ``(seen, feature_size)`` prototypes of the seen classes.
         landmark_lengths: Their squared lengths under the last covariance.
         shared: Present where descriptions and features share a space.
@@ -44,7 +46,7 @@ class PrototypeModel:
     origin: Floats
     radius: float
     space: DescriptorSpace
-    regression: Regression
+    regressions: list[Regression]
     landmarks: Floats
     landmark_lengths: Floats
     shared: SharedSpace | None
@@ -53,19 +55,23 @@ class PrototypeModel:
     def scorers(self, descriptors: Descriptors) -> dict[str, Scorer]:
         """For classes that are known by their descriptors alone."""
         distances = self.space.distances(descriptors.vectors)
-        trend: Floats | float = 0.0
+        trend = np.zeros((1, 1, 1), np.float32)
         if self.shared is not None and self.inverses is not None and descriptors.shared is not None:
             trend = self.shared.trend(descriptors.shared, self.inverses)
-        points, *duals = self.regression.predict(distances) + trend
-        prototypes = Prototypes(points, duals, [row_dots(points, dual) for dual in duals])
-        return self.scorers_of(prototypes, descriptors, np.full(len(descriptors), -1))
+        both = []
+        for regression in self.regressions:
+            points, *duals = regression.predict(distances) + trend[: len(regression.level)]
+            both.append(Prototypes(points, duals, [row_dots(points, dual) for dual in duals]))
+        return self.scorers_of(both, descriptors, np.full(len(descriptors), -1))
 
-    def scorers_of(self, prototypes: Prototypes, descriptors: Descriptors, own: Integers) -> dict[str, Scorer]:
-        """``own`` is each class's landmark, or -1."""
+    def scorers_of(self, both: list[Prototypes], descriptors: Descriptors, own: Integers) -> dict[str, Scorer]:
+        """From the prototypes under each kernel. ``own`` is each class's landmark, or -1."""
+        prototypes, local = both
         scorers = {
             covariance: Scorer.around(self.origin, duals, -lengths / 2)
             for covariance, duals, lengths in zip(COVARIANCES, prototypes.duals, prototypes.lengths, strict=True)
         }
+        scorers["local"] = Scorer.around(self.origin, local.duals[0], -local.lengths[0] / 2)
         typical = float(np.median(self.landmark_lengths))
         to_typical_length = np.sqrt(typical / np.maximum(prototypes.lengths[-1], 1e-3 * typical + 1e-30))
         scorers["direction"] = Scorer.around(self.origin, prototypes.duals[-1] * to_typical_length[:, None])

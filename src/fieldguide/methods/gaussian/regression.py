@@ -7,9 +7,6 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers, unit_rows
 from fieldguide.statistics.linalg import add_to_diagonal, invert_positive
 
-# The kernel is `exp(-SHARPNESS * distance)`, scaled to fall by 1 at the mean distance. It is nearly linear, so that it
-# extrapolates. On that scale, `NOISE` is the variance that no descriptor explains.
-SHARPNESS, NOISE = 0.1, 0.04
 # A mean of one sample is this many times noisier than what the descriptors cannot explain.
 SAMPLING_NOISE = 5.0
 # Keeps distance from the centre visible after scaling to unit length, which matters with few attributes.
@@ -54,16 +51,18 @@ class Regression:
     """The posterior mean of a process with a radial kernel and an unknown constant level.
 
     Attributes:
+        sharpness: The kernel is ``exp(-sharpness * distance)``, scaled to fall by 1 at the mean distance.
         coefficients: ``(outputs, anchors, size)``. They sum to zero over the anchors.
         level: ``(outputs, 1, size)``.
     """
 
+    sharpness: float
     coefficients: Floats
     level: Floats
 
     def predict(self, distances: Floats) -> Floats:
         """``(outputs, descriptors, size)`` predictions from ``(descriptors, anchors)`` distances."""
-        kernel = _kernel(distances)
+        kernel = _kernel(self.sharpness, distances)
         # This has no effect but to spare float32 a cancellation.
         kernel -= kernel.sum(1, keepdims=True) / max(kernel.shape[1], 1)
         return kernel @ self.coefficients + self.level
@@ -71,23 +70,28 @@ class Regression:
 
 @dataclass(frozen=True)
 class Process:
-    """The solved system over the anchors, which any outputs can then be regressed with.
+    """One kernel's solved system over the anchors, which any outputs can then be regressed with.
 
     Attributes:
+        sharpness: As in :class:`Regression`.
         precision: The inverse of the noisy kernel matrix, with the constant level projected out.
         level_weights: ``(1, anchors)``: the level as a mean of the outputs.
     """
 
+    sharpness: float
     precision: Floats
     level_weights: Floats
 
     @classmethod
-    def of(cls, distances: Floats, counts: Integers) -> "Process":
-        """From the distances among the anchors, whose means are of ``counts`` samples each."""
+    def of(cls, sharpness: float, noise: float, distances: Floats, counts: Integers) -> "Process":
+        """From the distances among the anchors, whose means are of ``counts`` samples each.
+
+        ``noise`` is the variance that no descriptor explains, relative to the kernel's fall at the mean distance.
+        """
         if len(counts) < 2:  # there is nothing to regress on, so every prediction is zero
-            return cls(np.zeros(distances.shape, np.float32), np.zeros((1, len(counts)), np.float32))
+            return cls(sharpness, np.zeros(distances.shape, np.float32), np.zeros((1, len(counts)), np.float32))
         # The level absorbs whatever is constant along a row or a column. Without that, float32 is precise enough.
-        kernel, noises = _kernel(distances), NOISE * (1 + SAMPLING_NOISE / counts)
+        kernel, noises = _kernel(sharpness, distances), noise * (1 + SAMPLING_NOISE / counts)
         row_means = kernel.mean(1)
         centred_means = row_means - row_means.mean()
         kernel -= row_means
@@ -96,20 +100,20 @@ class Process:
         totals = precision.sum(1)
         precision -= np.outer(totals / totals.sum(), totals)
         level_weights = 1 / len(counts) - precision @ (centred_means + noises / len(counts)).astype(np.float32)
-        return cls(precision, level_weights[None])
+        return cls(sharpness, precision, level_weights[None])
 
     def regress(self, means: Floats) -> tuple[Regression, Floats]:
         """Fit ``(outputs, anchors, size)`` means; also give their leave-one-class-out residuals."""
         coefficients = self.precision @ means
-        regression = Regression(coefficients, self.level_weights @ means)
+        regression = Regression(self.sharpness, coefficients, self.level_weights @ means)
         if len(self.precision) < 2:
             return regression, means.copy()
         return regression, coefficients / self.precision.diagonal()[:, None]
 
 
-def _kernel(distances: Floats) -> Floats:
-    kernel = distances * np.float32(-SHARPNESS)
+def _kernel(sharpness: float, distances: Floats) -> Floats:
+    kernel = distances * np.float32(-sharpness)
     np.exp(kernel, out=kernel)
     kernel -= 1  # a constant has no effect, but would take digits
-    kernel /= -np.expm1(np.float32(-SHARPNESS))
+    kernel /= -np.expm1(np.float32(-sharpness))
     return kernel

@@ -51,7 +51,6 @@ class FoldScores:
     log_counts: Floats
 
     def under(self, weights: Floats) -> Floats:
-        """The ensemble's scores."""
         pairs = zip(weights.tolist(), self.base_scores.values(), strict=True)
         return np.asarray(sum(weight * base for weight, base in pairs), np.float32)
 

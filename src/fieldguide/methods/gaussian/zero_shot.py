@@ -78,7 +78,6 @@ class RoundScores:
     features: Floats
 
     def under(self, weights: Floats) -> ValidationScores:
-        """The ensemble's scores."""
         shares = _class_weights(weights, self.seenness)
         scores = sum(share * base for share, base in zip(shares, self.base_scores, strict=True))
         return ValidationScores(
