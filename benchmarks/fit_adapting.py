@@ -14,8 +14,8 @@ from fieldguide.base.arrays import softmax
 from fieldguide.methods import transduction
 from fieldguide.model import adapting
 
-# These set the cost, or what counts as a form letter, which no job here has.
-NOT_FITTED = ("NEIGHBOUR", "TEMPLATE", "ROUNDS", "LEAST_SHARE")
+# These set the cost, the least evidence, or what counts as a form letter, which no job here has.
+NOT_FITTED = ("NEIGHBOUR", "TEMPLATE", "ROUNDS", "LEAST_")
 FACTORS, LEAST_GAIN = (0.75, 1.33), 0.05
 # A point of accuracy that is lost counts three times, and a point between confidence and accuracy a fifth.
 HARM_WEIGHT, CONFIDENCE_WEIGHT = 3, 0.2

@@ -19,8 +19,7 @@ from fieldguide.data.xlsa17 import read_benchmark
 # The benchmarks' own data has a few rows in both the training and the test set.
 warnings.filterwarnings("ignore", ".*were in the training data")
 
-RESNET, DINO = "timm/resnet50.tv_in1k", "facebook/dinov2-small"
-SIGLIP = os.environ.get("BENCHMARK_SIGLIP", "google/siglip-base-patch16-224")  # or a model that stands in for it
+RESNET, DINO, SIGLIP = "timm/resnet50.tv_in1k", "facebook/dinov2-small", "google/siglip-base-patch16-224"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
 SETS = {"CUB, attributes": ("CUB", None), "CUB, sentences": ("CUB", "sent_splits.mat"), "Flowers": ("FLO", None)}

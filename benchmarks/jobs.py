@@ -7,6 +7,7 @@ import csv
 import warnings
 from dataclasses import dataclass
 from functools import cache
+from operator import neg
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,10 @@ from fieldguide import ZeroShotClassifier, embed
 from fieldguide.base.arrays import unit_rows
 from fieldguide.encoders import DEFAULT_ENCODERS
 
-warnings.filterwarnings("ignore", "The number of unique classes|.*appear again later|.*are unfamiliar")
+warnings.filterwarnings("ignore", "The number of unique classes|.*appear again later|.*are unfamiliar|.*always naming one")
 
-EVERYDAY = ("emotion", "sentiment", "news", "spam", "issues", "german", "steel")
-NARROW = ("banking77", "hwu64", "birds50", "grocery")
-ALL_JOBS = (*EVERYDAY, *NARROW, "mattress", "gaming", "goemotions")
+JOBS = ("emotion", "sentiment", "news", "spam", "issues", "german", "steel", "banking77", "hwu64", "birds50", "grocery")
+ALL_JOBS = (*JOBS, "mattress", "gaming", "goemotions")
 POOL_ROWS, DRAWS = 1500, 5
 FIGURES = ("score", "lead", "pool", "away", "bold", "sure", "estimate")
 
@@ -176,3 +176,27 @@ def measure(job, stage, most_draws=DRAWS):
         means = {key: float(np.nanmean([run[key] for run in runs])) for key in FIGURES}
     means["lead"] = means["score"] - float(np.mean([run["baselines"] for run in runs], axis=0).max())
     return means | {"worst": min(run["score"] for run in runs)}
+
+
+def jobs(bench):
+    results = {name: {stage: measure(read_job(bench.data / name), stage) for stage in STAGES} for name in JOBS}
+
+    def scores(stages):
+        rows = [["Score (lead)", *stages]]
+        for name, figures in results.items():
+            rows.append([name, *(f"{figures[s]['score']:.1f} ({figures[s]['lead']:+.1f})" for s in stages)])
+        return rows
+
+    def worst(figures, key, badness):
+        values = [stage[key] for stage in figures.values() if not np.isnan(stage[key])]
+        return float(max(values, key=badness)) if values else ""
+
+    yield "jobs", scores(list(STAGES))
+    yield "headline", scores(["names, pool", "8 of each class", "100 suggested, pool", "all labels"])
+    rows = [["Job", "Mean lead", "Worst draw", "Pool", "Turned away", "Too confident", "Right when sure", "Estimate"]]
+    for name, figures in results.items():
+        lead = float(np.mean([stage["lead"] for stage in figures.values()]))
+        below_mean = float(min(stage["worst"] - stage["score"] for stage in figures.values()))
+        checks = {"pool": neg, "away": abs, "bold": abs, "sure": neg, "estimate": abs}
+        rows.append([name, lead, below_mean, *(worst(figures, key, badness) for key, badness in checks.items())])
+    yield "jobs-worst", rows

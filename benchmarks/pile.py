@@ -139,9 +139,9 @@ def novelty(bench):
                 np.isin(problem.y, rng.permutation(problem.names)[len(problem.names) // 4 :])
             ),
             "200": any_rows(problem, rng, 200),
-            "none": [],
+            "none, with a pool": [],
         }.items():
-            model = model_of(problem, labelled)
+            model = model_of(problem, labelled).adapt(None if len(labelled) else problem.X[any_rows(problem, rng)])
             rows.append([title, labels, *novelty_row(model, problem.X_test, problem.y_test, strangers)])
     model = ZeroShotClassifier(birds / "attributes.csv", encoder=DINO).fit(read_dataset(birds / "train"))
     test, strangers = read_dataset(birds / "test"), read_dataset(bench.data / "grocery" / "test")

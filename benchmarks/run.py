@@ -17,6 +17,9 @@ from pathlib import Path
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 SECTIONS = {
     "demo": "own_data:demo",
+    "jobs": "jobs:jobs",
+    "fit-supervised": "fit_supervised:priors",
+    "fit-adapting": "fit_adapting:constants",
     "label-curve": "label_curve:label_curve",
     "names-alone": "label_curve:names_alone",
     "against-logistic": "label_curve:against_logistic",
@@ -63,7 +66,7 @@ def write_table(name: str, rows: list[list[object]]) -> None:
     table = re.sub(r"-{3,}", "---", re.sub(r" {2,}", " ", as_table(cells, "github"))) + "\n"
     print(table, flush=True)
     marked = re.compile(rf"(<!-- measured: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for page in DOCS.glob("*.md"):
+    for page in (DOCS.parent / "README.md", *DOCS.glob("*.md")):
         text, found = marked.subn(lambda match: match[1] + table + match[2], page.read_text(encoding="utf-8"))
         if found:
             page.write_text(text, encoding="utf-8")
