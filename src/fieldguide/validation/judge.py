@@ -11,10 +11,9 @@ from fieldguide.statistics.logistic import LARGEST_LOGISTIC, fit_logistic
 from fieldguide.statistics.scorers import Scorer
 from fieldguide.statistics.shortlists import shortlist, shortlist_offsets
 
-# Where the weights of the Gaussians, cosines, neighbours, logistic regression and names start.
-PRIOR_WEIGHTS = np.array([0.5, 0.5, 0.7, 0.7, 0.3])
+# Where the weights of the Gaussians, cosines, logistic regression and names start.
+PRIOR_WEIGHTS = np.array([0.5, 0.5, 0.7, 0.3])
 RIDGE = 0.5
-NEIGHBOUR_TEMPERATURE = 0.1
 
 
 @dataclass(frozen=True)
@@ -40,23 +39,19 @@ class Shortlists:
 class Judge:
     """Learns from ``(samples, feature_size)`` features of some of the classes, and their embedded names if any.
 
-    Only a thorough judge asks the neighbours and a logistic regression.
+    Only a thorough judge asks a logistic regression.
     """
 
     def __init__(
         self, features: Floats, targets: Integers, classes: int, names: Floats | None, is_thorough: bool
     ) -> None:
-        self.is_thorough, order = is_thorough, np.argsort(targets, kind="stable")
-        self.origin, targets = features.mean(0), targets[order]
-        centred, counts = features[order] - self.origin, np.bincount(targets, minlength=classes)
+        self.origin, counts = features.mean(0), np.bincount(targets, minlength=classes)
+        centred, self.is_known = features - self.origin, counts > 0
         means = class_sums(centred, targets, classes) / np.maximum(counts, 1)[:, None].astype(np.float32)
         self.to_white = whitening(centred - means[targets], RIDGE + features.shape[1] / len(features))
         self.means: Floats = np.asarray(means @ self.to_white)
-        self.neighbours = unit_rows(centred @ self.to_white)
-        self.is_known, self.starts = counts > 0, np.unique(targets, return_index=True)[1]
 
-        nothing = Scorer(None, np.zeros(classes, np.float32))
-        self.names = self.logistic = nothing
+        self.names = self.logistic = Scorer(None, np.zeros(classes, np.float32))
         if names is not None:
             self.names = Scorer(names, names @ self.origin)
         if is_thorough and features.size * classes <= LARGEST_LOGISTIC:
@@ -67,7 +62,7 @@ class Judge:
         count = len(offsets := shortlist_offsets(len(self.means)))
         classes = np.empty((len(targets), count), np.intp)
         terms = np.empty((len(targets), count, len(PRIOR_WEIGHTS)), np.float32)
-        for rows in row_blocks(len(targets), max(len(self.neighbours), len(PRIOR_WEIGHTS) * len(self.means))):
+        for rows in row_blocks(len(targets), features.shape[1] + len(PRIOR_WEIGHTS) * len(self.means)):
             scores = self._scores(features[rows] - self.origin)
             overall = np.where(self.is_known, scores @ PRIOR_WEIGHTS.astype(np.float32), NEVER)
             classes[rows] = shortlist(overall, targets[rows])
@@ -79,18 +74,8 @@ class Judge:
         white = centred @ self.to_white
         gaussians = white @ self.means.T - row_dots(self.means, self.means) / 2
         cosines = unit_rows(white) @ unit_rows(self.means).T
-
-        votes = self._votes(white) if self.is_thorough else np.zeros_like(gaussians)
-        scores = [_spread_out(gaussians), 10 * cosines, np.log(votes + 1e-4), self.logistic(centred)]
-        return np.stack([*scores, _spread_out(self.names(centred))], axis=-1, dtype=np.float32)
-
-    def _votes(self, white: Floats) -> Floats:
-        closeness = unit_rows(white) @ self.neighbours.T
-        closeness -= closeness.max(1, keepdims=True)
-        closeness /= NEIGHBOUR_TEMPERATURE
-        votes = np.zeros((len(white), len(self.means)), np.float32)
-        votes[:, self.is_known] = np.add.reduceat(np.exp(closeness, out=closeness), self.starts, axis=1)
-        return votes
+        scores = [_spread_out(gaussians), 10 * cosines, self.logistic(centred), _spread_out(self.names(centred))]
+        return np.stack(scores, axis=-1, dtype=np.float32)
 
 
 def _spread_out(scores: Floats) -> Floats:
