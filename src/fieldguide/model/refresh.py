@@ -11,13 +11,14 @@ from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
 from fieldguide.novelty.detector import Detector, Familiarity
-from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means, screened_examples
+from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means
 from fieldguide.novelty.of_names import from_names
 from fieldguide.novelty.scale import HELD_OUT_EXAMPLES
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
 from fieldguide.statistics.samples import Samples, StoredSamples
+from fieldguide.statistics.screening import copies_and_outliers
 from fieldguide.validation.estimate import Estimate, Outcomes, estimate_of
 
 # Scoring the held-out samples takes time, so only this many of the classes outside validation compete for them.
@@ -155,7 +156,8 @@ def _familiarity(before: Model, model: Model, fresh: Samples | None) -> Familiar
         of_seen, of_unseen = earlier.of_seen, earlier.of_unseen
     else:
         wanted = examples_wanted(predictor.transformed_size, len(model.target_rows))
-        examples = screened_examples(retained_examples(model, wanted, fresh))
+        if len(examples := retained_examples(model, wanted, fresh)) > 1:
+            examples = examples[~np.logical_or(*copies_and_outliers(examples))]
         if earlier is not None and len(examples) == 0 and predictor.seen.any():  # the method retains no examples
             of_seen, of_unseen = earlier.of_seen, earlier.of_unseen
         else:

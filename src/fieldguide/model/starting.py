@@ -50,7 +50,6 @@ def register(
 
 
 def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_prior: ClassPrior, seed: int) -> Model:
-    """A model that has learned nothing yet."""
     if registry.shared_space:  # the descriptions then give the size, even where there is no sample to
         inputs = replace(inputs, feature_size=registry.table.texts.shape[1])
     if inputs.feature_size == 0:

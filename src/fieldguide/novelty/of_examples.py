@@ -7,7 +7,6 @@ from fieldguide.novelty.detector import Detector, anchors_at, nearest_distances,
 from fieldguide.novelty.scale import HELD_OUT_EXAMPLES, LEAST_HELD_OUT, independent_among, knots_of, quantiles_of
 from fieldguide.statistics.folds import CLASS_FOLDS
 from fieldguide.statistics.samples import StoredSamples
-from fieldguide.statistics.screening import copies_and_outliers
 
 # The detectors rest on this many examples, or fewer wide ones, but on no fewer than this many a class.
 EXAMPLES, EXAMPLE_VALUES, EXAMPLES_A_CLASS = 2048, 2**21, 4
@@ -23,11 +22,6 @@ LEAST_WITHIN_SHARE = 0.1
 
 def examples_wanted(feature_size: int, classes: int) -> int:
     return max(min(EXAMPLES, EXAMPLE_VALUES // feature_size), EXAMPLES_A_CLASS * classes)
-
-
-def screened_examples(examples: StoredSamples) -> StoredSamples:
-    """Without near copies and outliers."""
-    return examples[~np.logical_or(*copies_and_outliers(examples))] if len(examples) > 1 else examples
 
 
 def from_means(examples: StoredSamples) -> Detector | None:

@@ -87,11 +87,6 @@ class ClassStatistics:
             return self
         return ClassStatistics(np.pad(self.counts, (0, extra)), np.pad(self.means, ((0, extra), (0, 0))), self.scatter)
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        """What the scatter is divided by to give the within-class covariance."""
-        return int(self.counts.sum() - np.count_nonzero(self.counts))
-
 
 def _weighted(vectors: Floats, weights: Floats | Integers) -> Floats:
     used = weights > 0

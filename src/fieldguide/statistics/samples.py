@@ -105,7 +105,6 @@ class StoredSamples:
         return self[~np.isin(self.keys, keys)] if len(keys) else self
 
     def merged(self, source: int, destination: int) -> "StoredSamples":
-        """With one class's samples in another class."""
         return replace(self, targets=np.where(self.targets == source, destination, self.targets))
 
     def samples(self) -> Samples:

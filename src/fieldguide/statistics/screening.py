@@ -38,7 +38,8 @@ def screened(statistics: SufficientStatistics) -> SufficientStatistics:
         return statistics
     is_copy, is_outlier = copies_and_outliers(reservoir)
     if is_copy.mean() > MOST_COPIES:
-        return _of_stored(reservoir[~(is_copy | is_outlier)], statistics)
+        kept = reservoir[~(is_copy | is_outlier)].samples()
+        return SufficientStatistics.of(kept, len(statistics.ungrouped.counts), statistics.seed)
     return set_aside(statistics, is_outlier if is_copy.mean() < NEGLIGIBLE_COPIES else is_copy | is_outlier)
 
 
@@ -65,10 +66,6 @@ def copies_and_outliers(samples: StoredSamples) -> tuple[Booleans, Booleans]:
 def set_aside(statistics: SufficientStatistics, unwanted: Booleans) -> SufficientStatistics:
     """The statistics without some of the reservoir's samples."""
     return statistics.without(statistics.reservoir[unwanted].samples()) if unwanted.any() else statistics
-
-
-def _of_stored(samples: StoredSamples, statistics: SufficientStatistics) -> SufficientStatistics:
-    return SufficientStatistics.of(samples.samples(), len(statistics.ungrouped.counts), statistics.seed)
 
 
 def _members_by_class(targets: Integers) -> list[Integers]:

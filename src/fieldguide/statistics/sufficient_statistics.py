@@ -69,7 +69,6 @@ class SufficientStatistics:
         )
 
     def merged(self, source: int, destination: int) -> "SufficientStatistics":
-        """With one class's samples in another class."""
         ungrouped, *grouped = (part.merged(source, destination) for part in (self.ungrouped, *self.grouped))
         reservoir = self.reservoir.merged(source, destination)
         return SufficientStatistics(ungrouped, grouped, reservoir[in_turns(reservoir, self.seed + 1)], self.seed)

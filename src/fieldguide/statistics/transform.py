@@ -43,7 +43,6 @@ class FeatureTransform:
         return self.unit and is_plain and not (self.arcsinh or self.squares or self.root)
 
     def output_size(self, feature_size: int) -> int:
-        """Columns of the result."""
         return 2 * feature_size if self.squares else feature_size
 
     def __call__(self, features: Array, row_numbers: Sequence[int] | Array | None = None) -> Floats:

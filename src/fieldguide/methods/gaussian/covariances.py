@@ -76,7 +76,7 @@ class ClassMeans:
 
 
 def _with_duals(rows: Floats, statistics: ClassStatistics, own_units: bool) -> Floats:
-    freedom, size = statistics.degrees_of_freedom, len(statistics.scatter)
+    freedom, size = int(statistics.counts.sum() - np.count_nonzero(statistics.counts)), len(statistics.scatter)
     within = np.maximum(statistics.scatter.diagonal(), 0) / max(freedom, 1)
     between = statistics.means[statistics.counts > 0].var(0)
     if not own_units:

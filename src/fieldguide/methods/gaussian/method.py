@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.head import Head
 from fieldguide.methods.closed_form import ClosedFormMethod
@@ -18,7 +17,6 @@ from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES, reliance_of,
 from fieldguide.methods.gaussian.supervised_validation import SupervisedValidation, well_known_of, wrong_labels
 from fieldguide.methods.gaussian.zero_shot import (
     GaussianGenerator,
-    RoundScores,
     balance_of,
     fit_zero_shot_weights,
     seenness_of,
@@ -28,7 +26,7 @@ from fieldguide.methods.protocol import FitResult, TrainingSet
 from fieldguide.statistics.scorers import Scorers, weighted_sum
 from fieldguide.statistics.screening import set_aside
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
-from fieldguide.validation.calibration import Calibration, ValidationScores
+from fieldguide.validation.calibration import Calibration
 
 # More folds add samples to the zero-shot rounds, but no classes.
 MOST_ZERO_SHOT_FOLDS = 3
@@ -72,7 +70,7 @@ class Gaussian(ClosedFormMethod):
         targets, held_out = np.arange(len(counts)), []
         if np.median(counts[counts > 0]) >= LEAST_EXAMPLES_TO_ESTIMATE:
             held_out = validation.final_scores(zero_shot_weights)
-            held_out += _as_unseen(rounds, zero_shot_weights)
+            held_out += [part.under(zero_shot_weights)[part.seenness[part.targets] == 0] for part in rounds]
         return FitResult(
             head=Head.gather(targets, (targets, zero_shot), (targets[well_known], among_well_known)),
             seenness=np.zeros(len(counts)),
@@ -121,8 +119,3 @@ def _supervised_head(scorers: Scorers, statistics: SufficientStatistics, validat
     if weights is None:
         weights, _ = supervised.fit_supervised_weights(list(chosen), [], len(classes))
     return weighted_sum(chosen, weights[:, None])
-
-
-def _as_unseen(rounds: list[RoundScores], weights: Floats) -> list[ValidationScores]:
-    """The scores of the samples whose class played an unseen one."""
-    return [part.under(weights)[part.seenness[part.targets] == 0] for part in rounds]

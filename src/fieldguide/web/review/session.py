@@ -42,7 +42,7 @@ class Session:
         self.lock, self._learning_lock, self._activity = threading.RLock(), threading.Lock(), threading.Condition()
         self.revision, self.is_learning, self.problem = 0, False, ""
         self._fresh, self._is_closing = 0, False
-        self._history: list[dict[int, Decision]] = []
+        self.history: list[dict[int, Decision]] = []
         self._added_classes: set[str] = set()
         self.snapshot: Snapshot
         self.learn()
@@ -74,7 +74,7 @@ class Session:
             }
             if changes:
                 self.file.update(changes)
-                self._history.append(before)
+                self.history.append(before)
                 self._changed(len(changes))
             return len(choices) - len(current)
 
@@ -82,15 +82,11 @@ class Session:
         """Take the last step back, and give its rows."""
         with self.lock:
             self.refresh()
-            if not self._history:
+            if not self.history:
                 raise InputError("There is nothing to undo. Earlier labels can be changed in the grid.")
-            self.file.update({row: self._unless_spent(row, old) for row, old in self._history[-1].items()})
+            self.file.update({row: self._unless_spent(row, old) for row, old in self.history[-1].items()})
             self._changed(1)
-            return list(self._history.pop())
-
-    @property
-    def can_undo(self) -> bool:
-        return bool(self._history)
+            return list(self.history.pop())
 
     def refresh(self) -> None:
         """Take up what someone else has changed in the labels file."""

@@ -31,7 +31,7 @@ class Views:
                 "labelsFile": session.file.path.name,
                 "isLearning": session.is_learning,
                 "problem": session.problem,
-                "canUndo": session.can_undo,
+                "canUndo": bool(session.history),
             }
         self.names = Names(self.classes)
         # Each row's label as a position among the classes, or -1; and whether it still needs a look.
