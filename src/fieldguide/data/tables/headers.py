@@ -20,7 +20,8 @@ INPUT_HEADER = re.compile(
 SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation")
 # Of the tables that `predict`, `suggest`, `audit` and `review` write, which come back with labels.
 RESULT_HEADER = re.compile(
-    r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label|labelled by|learned as)( \d+)?"
+    r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label|labelled by|learned as"
+    r"|formerly|decided at|fingerprint)( \d+)?"
 )
 FEATURES = "features"
 # Of either.

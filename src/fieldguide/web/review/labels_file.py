@@ -19,6 +19,8 @@ HEADER = ("input", "label", "guess", "status", "learned_as")
 NONE_OF_THESE, SKIPPED, UNDONE = "none of these", "skipped", "undone"
 # The guess was taken, or was not, one input at a time; it was taken in a grid; a label was looked at again.
 ACCEPTED, CORRECTED, CONFIRMED, CHECKED = "accepted", "corrected", "confirmed", "checked"
+# The person made the class with this label.
+NEW_CLASS = "new class"
 NOT_YET = "(not yet)"
 
 
