@@ -11,11 +11,13 @@ from hypothesis import strategies as st
 from worlds import write_rows, write_sentences, write_squares
 
 import fieldguide
+from fieldguide.base.fingerprints import of_names
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.tables.text import as_cell
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.web.review.labels_file import Decision, LabelsFile
-from fieldguide.web.review.pool import ReviewPool
+from fieldguide.web.review.pool import ReviewPool, learned_labels
 from fieldguide.web.review.session import Choice, Session
 from fieldguide.web.review.views import Views
 
@@ -38,20 +40,20 @@ def decide(session, row, label, status="corrected"):
 
 
 def saved():
-    with open("labels.csv", encoding="utf-8", newline="") as file:
+    with open("labels.csv", encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def learned(session, *rows):
-    return session.pool.learned_labels(fieldguide.load("m.fg").model_, rows)
+    return list(learned_labels(fieldguide.load("m.fg").model_, session.pool.keys[list(rows)].tolist()).values())
 
 
 def test_undo_reaches_the_model_even_after_a_kill(squares):
     before, session = fieldguide.load("m.fg"), opened()
-    decide(session, 0, "typo")
+    decide(session, 0, "typo", "new class")
     session.undo()
-    assert saved() == []
-    decide(session, 0, "typo")
+    assert [row["label"] for row in saved()] == [""]
+    decide(session, 0, "typo", "new class")
     session.learn()
     assert learned(session, 0) == ["typo"]
     session.undo()
@@ -103,7 +105,7 @@ def test_edits_to_the_file_reach_the_model_and_edits_to_the_model_reach_the_file
     session.learn()
     rows = [row | {"note": f"={at}+1"} for at, row in enumerate(saved())]
     rows[0]["label"], rows[1]["label"] = "Grey Left", ""
-    rows.append({"input": "elsewhere.png", "label": "blue top"})
+    rows.append({"input": "train/blue left/0.png", "label": "blue top"})
     with open("labels.csv", "w", encoding="utf-8-sig", newline="") as file:  # as a spreadsheet saves it
         writer = csv.DictWriter(file, rows[0], delimiter=";")
         writer.writeheader()
@@ -114,7 +116,7 @@ def test_edits_to_the_file_reach_the_model_and_edits_to_the_model_reach_the_file
     assert learned(session, 0, 1, 2) == ["grey left", "", "crimson top"]
     assert "red top" not in fieldguide.load("m.fg").classes_
     assert [(row["label"], row["note"]) for row in saved()] == [
-        *(("blue top", ""), ("grey left", "'=0+1"), ("", "'=1+1"), ("crimson top", "'=2+1"), ("", ""))
+        *(("grey left", "'=0+1"), ("", "'=1+1"), ("crimson top", "'=2+1"), ("blue top", ""), ("", ""))
     ]
 
     squares("train", "train", "--classes", "squares.csv", "--encoder", encoder("vision"), "-o", "m.fg", "--force")
@@ -154,7 +156,7 @@ def test_the_download_has_every_input_and_says_whose_label_it_is(cli, encoder):
     texts = ["find phone", "", "find phone", "red", "sell house", "fix car", trained_on.inputs.items[0]]
     write_rows("pool.csv", [("ticket id", "text"), *enumerate(texts)])
     session = opened("pool.csv")
-    decide(session, 0, "lost phone")
+    decide(session, 0, "lost phone", "new class")
     decide(session, 3, "", "none of these")
     decide(session, 4, "", "skipped")
     session.learn()
@@ -169,11 +171,11 @@ def test_the_download_has_every_input_and_says_whose_label_it_is(cli, encoder):
 @given(texts=st.lists(st.text("a1=' ,;\t\"\n\r#[`é\N{NO-BREAK SPACE}", min_size=1).filter(str.strip), min_size=1))
 def test_any_text_is_found_again_in_the_labels_file(tmp_path_factory, texts):
     texts = list({text.replace("\N{NO-BREAK SPACE}", " ").strip(): text for text in texts}.values())
-    features = Inputs("features", np.eye(len(texts)))
+    features = Inputs("features", np.eye(len(texts)), keys=of_names(map(as_cell, texts)))
     pool, path = ReviewPool(Dataset(Inputs("texts", texts), None, None, texts), features), tmp_path_factory.mktemp("x")
-    decisions = {row: Decision("=a, b", "", "corrected") for row in range(len(texts))}
-    LabelsFile(path / "labels.csv", pool).update(decisions)
-    assert LabelsFile(path / "labels.csv", pool).decisions == decisions
+    LabelsFile(path / "labels.csv", pool).update(dict.fromkeys(pool.rows_by_key, Decision("=a, b", learned_as="=a, b")))
+    read = LabelsFile(path / "labels.csv", pool).decisions
+    assert [(as_cell(row.name), row.label) for row in read.values()] == [(as_cell(text), "=a, b") for text in texts]
 
 
 def test_strangers_are_offered_less_once_some_had_no_class(world):
@@ -200,7 +202,7 @@ def test_only_the_page_itself_can_ask_and_only_for_the_pool(squares, server):
         (404, "..%2Fapp.py", None, {}),
         (413, "decide", b"", {"content_length": "1000001"}),
         (400, "decide", {"choices": [choice | {"label": ""}]}, {}),
-        (400, "decide", {"choices": [choice | {"label": "two\nlines"}]}, {}),
+        (400, "decide", {"choices": [choice | {"label": "two\nlines", "status": "new class"}]}, {}),
         (400, "decide", {"choices": 1}, {}),
         (404, "decide", {"choices": [choice | {"row": -1}]}, {}),
     ]:

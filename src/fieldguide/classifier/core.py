@@ -21,12 +21,13 @@ from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_codes import are_label_codes
 from fieldguide.data.names import Label, Names, as_label, label_list
+from fieldguide.data.review_tables import with_photos_found_again, with_reviewed_classes
 from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
 from fieldguide.inspection.audit import Audit, audit
 from fieldguide.inspection.explanation import Explanation, explain
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.methods import Method, make_method
-from fieldguide.model import adapting, editing, renaming, starting
+from fieldguide.model import adapting, editing, forgetting, renaming, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import require_readable_descriptions
@@ -107,17 +108,21 @@ class Classifier:
         return self._updated(model)
 
     def forget(self, X: Any, y: Any = None) -> Self:
-        """Take learned samples out again. The networks cannot, and refuse.
+        """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
+
+        The networks cannot forget a sample, and refuse.
 
         Args:
-            X: Samples that the model has learned.
-            y: ``(samples,)``: the labels that they were learned under.
+            X: Inputs that the model has learned, or that are in its pool.
+            y: ``(samples,)``: if given, the labels that they must have been learned under.
 
         Returns:
             This classifier.
         """
-        updates.check_can_forget(self._model)
-        model, self.changes_ = updates.forget(self.model_, *self._labelled(X, y, None), self.device)
+        data, table_rows = as_dataset(X, y, strings_are=self.predictor_.inputs.kind), None
+        if data.labels is not None:
+            data, table_rows = self._labelled(data, None, None)
+        model, self.changes_ = forgetting.forget(self.model_, data, table_rows, self.device)
         return self._updated(model)
 
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
@@ -370,7 +375,7 @@ class Classifier:
 
     def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers]:
         """The samples that have a label, and their classes' table rows."""
-        data = labelled_rows(as_dataset(X, y, groups, self.predictor_.inputs.kind))
+        data = with_photos_found_again(labelled_rows(as_dataset(X, y, groups, self.predictor_.inputs.kind)))
         return data, label_positions_of(data, Names(self.model_.registry.table.labels))
 
     def _first_model(
@@ -378,7 +383,7 @@ class Classifier:
     ) -> tuple[Model, updates.Changes]:
         method, seed = copy.deepcopy(make_method(self.method)), _seed(self.random_state)
         check_device_name(self.device)
-        data = labelled_rows(self._first_samples(X, y, groups))
+        data = with_photos_found_again(labelled_rows(self._first_samples(X, y, groups)))
         require_mostly_readable(data, data.inputs)
         table = self._class_table(data, more_labels)
         class_prior = ClassPrior.of(self.class_prior, table.labels)
@@ -413,7 +418,7 @@ class Classifier:
             labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
             labels += [] if more_labels is None else list(more_labels)
             return as_class_table(dict.fromkeys(map(as_label, dict.fromkeys(labels))))
-        table, y = as_class_table(self.classes, data_header=data.header), data.labels
+        table, y = with_reviewed_classes(as_class_table(self.classes, data_header=data.header), data), data.labels
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
             return table.with_integer_labels()
         return table

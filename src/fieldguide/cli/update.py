@@ -12,11 +12,11 @@ from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import updating_as
-from fieldguide.cli.options import check_model_output
+from fieldguide.cli.options import check_model_output, columns_of
 from fieldguide.cli.output import report
-from fieldguide.cli.reading import labelled_data, pool_of
+from fieldguide.cli.reading import labelled_data, note_part, pool_of
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
-from fieldguide.data import read_sheet
+from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.sheets import names_in_sheet
 from fieldguide.prediction.predictor import Predictor
 
@@ -61,7 +61,8 @@ def learn(arguments: Namespace) -> None:
 
 def forget(arguments: Namespace) -> None:
     with _update(arguments) as (classifier, changes):
-        data = labelled_data(arguments, classifier.model_.registry.table.labels, classifier.predictor_.inputs)
+        data = read_dataset(arguments.data, columns_of(arguments, classifier.predictor_.inputs), labelled=None)
+        note_part(data, arguments.data)
         changes["forgotten"] = classifier.forget(data).changes_.forgotten
 
 

@@ -114,6 +114,14 @@ class ClassTable:
         names = [[as_words(label)] if known else [] for label, known in zip(self.labels, described, strict=True)]
         return replace(self, descriptions=names, by_name=True)
 
+    def only_named(self, label: str) -> "ClassTable":
+        """A further class of which nothing else is known. Among classes that are only words, its name describes it."""
+        like = self[np.array([0])]
+        is_worded = any(self.descriptions) and not like.numbers.size and not like.categories[0]
+        blank = {"numbers": like.numbers * np.nan, "texts": like.texts * np.nan, "name_texts": like.name_texts * np.nan}
+        categories, descriptions = [""] * len(like.categories[0]), [as_words(label)] if is_worded else []
+        return replace(like, labels=[label], categories=[categories], descriptions=[descriptions], **blank)
+
     def with_integer_labels(self) -> "ClassTable":
         """A sheet holds text: this turns its names into integers, if every one is written as an integer is."""
         if all(re.fullmatch(r"0|-?[1-9][0-9]*", str(label)) for label in self.labels):

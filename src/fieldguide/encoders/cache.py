@@ -16,13 +16,14 @@ from platformdirs import user_cache_path
 from xxhash import xxh3_64_digest
 
 from fieldguide.base.errors import InputError, warn
+from fieldguide.base.fingerprints import Keys
 
 # Raise this when a change to the code makes an encoder give other features, or describes an encoder differently.
 ENCODING_VERSION = 3
 # A commit waits for the disk, so entries are saved in groups. An interruption loses this much work at most.
 SECONDS_BETWEEN_SAVES = 1.0
 DEFAULT_MEGABYTES = 2000
-CHECKSUM_BYTES = 8
+PREFIX_BYTES, CHECKSUM_BYTES = 12, 8
 
 _is_off = ContextVar("cache_is_off", default=False)
 
@@ -74,6 +75,17 @@ def clear_cache() -> None:
         Path(f"{cache_path()}{suffix}").unlink(missing_ok=True)
 
 
+def drop_from_cache(fingerprints: Keys) -> None:
+    """Overwrite what any encoder has made of these inputs."""
+    if cache_path().exists():
+        with closing(_connect()) as database, database:
+            database.execute("PRAGMA secure_delete = ON")
+            database.execute("CREATE TEMP TABLE gone (start BLOB PRIMARY KEY)")
+            starts = ([key.tobytes()] for key in fingerprints.astype("<u8"))
+            database.executemany("INSERT OR IGNORE INTO gone VALUES (?)", starts)
+            database.execute(f"DELETE FROM features WHERE substr(key, {PREFIX_BYTES + 1}, 8) IN gone")
+
+
 def remembered(what: Sequence[str], compute: Callable[[], Any]) -> Any:
     """A JSON value that is slow to compute, and that ``what`` identifies."""
     cache = Cache(what)
@@ -89,7 +101,8 @@ class Cache:
     """The entries of one ``identity``. A cache that cannot be used gives a warning, and the work goes on without it."""
 
     def __init__(self, identity: Sequence[Any]) -> None:
-        self._prefix = hashlib.sha256(json.dumps([ENCODING_VERSION, *identity], sort_keys=True).encode()).digest()[:12]
+        text = json.dumps([ENCODING_VERSION, *identity], sort_keys=True)
+        self._prefix = hashlib.sha256(text.encode()).digest()[:PREFIX_BYTES]
         self._unsaved: list[tuple[bytes, bytes]] = []
         self._saved_at = time.monotonic()
         self._limit = cache_limit()

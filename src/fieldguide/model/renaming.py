@@ -37,6 +37,8 @@ def rename_classes(model: Model, new_labels: Mapping[Any, Any], device: str) -> 
 
     after = _renamed(model, renamed, merged, device) if renamed else model
     after = _merged(after, merged, device) if merged else after
+    if wanted and model.actions is not None:
+        after = replace(after, actions=model.actions.with_renamed({str(old[row]): row for row in wanted}, merged))
     return model if after is model else refreshed(model, after, device), ClassChanges(
         renamed=tuple((old[row], wanted[row]) for row in renamed),
         merged=tuple((old[row], holders[destination]) for row, destination in merged.items()),

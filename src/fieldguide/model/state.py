@@ -11,6 +11,7 @@ from fieldguide.base.fingerprints import Keys
 from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
 from fieldguide.head import NEVER, Head
 from fieldguide.methods.protocol import FitResult, Method
+from fieldguide.model.actions import ActionLog
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.prediction.predictor import Predictor
@@ -73,6 +74,7 @@ class Model:
         solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
         pool: The unlabelled inputs that it adapts to after every change, if it was given any.
         chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
+        actions: Kept from its first review on.
     """
 
     predictor: Predictor
@@ -87,10 +89,15 @@ class Model:
     solution: Solution | None = None
     pool: Pool | None = None
     chosen: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
+    actions: ActionLog | None = None
 
     def with_chosen(self, keys: Keys) -> "Model":
         """The model that has asked for these inputs too. It takes effect when they are learned."""
         return replace(self, chosen=np.union1d(self.chosen, keys[self.index.find(keys) < 0]))
+
+    def with_command(self, keys: Keys) -> "Model":
+        """The model that knows these inputs to have been learned or forgotten just now."""
+        return self if self.actions is None else replace(self, actions=self.actions.with_command(keys))
 
     def is_seen(self) -> Booleans:
         """For each table row, whether the class has examples."""

@@ -1,4 +1,4 @@
-"""Learn samples or forget them, after sorting out which the model already has."""
+"""Learn samples, after sorting out which the model already has."""
 
 from dataclasses import dataclass, replace
 
@@ -43,14 +43,15 @@ class Changes:
 
 def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
     """Learn the samples that are new or have a new label."""
-    inputs = _encoded(model, data, device)
+    inputs = encoded_samples(model, data, device)
     batch, index = Batch.of(model, inputs, table_rows, data.groups), model.index
     positions = index.find(batch.entries.keys)
     new = positions < 0
     moved = ~new
     moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
     added = batch[new | moved]
-    changes = _changes(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
+    changes = changes_of(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
+    model = model.with_command(batch.entries.keys)
     if len(index) and not added:
         return model, changes
     if len(removed := np.setdiff1d(added.entries.table_rows, model.registry.active_rows)):
@@ -82,13 +83,13 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
     return model, changes
 
 
-def _encoded(model: Model, data: Dataset, device: str) -> Inputs:
+def encoded_samples(model: Model, data: Dataset, device: str) -> Inputs:
     inputs = model.predictor.inputs.features_of(data.inputs, device)
     report_skipped(data, inputs)
-    return inputs
+    return model.index.with_known_keys(data.inputs, inputs)
 
 
-def _changes(data: Dataset, inputs: Inputs, **counts: int) -> Changes:
+def changes_of(data: Dataset, inputs: Inputs, **counts: int) -> Changes:
     known = len(inputs) - len(inputs.unreadable) - sum(counts.values())
     return Changes(**counts, known=known, unreadable=len(inputs.unreadable), unlabelled=len(data.unlabelled))
 
@@ -101,34 +102,3 @@ def too_few_seen_classes(method: Method, registry: ClassRegistry, seen_rows: Int
         f"{prefix}Too few seen classes for {method.name} to learn from: there are examples of {classes}. "
         f"Give examples of at least {method.min_seen_classes(registry.shared_space)}."
     )
-
-
-def check_can_forget(model: Model) -> None:
-    if not (method := model.own_method()).can_forget:
-        raise InputError(
-            f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."
-        )
-
-
-def forget(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
-    """Take samples out, if every one of them was learned under the label given."""
-    inputs = _encoded(model, data, device)
-    batch = Batch.of(model, inputs, table_rows)
-    positions = model.index.find(batch.entries.keys)
-    if (positions < 0).any():
-        raise InputError(
-            f"{data.place(batch.rows[positions.argmin()])} was never learned ({(positions < 0).sum()} such rows), "
-            "so nothing was forgotten. Give only samples that the model has learned."
-        )
-    learned = model.index[positions]
-    if (differs := learned.table_rows != batch.entries.table_rows).any():
-        label = model.registry.table.labels[learned.table_rows[differs.argmax()]]
-        raise InputError(
-            f"{data.place(batch.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
-            "Give that label."
-        )
-    changes = _changes(data, inputs, forgotten=len(batch))
-    pool = None if model.pool is None else model.pool.without(learned.keys)  # what is forgotten must leave the file
-    after = replace(model, pool=pool, chosen=np.setdiff1d(model.chosen, learned.keys))
-    after = updated(after, device, retracted=replace(batch, entries=learned))
-    return refreshed(model, after, device), changes

@@ -35,13 +35,15 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
 
 
 def _from_format_2(old: Sections, name: str) -> Record | None:
-    """Format 2 does not say which samples were suggested, and has ``probes`` that its stored scale came from."""
+    """Format 2 does not say what was suggested or reviewed, and has ``probes`` that its stored scale came from."""
     record: Record = old(name)
     if name == "classes":
         return {key: value for key, value in record.items() if key != "probes"}
     if name == "predictor":
         return record | {"about": record["about"] | {"chosen_samples": 0}}
-    return record | {"chosen_fingerprints": np.zeros(0, np.uint64)} if name == "training" else record
+    if name == "training":
+        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None}
+    return record
 
 
 MIGRATIONS = {1: _from_format_1, 2: _from_format_2}

@@ -6,6 +6,7 @@ from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
+from fieldguide.model.actions import ActionLog
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.state import Model, Pool
 from fieldguide.persistence.container import Record
@@ -65,10 +66,21 @@ def _read_state(record: Record) -> SufficientStatistics | NetworkState:
     return STATISTICS.read(record) if record["kind"] == "statistics" else NETWORK_STATE.read(record)
 
 
+PAIRS = Conversion(lambda mapping: list(mapping.items()), dict)
+ACTIONS = Layout(
+    ActionLog,
+    "since",
+    Key("fingerprints", field="keys"),
+    "times",
+    Key("statuses", PAIRS),
+    Key("edits", PAIRS),
+    Key("former_labels", PAIRS),
+)
 TRAINING = Layout(
     Model,
     Key("class_prior", Layout(ClassPrior, "kind", "shares")),
     Key("chosen_fingerprints", field="chosen"),
+    Key("actions", ACTIONS, optional=True),
     "target_rows",
     "warm_up",
     Key("descriptor_scaler", SCALER, field="scaler", optional=True),

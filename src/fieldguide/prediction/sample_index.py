@@ -1,12 +1,14 @@
 """The record of which inputs a model has learned, and under which class: 13 bytes a sample."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from fieldguide.base.arrays import Array, Booleans, Integers, positions_in
-from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys
+from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_names
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.tables.text import as_cell
 
 UNGROUPED = -1
 
@@ -59,6 +61,16 @@ class SampleIndex:
     def find(self, keys: Keys) -> Integers:
         """The position of each key's entry, or -1. No input may have two entries."""
         return positions_in(self.keys, keys)
+
+    def with_known_keys(self, given: Inputs, encoded: Inputs) -> Inputs:
+        """Formats 1 and 2 took a text's fingerprint with its outer and no-break spaces. Such a sample keeps it."""
+        if given.kind != "texts" or len(self) == 0:
+            return encoded
+        keys, texts = encoded.fingerprints(), given.items
+        rows = np.array([row for row in encoded.readable_rows.tolist() if as_cell(texts[row]) != texts[row]], int)
+        verbatim = of_names(texts[row] for row in rows)
+        keys[rows] = np.where(self.holds(verbatim), verbatim, keys[rows])
+        return replace(encoded, keys=keys)
 
     def holds(self, keys: Keys) -> Booleans:
         """Which of these are among the entries, of which there must be some. Only the first call sorts them."""

@@ -1,16 +1,18 @@
 """Samples as a CSV file for someone to label or correct, which ``learn`` reads as it is."""
 
+import io
 import os
+from codecs import BOM_UTF8
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from fieldguide.base.arrays import Integers
-from fieldguide.base.files import PathLike
+from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.tables.headers import FEATURES
-from fieldguide.report.csv_files import write_csv
+from fieldguide.report.csv_files import write_columns
 
 
 def write_for_labelling(
@@ -28,7 +30,14 @@ def write_for_labelling(
         headers = features.feature_names or [f"{FEATURES}[{at}]" for at in range(matrix.shape[1])]
         # As doubles, whose printed form reads back as the very same value.
         more = dict(zip(headers, matrix.astype(float).T.tolist(), strict=True))
-    write_csv(path, inputs | dict(columns) | more)
+    write_for_editing(path, inputs | dict(columns) | more)
+
+
+def write_for_editing(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
+    """Write a CSV file that will be saved again by a spreadsheet. Excel takes it for UTF-8 only if it says so."""
+    write_columns(content := io.BytesIO(), columns)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getvalue() if content.getvalue().isascii() else BOM_UTF8 + content.getvalue())
 
 
 def reachable(image: Path, folder: Path) -> str:

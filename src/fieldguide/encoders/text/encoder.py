@@ -11,6 +11,7 @@ from fieldguide.base.arrays import Floats, unit_rows
 from fieldguide.base.fingerprints import text_digest
 from fieldguide.base.threads import chunks
 from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.tables.text import as_cell
 from fieldguide.encoders.protocol import NO_DIGEST, Encoded, Feed, Runner
 from fieldguide.encoders.runtime.network import Network
 from fieldguide.encoders.text.readability import unreadable_texts
@@ -32,14 +33,17 @@ PROBES = {
 
 @dataclass(unsafe_hash=True)
 class TextEncoder(Network):
-    """Gives unit vectors. With ``any_script`` it also encodes texts that it can make little of."""
+    """Gives unit vectors. With ``any_script`` it also encodes texts that it can make little of.
+
+    Outer and no-break spaces come and go with a file's format, so they are no part of a text.
+    """
 
     reads: Kind = "texts"
     any_script: bool = field(default=False, compare=False)
 
     def digests(self, items: list[Any], unreadable: dict[int, str]) -> list[bytes]:
         unreadable |= unreadable_texts(None if self.any_script else self.spec, items) | unreadable
-        return [NO_DIGEST if row in unreadable else text_digest(text) for row, text in enumerate(items)]
+        return [NO_DIGEST if row in unreadable else text_digest(as_cell(text)) for row, text in enumerate(items)]
 
     def check(self, items: list[Any], rows: list[int], unreadable: dict[int, str]) -> None:
         """Every text that has a digest can be encoded."""
@@ -47,7 +51,7 @@ class TextEncoder(Network):
     def encode(self, items: list[Any], rows: list[int], unreadable: dict[int, str], device: str) -> Iterator[Encoded]:
         runner = self.runner(device)
         for chunk in chunks(sorted(rows, key=lambda row: len(items[row])), TEXTS_AT_ONCE):  # so that lengths are alike
-            yield Encoded(chunk, self._features(runner, [items[row] for row in chunk]))
+            yield Encoded(chunk, self._features(runner, [as_cell(items[row]) for row in chunk]))
 
     def probes(self) -> list[Feed]:
         return [_feed([tokens]) for tokens in kept_tokenizer(self.spec).encode_batch([*PROBES, *PROBES.values()])]

@@ -1,55 +1,152 @@
-"""Bring a model into line with a review's decisions."""
+"""Bring a model and a review's decisions into line. For each input, the later action wins."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from fieldguide.base.errors import InputError
 from fieldguide.classifier.core import Classifier
-from fieldguide.data.names import Names, as_words
+from fieldguide.data.classes import ClassTable
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import Names
+from fieldguide.data.review_tables import FORMER_LABELS_APART
 from fieldguide.data.tables.table import list_in
+from fieldguide.model.actions import NEVER_ACTED, ActionLog
+from fieldguide.model.forgetting import unlearn
 from fieldguide.model.state import Model
-from fieldguide.web.review.labels_file import NOT_YET, Decision
-from fieldguide.web.review.pool import ReviewPool
+from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, Decision
+from fieldguide.web.review.pool import ReviewPool, learned_labels
 
 LONGEST_NAME = 200
 
 
-def learn_decisions(classifier: Classifier, pool: ReviewPool, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
-    """Learn the new labels, adding their classes if need be, and forget those taken back. Gives the rows as learned."""
-    before = dict(zip(decisions, pool.learned_labels(classifier.model_, list(decisions)), strict=True))
-    pending = {row for row, decision in decisions.items() if decision.is_pending}
-    labels = {row: new.label for row, new in decisions.items() if new.label and (row in pending or not before[row])}
-    taken_back = [row for row in pending if before[row] and not decisions[row].label]
+def learn_decisions(
+    classifier: Classifier, pool: ReviewPool, decisions: Mapping[int, Decision], input_of: Callable[[int], str | Path]
+) -> dict[int, str]:
+    """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
+    later, labels, refused = _later_than_model(classifier.model_, decisions), {}, {}
+    for key, decision in later.items():
+        try:
+            labels[key] = _class_for(classifier, decision)
+        except InputError as error:
+            refused[key] = str(error)
+    before = learned_labels(classifier.model_, labels, even_removed=True)
+    features = _features(classifier, pool, [key for key in labels if labels[key] != before[key]], input_of, refused)
+    keys = features.fingerprints().tolist()
+    is_labelled, log = np.array([bool(labels[key]) for key in keys], bool), _log_of(classifier.model_)
 
-    for label in dict.fromkeys(labels.values()):
-        if classifier.predictor_.names.find(label) is None:
-            classifier.add_classes(new_class(classifier.model_, label))
-    if labels:
-        features, model = pool.features[np.array(list(labels))], classifier.model_
-        classifier.model_ = model.with_chosen(features.fingerprints(model.index.row_hash))  # the page picked them
-        classifier.partial_fit(features, list(labels.values()))
-    if taken_back and classifier.model_.own_method().can_forget:
-        classifier.forget(pool.features[np.array(taken_back)], [before[row] for row in taken_back])
-
-    after = pool.learned_labels(classifier.model_, list(decisions))
-    return {
-        row: replace(decision, label=label, learned_as=label) if decision.label else replace(decision, learned_as="")
-        for (row, decision), label in zip(decisions.items(), after, strict=True)
-    }
+    if is_labelled.any():
+        added = features[np.flatnonzero(is_labelled)]
+        classifier.model_ = classifier.model_.with_chosen(added.fingerprints())  # the page picked them
+        classifier.partial_fit(added, [labels[key] for key in keys if labels[key]])
+    if not is_labelled.all() and classifier.model_.own_method().can_forget:
+        classifier.model_ = unlearn(classifier.model_, features[np.flatnonzero(~is_labelled)], classifier.device)
+    if done := {key: decision for key, decision in later.items() if key not in refused}:
+        log = log.with_times(np.fromiter(done, np.uint64), np.array([decision.time for decision in done.values()]))
+        statuses = {key: _status_after(decision) for key, decision in done.items()}
+        edits = {key: decision.edit for key, decision in done.items() if decision.edit}
+        log = replace(log, statuses={**log.statuses, **statuses}, edits={**log.edits, **edits})
+        classifier.model_ = replace(classifier.model_, actions=log)
+    return refused
 
 
-def new_class(model: Model, label: str) -> Any:
-    """A class of which only the name is known, in a form that ``add_classes`` takes."""
+def as_the_model_has_them(
+    model: Model, pool: ReviewPool, decisions: Mapping[int, Decision]
+) -> dict[int, Decision | None]:
+    """These decisions and any that the file has lost. ``None`` stands for one of which nothing is left."""
+    log, former = _log_of(model), defaultdict(list)
+    for label, row in log.former_labels.items():
+        former[str(model.registry.table.labels[row])].append(label)
+    decisions = {key: Decision() for key in log.statuses if key in pool.rows_by_key} | dict(decisions)
+    keys = np.fromiter(decisions, np.uint64)
+    labels, is_held, times = learned_labels(model, decisions), model.index.find(keys) >= 0, log.times_of(keys)
+    rows: dict[int, Decision | None] = {}
+    for (key, old), held, time in zip(decisions.items(), is_held.tolist(), times.tolist(), strict=True):
+        label, status = labels[key], log.statuses.get(key, old.status)
+        formerly = FORMER_LABELS_APART.join(former.get(label, []))
+        status = "" if label and status in SET_ASIDE else status
+        new = Decision(label, old.guess, status, label, formerly, max(time, 0), 0, old.name, old.others, False)
+        rows[key] = new if held or new.is_made or any(old.others.values()) else None
+    return rows
+
+
+def current_label(model: Model, label: str) -> str | None:
+    """What the class with this label is called now; an empty string if it was removed, or ``None`` if never known."""
+    if (column := model.predictor.names.find(label)) is not None:
+        return str(model.predictor.labels[column])
+    table = model.registry.table
+    if (row := _log_of(model).former_labels.get(label, Names(table.labels).find(label))) is None:
+        return None
+    return str(table.labels[row]) if row in model.registry.active_rows else ""
+
+
+def new_class(model: Model, label: str) -> ClassTable:
+    """A class of which only the name is known, or one that was removed."""
     table, method = model.registry.table, model.own_method()
-    if len(label) > LONGEST_NAME or not label.isprintable() or label == NOT_YET or list_in(label) is not None:
+    if len(label) > LONGEST_NAME or not label.isprintable() or list_in(label) is not None:
         raise InputError(f"That cannot be a class's name. Use one line of at most {LONGEST_NAME} characters.")
     if (removed := Names(table.labels).find(label)) is not None:
         return table[np.array([removed])]
-    if any(table.descriptions) and not table.numbers.size and not any(table.categories):
-        return [label] if table.by_name else {label: as_words(label)}
-    if not method.accepts_blank:
+    if not (added := table.only_named(label)).descriptions[0] and not method.accepts_blank:
         raise InputError(f"The method {method.name} needs a descriptor for {label!r}. Use `fieldguide add` first.")
-    return {label: None}
+    return added
+
+
+def _log_of(model: Model) -> ActionLog:
+    assert model.actions is not None
+    return model.actions
+
+
+def _later_than_model(model: Model, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
+    log, keys, later = _log_of(model), np.fromiter(decisions, np.uint64), {}
+    times, is_learned = log.times_of(keys).tolist(), (model.index.find(keys) >= 0).tolist()
+    for (key, decision), time, learned in zip(decisions.items(), times, is_learned, strict=True):
+        if time == NEVER_ACTED and learned and not decision.edit:
+            time = log.since
+        is_repeated = bool(decision.edit) and decision.edit == log.edits.get(key)
+        if decision.time > time and not is_repeated and (decision.is_made or decision.time):
+            later[key] = decision
+    return later
+
+
+def _class_for(classifier: Classifier, decision: Decision) -> str:
+    """The label to learn, if any. A class is added only if a person made it, here or for an earlier model."""
+    model, label = classifier.model_, decision.label
+    current = current_label(model, label) if label else ""
+    if label and decision.edit and not current:
+        model.predictor.names.require(label, "the classes. Correct it, or add the class first")
+    is_explicit = decision.status == NEW_CLASS and not decision.edit and model.predictor.names.find(label) is None
+    if current is None or (label and is_explicit):
+        return str(classifier.add_classes(new_class(model, label)).class_changes_.added[0])
+    return current
+
+
+def _status_after(decision: Decision) -> str:
+    if decision.edit and (decision.label or decision.status not in SET_ASIDE):
+        return CORRECTED if decision.label else ""
+    return CORRECTED if decision.status == NEW_CLASS else decision.status
+
+
+def _features(
+    classifier: Classifier,
+    pool: ReviewPool,
+    keys: list[int],
+    input_of: Callable[[int], str | Path],
+    refused: dict[int, str],
+) -> Inputs:
+    """Of those of these inputs that can be had, from the pool or from where the file says."""
+    features = pool.features[np.array([pool.rows_by_key[key] for key in keys if key in pool.rows_by_key], int)]
+    if not (outside := [key for key in keys if key not in pool.rows_by_key]):
+        return features
+    inputs = Inputs(pool.data.inputs.kind, list(map(input_of, outside)))
+    others = classifier.predictor_.inputs.features_of(inputs, classifier.device)
+    is_found = others.fingerprints() == np.array(outside, np.uint64)
+    for row in np.flatnonzero(~is_found).tolist() + list(others.unreadable):
+        reason, is_found[row] = others.unreadable.get(row, "it is not the input that was labelled"), False
+        refused[outside[row]] = f"That input cannot be read ({reason}). Review a pool that has it."
+    others = others[np.flatnonzero(is_found)]
+    keys_of_both = np.append(features.fingerprints(), others.fingerprints())
+    return replace(features, items=np.vstack([features.items, others.items]), keys=keys_of_both)

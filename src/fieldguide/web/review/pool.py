@@ -1,6 +1,6 @@
 """The inputs under review, and what one version of the model makes of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -46,10 +46,19 @@ class ReviewPool:
         is_offered[list(self.features.unreadable)] = False
         return is_offered
 
-    def learned_labels(self, model: Model, rows: Sequence[int]) -> list[str]:
-        """The label under which the model has learned each row, or an empty string."""
-        table_rows = np.append(model.index.table_rows, -1)[model.index.find(self.keys[list(rows)])]
-        return ["" if row < 0 else str(model.registry.table.labels[row]) for row in table_rows.tolist()]
+    @cached_property
+    def rows_by_key(self) -> dict[int, int]:
+        """The offered rows, by their fingerprints."""
+        rows = np.flatnonzero(self.is_offered)
+        return dict(zip(self.keys[rows].tolist(), rows.tolist(), strict=True))
+
+
+def learned_labels(model: Model, keys: Collection[int], even_removed: bool = False) -> dict[int, str]:
+    """The label under which the model has learned each of these fingerprints, or an empty string."""
+    labels, active = model.registry.table.labels, set(model.registry.active_rows.tolist())
+    rows = np.append(model.index.table_rows, -1)[model.index.find(np.fromiter(keys, np.uint64))].tolist()
+    shown = [str(labels[row]) if row in active or (even_removed and row >= 0) else "" for row in rows]
+    return dict(zip(keys, shown, strict=True))
 
 
 def require_viewable(inputs: Inputs) -> None:

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fieldguide.base.errors import InputError
+from fieldguide.base.files import existing, locked, stamp
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import updating_as
 from fieldguide.data.names import Names
-from fieldguide.web.review.labels_file import CHECKED, NOT_YET, UNDONE, Decision, LabelsFile
-from fieldguide.web.review.learning import learn_decisions, new_class
+from fieldguide.model.actions import ActionLog, now
+from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, UNDONE, Decision, LabelsFile
+from fieldguide.web.review.learning import as_the_model_has_them, current_label, learn_decisions, new_class
 from fieldguide.web.review.pool import ReviewPool, Snapshot
 
 # The model learns after this many decisions, or after a pause.
@@ -34,18 +36,25 @@ class Session:
         snapshot: The latest that the model makes of the pool.
         revision: Rises with every change.
         is_learning: Whether a round is under way.
-        problem: Why the last round failed, or an empty string.
+        history: For each step that can be undone, the decisions that would undo it, by row.
     """
 
     def __init__(self, model: Path, pool: ReviewPool, labels: Path, device: str) -> None:
         self.model, self.pool, self.file, self._device = model, pool, LabelsFile(labels, pool), device
         self.lock, self._learning_lock, self._activity = threading.RLock(), threading.Lock(), threading.Condition()
-        self.revision, self.is_learning, self.problem = 0, False, ""
-        self._fresh, self._is_closing = 0, False
+        self.revision, self.is_learning = 0, False
         self.history: list[dict[int, Decision]] = []
+        self._fresh, self._is_closing, self._failure, self._refusal = 0, False, "", ""
         self._added_classes: set[str] = set()
+        self._dropped_classes: set[str] = set()
+        self._own_stamps: set[object] = set()  # of the model file, where the snapshot and the decisions explain it
         self.snapshot: Snapshot
         self.learn()
+
+    @property
+    def problem(self) -> str:
+        """Why the last round failed or left a row of the file out, or an empty string."""
+        return self._failure or self._refusal
 
     def label_of(self, row: int) -> str:
         """The person's label for a row, from this review or from before it; or an empty string."""
@@ -55,43 +64,43 @@ class Session:
         return "" if column < 0 else self.snapshot.labels[column]
 
     def new_classes(self) -> list[str]:
-        """The labels that the model has no class for yet."""
-        labels = dict.fromkeys(decision.label for decision in self.file.decisions.values() if decision.is_pending)
+        """The classes that the person has made, and that the model has yet to hear of."""
+        labels = dict.fromkeys(new.label for new in self.file.decisions.values() if new.status == NEW_CLASS)
         return [label for label in labels if label and self.snapshot.classifier.predictor_.names.find(label) is None]
 
     def decide(self, choices: Sequence[Choice]) -> int:
-        """Record the choices as one step. Gives how many were left out, since another page had labelled their rows."""
+        """Record the choices as one step. Gives how many were left out, since their rows or classes had changed."""
+        self._follow(wait=True)
         with self.lock:
-            self.refresh()
-            current = [choice for choice in choices if self.label_of(choice.row) == choice.was]
-            names = Names([*self.snapshot.labels, *self.new_classes()])
-            before = {choice.row: self._to_restore(choice.row) for choice in current}
-            changes = {
-                choice.row: replace(
-                    choice.decision, label=self._spelled(choice.decision.label, names), others=before[choice.row].others
-                )
-                for choice in current
-            }
+            current = {choice.row: choice.decision for choice in choices if self.label_of(choice.row) == choice.was}
+            changes = {row: new for row, decision in current.items() if (new := self._resolved(decision))}
             if changes:
-                self.file.update(changes)
+                before = {row: self._to_restore(row) for row in changes}
+                self._record(changes)
                 self.history.append(before)
                 self._changed(len(changes))
-            return len(choices) - len(current)
+            return len(choices) - len(changes)
 
     def undo(self) -> list[int]:
         """Take the last step back, and give its rows."""
+        self._follow(wait=True)
         with self.lock:
-            self.refresh()
             if not self.history:
                 raise InputError("There is nothing to undo. Earlier labels can be changed in the grid.")
-            self.file.update({row: self._unless_spent(row, old) for row, old in self.history[-1].items()})
+            changes = {}
+            for row, old in self.history[-1].items():
+                if old.label:  # a class that went with its last label comes back with it
+                    current = current_label(self.snapshot.classifier.model_, old.label)
+                    is_gone = current is None or old.label in self._dropped_classes
+                    old = replace(old, status=NEW_CLASS if is_gone else old.status.replace(NEW_CLASS, CORRECTED))
+                changes[row] = self._resolved(old) or Decision(status=UNDONE)
+            self._record(changes)
             self._changed(1)
             return list(self.history.pop())
 
     def refresh(self) -> None:
-        """Take up what someone else has changed in the labels file."""
-        if self.file.refresh():
-            self._changed(1)
+        """Take up what someone else has changed in the labels file or the model, unless a round is under way."""
+        self._follow(wait=False)
 
     def hurry(self) -> None:
         """Learn now, without waiting for the round to fill."""
@@ -103,23 +112,14 @@ class Session:
     def learn(self) -> None:
         """Update the model file with the decisions so far, and look at the pool again."""
         with self._learning_lock:
-            with self.lock, self._activity:
-                decisions, self.is_learning, self._fresh = self.file.decisions, True, 0
-            try:
-                self._learn(decisions)
-            finally:
-                with self.lock:
-                    self.is_learning, self.revision = False, self.revision + 1
+            self._learn()
 
     def catch_up(self) -> None:
         """Wait until the model has heard of every decision. A failure is left in ``problem``."""
+        self._follow(wait=True)
         with self._learning_lock:
-            is_behind = self._fresh or self.problem
-        if is_behind:
-            try:
-                self.learn()
-            except Exception as error:  # the labels are safe, and labelling can go on
-                self.problem = str(error) or type(error).__name__
+            if self._fresh or self._failure:
+                self._learn_or_fail()
 
     @contextmanager
     def learning_in_background(self) -> Iterator[None]:
@@ -143,25 +143,73 @@ class Session:
                     pass
             self.catch_up()
 
-    def _learn(self, decisions: dict[int, Decision]) -> None:
-        with updating_as(Classifier, self.model, None, self._device) as classifier:
-            classes = set(classifier.predictor_.labels)
-            learned = learn_decisions(classifier, self.pool, decisions)
-            self._added_classes |= set(map(str, set(classifier.predictor_.labels) - classes))
-            # A class that was added by mistake goes with its last label.
-            unseen = set(map(str, classifier.classes_[~classifier.predictor_.seen]))
-            if unused := self._added_classes & unseen:
-                classifier.remove_classes(unused)
-        without_label = [row for row, decision in decisions.items() if decision.is_made and not decision.label]
-        snapshot = Snapshot.of(classifier, self.pool, without_label)
+    def _follow(self, wait: bool) -> None:
         with self.lock:
-            self.snapshot, self.problem = snapshot, ""
-            self.refresh()
-            standing = [row for row, old in decisions.items() if self.file.decisions.get(row) is old]
-            self.is_learning = False
-            changes = {row: self._unless_spent(row, learned[row]) for row in standing if learned[row] != decisions[row]}
-            if changes:
-                self.file.update(changes, keep_order=True)
+            if is_edited := self.file.refresh():
+                self._changed(1)
+        if (is_edited or stamp(self.model) not in self._own_stamps) and self._learning_lock.acquire(blocking=wait):
+            try:
+                self._learn_or_fail()
+            finally:
+                self._learning_lock.release()
+
+    def _learn_or_fail(self) -> None:
+        try:
+            self._learn()
+        except Exception as error:  # the labels are safe, and labelling can go on
+            self._failure, self._own_stamps = str(error) or type(error).__name__, {stamp(self.model)}
+
+    def _learn(self) -> None:
+        with self.lock, self._activity:
+            self.file.refresh()
+            entries, self.is_learning, self._fresh = self.file.entries, True, 0
+        try:
+            classifier, refused, saved = self._updated_model(entries)
+            taken = {key: old for key, old in entries.items() if key not in refused}
+            rows = as_the_model_has_them(classifier.model_, self.pool, taken)
+            aside = [self.pool.rows_by_key.get(key) for key, new in rows.items() if new and new.status in SET_ASIDE]
+            snapshot = Snapshot.of(classifier, self.pool, [row for row in aside if row is not None])
+            with self.lock:
+                self.snapshot, self._failure, self._own_stamps = snapshot, "", {saved}
+                self._refusal = "".join(self._about(key, reason) for key, reason in list(refused.items())[:1])
+                if self.file.refresh():
+                    self._changed(1)
+                latest = self.file.entries
+                standing = {key: new for key, new in rows.items() if latest.get(key) is taken.get(key)}
+                self.file.update({key: new for key, new in standing.items() if new != latest.get(key)}, keep_order=True)
+        finally:
+            with self.lock:
+                self.is_learning, self.revision = False, self.revision + 1
+
+    def _updated_model(self, entries: dict[int, Decision]) -> tuple[Classifier, dict[int, str], object]:
+        """Also gives the reasons for what it refused, and its file's stamp."""
+        with locked(existing(self.model)):
+            is_expected, changed_at = stamp(self.model) in self._own_stamps, self.model.stat().st_mtime_ns // 1000
+            with updating_as(Classifier, self.model, None, self._device) as classifier:
+                if classifier.model_.actions is None:
+                    classifier.model_ = replace(classifier.model_, actions=ActionLog(changed_at))
+                classes = set(map(str, classifier.classes_))
+                refused = learn_decisions(classifier, self.pool, entries, self.file.input_of)
+                self._added_classes |= set(map(str, classifier.classes_)) - classes
+                # A class that was added by mistake goes with its last label.
+                if unused := self._added_classes & set(map(str, classifier.classes_[~classifier.predictor_.seen])):
+                    classifier.remove_classes(unused)
+                self._dropped_classes = (self._dropped_classes - set(map(str, classifier.classes_))) | unused
+            if is_expected:
+                self._own_stamps |= {stamp(self.model)}
+            return classifier, refused, stamp(self.model)
+
+    def _about(self, key: int, reason: str) -> str:
+        name = self.file.entries[key].name
+        return f"{self.file.path.name}, the row of {name[:60]!r}: {reason}"
+
+    def _record(self, changes: dict[int, Decision]) -> None:
+        keyed = {}
+        for row, new in changes.items():
+            old = self.file.entries.get(key := int(self.pool.keys[row]), Decision())
+            time = max(now(), old.time + 1)  # even if the clock was put back
+            keyed[key] = Decision(new.label, new.guess, new.status, new.label, "", time, others=old.others)
+        self.file.update(keyed)
 
     def _changed(self, decisions: int) -> None:
         self.revision += 1
@@ -169,22 +217,23 @@ class Session:
             self._fresh += decisions
             self._activity.notify()
 
-    def _spelled(self, label: str, names: Names) -> str:
-        """As the class is spelled, if it exists. Refuses a name that could not become a class."""
-        if label and (position := names.find(label)) is not None:
-            return str(names.names[position])
-        if label:
-            new_class(self.snapshot.classifier.model_, label)
-        return label
+    def _resolved(self, decision: Decision) -> Decision | None:
+        """With the class as it is called now; ``None`` if there is no such class, and the person has not made it."""
+        model, label = self.snapshot.classifier.model_, decision.label
+        names = Names([*self.snapshot.labels, *self.new_classes()])
+        if not label:
+            return decision
+        if (position := names.find(label)) is not None:
+            status = CORRECTED if decision.status == NEW_CLASS else decision.status
+            is_new = position >= len(self.snapshot.labels)
+            return replace(decision, label=str(names.names[position]), status=NEW_CLASS if is_new else status)
+        if decision.status == NEW_CLASS:
+            new_class(model, label)  # refuses a name that could not become one
+            return decision
+        current = current_label(model, label)
+        return replace(decision, label=current) if current else None
 
     def _to_restore(self, row: int) -> Decision:
         """What would put the row back as it is now."""
         decision, label = self.file.decisions.get(row, Decision()), self.label_of(row)
-        if not decision.is_made:
-            decision = Decision(label, "", CHECKED if label else UNDONE, others=decision.others)
-        return replace(decision, learned_as=NOT_YET)
-
-    def _unless_spent(self, row: int, decision: Decision) -> Decision | None:
-        """An undone row stays in the file only while the model may have its label."""
-        may_be_learned = self.is_learning or self.problem or self.snapshot.learned[row] >= 0
-        return None if decision.status == UNDONE and not may_be_learned and not decision.others else decision
+        return decision if decision.is_made else Decision(label, "", CORRECTED if label else UNDONE)

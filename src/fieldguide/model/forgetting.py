@@ -1,0 +1,85 @@
+"""Take inputs out of a model: out of its samples, and out of its pool."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, positions_in, row_blocks, row_dots
+from fieldguide.base.errors import InputError
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders.cache import drop_from_cache
+from fieldguide.model.batch import Batch
+from fieldguide.model.fitting import updated
+from fieldguide.model.refresh import refreshed
+from fieldguide.model.state import Model, Pool
+from fieldguide.model.updating import Changes, changes_of, encoded_samples
+
+# A row of the pool is a near copy within this share of the usual squared distance between two of them.
+COPY_DISTANCE = 0.1
+
+
+def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str) -> tuple[Model, Changes]:
+    """Leave nothing of these inputs, if the model holds every one, under the label given if there is one."""
+    for row, item in enumerate(data.inputs.items if data.inputs.kind == "images" else ()):
+        if isinstance(item, Path) and not item.exists():
+            raise InputError(
+                f"{data.place(row)} is missing, and a photo is known by its content, so nothing was forgotten. "
+                "Put it back first, or train again without it."
+            )
+    inputs = encoded_samples(model, data, device)
+    batch = Batch.of(model, inputs, np.zeros(len(inputs), int) if table_rows is None else table_rows)
+    keys = batch.entries.keys
+    is_learned = model.index.find(keys) >= 0
+    if (unknown := ~is_learned & ~np.isin(keys, model.pool.keys if model.pool else keys[:0])).any():
+        raise InputError(
+            f"{data.place(batch.rows[unknown.argmax()])} was never learned and is not in the pool ({unknown.sum()} "
+            "such rows), so nothing was forgotten. Give only inputs that the model holds."
+        )
+    learned, pool = batch[is_learned], model.pool
+    learned_rows = model.index.table_rows[model.index.find(learned.entries.keys)]
+    if table_rows is not None and (differs := learned_rows != learned.entries.table_rows).any():
+        label = model.registry.table.labels[learned_rows[differs.argmax()]]
+        raise InputError(
+            f"{data.place(learned.rows[differs.argmax()])} was learned as {label!r}, so nothing was forgotten. "
+            "Give that label."
+        )
+    if pool is not None:
+        pool = _without_near_copies(pool.without(keys), model, inputs.items[batch.rows])
+    after = replace(model, pool=pool).with_command(keys)
+    after = refreshed(model, _without_samples(after, learned, device), device)
+    if inputs.keys is not None:
+        drop_from_cache(keys)
+    return after, changes_of(data, inputs, forgotten=len(batch))
+
+
+def unlearn(model: Model, inputs: Inputs, device: str) -> Model:
+    """The model without the labels of these encoded samples. They stay in its pool, if they are there."""
+    return refreshed(model, _without_samples(model, Batch.of(model, inputs, np.zeros(len(inputs))), device), device)
+
+
+def _without_samples(model: Model, batch: Batch, device: str) -> Model:
+    if len(batch) == 0:
+        return model
+    if not (method := model.own_method()).can_forget:
+        raise InputError(
+            f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."
+        )
+    learned = model.index[positions_in(model.index.keys, batch.entries.keys)]
+    model = replace(model, chosen=np.setdiff1d(model.chosen, learned.keys))
+    return updated(model, device, retracted=replace(batch, entries=learned))
+
+
+def _without_near_copies(pool: Pool, model: Model, features: Floats) -> Pool:
+    if len(pool) < 2:
+        return pool
+    transform, _ = model.predictor.ready()
+    kept = transform(pool.features)
+    origin, nearest = kept.mean(0), np.full(len(pool), np.inf)
+    kept -= origin
+    for rows in row_blocks(len(features), len(pool)):
+        gone = transform(features[rows]) - origin
+        nearest = np.minimum(nearest, (row_dots(gone, gone) - 2 * kept @ gone.T).min(1))
+    squares = row_dots(kept, kept)
+    return pool.without(pool.keys[nearest + squares < COPY_DISTANCE * 2 * squares.mean()])
