@@ -175,7 +175,7 @@ def test_any_text_is_found_again_in_the_labels_file(tmp_path_factory, texts):
     pool, path = ReviewPool(Dataset(Inputs("texts", texts), None, None, texts), features), tmp_path_factory.mktemp("x")
     LabelsFile(path / "labels.csv", pool).update(dict.fromkeys(pool.rows_by_key, Decision("=a, b", learned_as="=a, b")))
     read = LabelsFile(path / "labels.csv", pool).decisions
-    assert [(as_cell(row.name), row.label) for row in read.values()] == [(as_cell(text), "=a, b") for text in texts]
+    assert {row: decision.label for row, decision in read.items()} == dict.fromkeys(range(len(texts)), "=a, b")
 
 
 def test_strangers_are_offered_less_once_some_had_no_class(world):
