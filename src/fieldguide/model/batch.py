@@ -51,7 +51,6 @@ class Batch:
         return Batch(self.source, self.rows[chosen], self.entries[chosen])
 
     def samples(self, transform: FeatureTransform, target_rows: Integers, seed: int) -> Samples:
-        """As a method reads them."""
         entries = self.entries
         grouped = entries.group_folds != UNGROUPED
         folds = np.where(grouped, entries.group_folds, lasting_folds(entries.keys, seed))

@@ -19,10 +19,8 @@ from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
 from fieldguide.statistics.samples import Samples, StoredSamples
 from fieldguide.statistics.screening import copies_and_outliers
-from fieldguide.validation.estimate import Estimate, Outcomes, estimate_of
+from fieldguide.validation.estimate import MOST_RIVALS, Estimate, Outcomes, estimate_of
 
-# Scoring the held-out samples takes time, so only this many of the classes outside validation compete for them.
-MOST_RIVALS = 5000
 # Suggested samples are unlike each other, so one that is held out is far harder than a real input. Beyond this share
 # of them there is no estimate.
 MOST_CHOSEN = 0.1
@@ -117,21 +115,19 @@ def _estimate(model: Model, predictor: Predictor) -> Estimate | None:
     solution, active_rows = model.solution, model.registry.active_rows
     if solution is None or solution.as_unseen is None or predictor.head is None:
         return None
-    validation = solution.result.validation
-    columns = positions_in(active_rows, model.target_rows[validation[0].classes])
-    outside = np.setdiff1d(np.flatnonzero(model.registry.table.described(active_rows)), columns)
-    sampled = outside[:: 1 + len(outside) // MOST_RIVALS]
-    unseen, seen = sampled[~predictor.seen[sampled]], sampled[predictor.seen[sampled]]
-    rivals = Head.join(predictor.head[unseen], model.generated_head(model.registry.table.raw(active_rows[seen])))
-    prior = predictor.prior
-    rivals = Head(rivals.weight, rivals.bias + prior.class_logits[np.append(unseen, seen)].astype(np.float32))
+    validation, columns_of_targets = solution.result.validation, positions_in(active_rows, model.target_rows)
+    columns, outside = columns_of_targets[validation[0].classes], columns_of_targets[solution.rivals]
+    unseen = np.flatnonzero(model.registry.table.described(active_rows) & ~predictor.seen)
+    unseen, is_seen = unseen[:: 1 + len(unseen) // MOST_RIVALS], np.append(predictor.seen, False)[outside]
+    rivals = Head.join(predictor.head[unseen], solution.as_unseen[len(columns) + np.flatnonzero(is_seen)])
+    prior, competing = predictor.prior, np.append(unseen, outside[is_seen])
+    rivals = Head(rivals.weight, rivals.bias + prior.class_logits[competing].astype(np.float32))
     logits = np.where(columns >= 0, prior.class_logits[columns] + prior.seen_advantage(predictor.seen), -np.inf)
     parts = [Outcomes.of(part, solution.calibration, logits, rivals, solution.as_unseen) for part in validation]
     return estimate_of(parts, has_unseen=not predictor.seen.all())
 
 
 def _about(model: Model, about: About) -> About:
-    """What the model holds of its data."""
     retained, statistics = {}, []
     if model.method is not None and model.training_state is not None:
         retained, statistics = model.method.retained_samples(model.training_state), model.method.retained_statistics()

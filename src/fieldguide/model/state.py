@@ -16,6 +16,7 @@ from fieldguide.model.registry import ClassRegistry
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.validation.calibration import Calibration, calibrate
+from fieldguide.validation.estimate import MOST_RIVALS
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,25 @@ class Solution:
         solver: The method that made it: the model's own, or plain similarity until that can start.
         result: Its columns for the classes with examples, its generator of the others, and its held-out scores.
         calibration: Applies to every column.
-        as_unseen: The generator's columns for the classes that took part in validation, if there was any.
+        as_unseen: The generator's columns for the targets of the validation, if any, and then the ``rivals``.
+        rivals: Some of the other targets, which compete for the held-out samples.
     """
 
     solver: Method
     result: FitResult
     calibration: Calibration
     as_unseen: Head | None
+    rivals: Integers
 
     @classmethod
     def of(cls, solver: Method, result: FitResult, descriptors: Descriptors) -> "Solution":
-        """Calibrated, unless the solver has done that."""
-        calibration, as_unseen = result.calibration or calibrate(result.validation), None
+        calibration, as_unseen, rivals = result.calibration or calibrate(result.validation), None, np.arange(0)
         if result.validation:
-            as_unseen = result.generator.head(descriptors[result.validation[0].classes]) / calibration.temperature
-        return cls(solver, replace(result, training_state=None), calibration, as_unseen)
+            rivals = np.setdiff1d(np.flatnonzero(descriptors.described), result.validation[0].classes)
+            rivals = rivals[:: 1 + len(rivals) // MOST_RIVALS]
+            as_unseen = result.generator.head(descriptors[np.append(result.validation[0].classes, rivals)])
+            as_unseen /= calibration.temperature
+        return cls(solver, replace(result, training_state=None), calibration, as_unseen, rivals)
 
 
 @dataclass(frozen=True)
@@ -125,7 +130,6 @@ class Model:
         return self.method
 
     def prepared(self, raw: RawDescriptors) -> Descriptors:
-        """Descriptors as the method receives them."""
         assert self.scaler is not None
         return self.scaler(raw, self.registry.shared_space)
 

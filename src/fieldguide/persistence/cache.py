@@ -38,7 +38,7 @@ def write_solution(solution: Solution) -> Record:
     return {
         "solver": solver.name,
         "solver_version": solver.solver_version,
-        "derived": _as_record([solution.result, solution.calibration, solution.as_unseen]),
+        "derived": _as_record([solution.result, solution.calibration, solution.as_unseen, solution.rivals]),
     }
 
 

@@ -101,7 +101,6 @@ class StoredSamples:
         return StoredSamples(*(np.concatenate([getattr(part, f.name) for part in (self, other)]) for f in fields(self)))
 
     def without(self, keys: Keys) -> "StoredSamples":
-        """All but the samples with these fingerprints."""
         return self[~np.isin(self.keys, keys)] if len(keys) else self
 
     def merged(self, source: int, destination: int) -> "StoredSamples":

@@ -13,8 +13,9 @@ from fieldguide.validation.calibration import Calibration, ValidationScores
 # Validation withholds one class in five and gives them half of the prior, so each is favoured by about this logit.
 UNSEEN_ADVANTAGE = 1.25
 # Fewer held-out samples, or fewer classes that played unseen ones, give no figure worth quoting.
-LEAST_SAMPLES = 30
-LEAST_UNSEEN_CLASSES = 4
+LEAST_SAMPLES, LEAST_UNSEEN_CLASSES = 30, 4
+# Scoring takes time, so only this many unseen classes, and as many seen ones outside validation, compete in it.
+MOST_RIVALS = 5000
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,6 @@ class Judge:
             self.logistic = fit_logistic(centred, targets, classes, names, 1.0)
 
     def shortlists(self, features: Floats, targets: Integers) -> Shortlists:
-        """Of samples with these labels."""
         count = len(offsets := shortlist_offsets(len(self.means)))
         classes = np.empty((len(targets), count), np.intp)
         terms = np.empty((len(targets), count, len(PRIOR_WEIGHTS)), np.float32)

@@ -108,7 +108,6 @@ def _reliance_on_names(scorers: Scorers, statistics: SufficientStatistics) -> fl
 
 
 def _supervised_head(scorers: Scorers, statistics: SufficientStatistics, validation: SupervisedValidation) -> Head:
-    """A column for each well-known class."""
     counts, reservoir = statistics.counts(), statistics.reservoir
     classes = np.flatnonzero(well_known_of(counts))
     base = {name: scorer[classes] for name, scorer in scorers.items()}

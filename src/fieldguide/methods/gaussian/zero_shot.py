@@ -60,7 +60,6 @@ class GaussianGenerator:
     weights: Floats
 
     def head(self, descriptors: Descriptors) -> Head:
-        """Columns for classes without examples."""
         head = zero_shot_head(self.prototypes.scorers(descriptors), self.weights, np.zeros(len(descriptors)))
         if self.prototypes.shared is None and len(self.prototypes.space.anchors) < 2:
             head.bias[:] = NEVER  # nothing yet ties descriptors to features
