@@ -1,7 +1,6 @@
 """Each mechanism of `adapt`, on a pool where the result depends on it."""
 
 import numpy as np
-import pytest
 
 from fieldguide.base.arrays import softmax, unit_rows
 from fieldguide.methods import transduction
