@@ -1,18 +1,27 @@
 """Opening and replacing files, with errors that a user can act on."""
 
 import glob
+import hashlib
 import os
 import secrets
 import shutil
-import stat
+import struct
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fieldguide.base.errors import InputError, suggestion
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+IS_WINDOWS = os.name == "nt"
+NAME_BYTES = 255
+SCRATCH_ENDING = f".{'[0-9a-f]' * 8}.tmp"
+# Linux's access control lists: a version, and then a tag, permission bits and a user's or group's id for each entry.
+ACL, ACL_VERSION, ACL_ENTRY = "system.posix_acl_access", struct.pack("<I", 2), struct.Struct("<HHI")
+OWNER, GROUP, MASK, OTHERS = ((tag, 2**32 - 1) for tag in (0x01, 0x04, 0x10, 0x20))
 
 
 def existing(path: PathLike) -> Path:
@@ -47,25 +56,26 @@ def check_writable(path: PathLike) -> None:
 
 
 @contextmanager
-def replacing(path: PathLike, like: PathLike | None = None) -> Iterator[Path]:
+def replacing(path: PathLike, like: PathLike | None = None, overwrite: bool = True) -> Iterator[Path]:
     """Yield a scratch path to write. It takes the place of ``path`` in one step, and only on success.
 
     It gets the owner and group of ``like`` or else of the old file, and no permission that either of them lacks.
+    Without ``overwrite``, a file that is at ``path`` by then stays, and ``FileExistsError`` is raised.
     """
     check_writable(path)
     path = Path(path).resolve()  # write through a link, not over it
     # In a private folder, which also catches the temporary files of the library that writes it.
-    folder = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    folder.mkdir(0o700)
+    folder = path.with_name(f"{_hidden_name(path)}.{secrets.token_hex(4)}.tmp")
+    folder.mkdir(0o777 if IS_WINDOWS else 0o700)  # on Windows, the file would take an owner-only ACL away with it
     try:
         scratch = folder / path.name
         scratch.touch()
-        models = [os.stat(other) for other in (like, path) if other and os.path.exists(other)] or [scratch.stat()]
+        models = [_access(other) for other in (like, path) if other and os.path.exists(other)] or [_access(scratch)]
         yield scratch
         with scratch.open("rb+") as written:
-            _copy_permissions(models, scratch)
+            _give_access(scratch, models[0], models[-1])
             os.fsync(written.fileno())
-        scratch.replace(path)
+        (_replace if overwrite else _add)(scratch, path)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):  # Windows and some network file systems cannot sync a folder
@@ -76,15 +86,61 @@ def replacing(path: PathLike, like: PathLike | None = None) -> Iterator[Path]:
             os.close(descriptor)
 
 
-def _copy_permissions(models: list[os.stat_result], path: Path) -> None:
-    mode, owner, group = stat.S_IMODE(models[0].st_mode & models[-1].st_mode), models[0].st_uid, models[0].st_gid
+def _hidden_name(path: Path) -> str:
+    """How the names of a file's lock and scratch folders start. It leaves room for their endings."""
+    name = os.fsencode(path.name)
+    return f".{path.name if len(name) <= NAME_BYTES - len('..01234567.tmp') else hashlib.sha256(name).hexdigest()}"
+
+
+def _replace(scratch: Path, path: Path) -> None:
+    """Windows refuses while the old file is open, as it is for a moment whenever a server loads it."""
+    for _ in range(100 if IS_WINDOWS else 0):
+        with suppress(PermissionError):
+            return os.replace(scratch, path)
+        time.sleep(0.1)
+    return os.replace(scratch, path)
+
+
+def _add(scratch: Path, path: Path) -> None:
+    try:
+        os.link(scratch, path)  # unlike a rename, it fails if the name is taken
+    except OSError:
+        if os.path.lexists(path):
+            raise FileExistsError(path) from None
+        os.rename(scratch, path)  # a memory card's file system has no links
+
+
+class Access(NamedTuple):
+    """Whose a file is, and the permission bits of each entry in its ACL. A plain mode is the shortest ACL."""
+
+    owner: int
+    group: int
+    bits: dict[tuple[int, int], int]
+
+
+def _access(path: PathLike) -> Access:
+    status = os.stat(path)
+    bits = {entry: status.st_mode >> shift & 7 for entry, shift in ((OWNER, 6), (GROUP, 3), (MASK, 3), (OTHERS, 0))}
+    with suppress(OSError, AttributeError):  # the file has no ACL, or the system has none
+        bits |= {(tag, who): allowed for tag, allowed, who in ACL_ENTRY.iter_unpack(os.getxattr(path, ACL)[4:])}
+    return Access(status.st_uid, status.st_gid, bits)
+
+
+def _give_access(path: Path, access: Access, at_most: Access) -> None:
+    bits = {entry: allowed & at_most.bits[entry] for entry, allowed in access.bits.items() if entry in at_most.bits}
     if hasattr(os, "chown"):
-        for ids in ((-1, group), (owner, -1)):
+        for ids in ((-1, access.group), (access.owner, -1)):
             with suppress(OSError):  # only root can give a file away
                 os.chown(path, *ids)
-        if path.stat().st_gid != group:  # another group gets no more than everyone does
-            mode = mode & ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
-    path.chmod(mode)
+        if path.stat().st_gid != access.group:  # another group gets no more than everyone does
+            bits[GROUP] &= bits[OTHERS]
+    group_bits = bits[GROUP] & bits[MASK]
+    path.chmod(bits[OWNER] << 6 | group_bits << 3 | bits[OTHERS])
+    if bits.keys() == {OWNER, GROUP, MASK, OTHERS}:  # setting a plain mode drops an ACL that the folder handed down
+        bits = {OWNER: bits[OWNER], GROUP: group_bits, OTHERS: bits[OTHERS]}
+    entries = (ACL_ENTRY.pack(tag, allowed, who) for (tag, who), allowed in sorted(bits.items()))
+    with suppress(OSError, AttributeError):
+        os.setxattr(path, ACL, ACL_VERSION + b"".join(entries))
 
 
 @contextmanager
@@ -97,13 +153,13 @@ def locked(path: PathLike, wait: bool = True) -> Iterator[None]:
 
     check_writable(path)
     path = Path(path).resolve()
-    lock = FileLock(path.with_name(f".{path.name}.lock"), is_singleton=True)  # so that a holder may take it again
+    lock = FileLock(path.with_name(f"{_hidden_name(path)}.lock"), is_singleton=True)  # a holder may take it again
     try:
         held = lock.acquire(blocking=wait)
     except Timeout:
         raise InputError(f"{path} is in use by another run. Stop that one, or write to another file.") from None
     with held:
-        for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.tmp"):
+        for scratch in path.parent.glob(glob.escape(_hidden_name(path)) + SCRATCH_ENDING):
             shutil.rmtree(scratch, ignore_errors=True)
             with suppress(OSError):
                 scratch.unlink()  # release 0.1.0 left a file, not a folder
