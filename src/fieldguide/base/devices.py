@@ -5,7 +5,7 @@ import re
 import shutil
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
@@ -19,15 +19,16 @@ if TYPE_CHECKING:
 # NVIDIA's, AMD's, the one that Windows lends to Linux, and that of NVIDIA's embedded boards.
 GPU_DRIVERS = ("/dev/nvidiactl", "/proc/driver/nvidia", "/dev/kfd", "/dev/dxg", "/dev/nvmap")
 
-_loading_locks: dict[int, "threading.RLock"] = {}
+_loading_locks: dict[tuple[int, Hashable], "threading.RLock"] = {}
 
 
-def loading_lock() -> "threading.RLock":
+def loading_lock(subject: Hashable = "libraries") -> "threading.RLock":
     """Importing the networks' libraries and building a model both change state that all threads share.
 
-    Each process has its own lock, since a forked one lacks the thread that might have held its parent's.
+    That takes seconds, so what a loaded model does at every call must lock a ``subject`` of its own instead.
+    Each process has its own locks, since a forked one lacks the thread that might have held its parent's.
     """
-    return _loading_locks.setdefault(os.getpid(), threading.RLock())
+    return _loading_locks.setdefault((os.getpid(), subject), threading.RLock())
 
 
 def check_device_name(name: str) -> None:

@@ -56,7 +56,7 @@ class Network(ABC):
 
     def runner(self, device: str) -> Runner:
         """It is kept for the next call."""
-        with loading_lock():
+        with loading_lock(self):
             return _runner(self, self.is_int8(device), device)
 
     def _is_built_in(self) -> bool:
@@ -71,9 +71,10 @@ class Network(ABC):
         if self._is_built_in():
             with reading(self.spec) as folder:
                 return built(self.spec, self.reads, folder)
-        from fieldguide.encoders.pytorch.tracing import traced
+        with loading_lock():
+            from fieldguide.encoders.pytorch.tracing import traced
 
-        return traced(self.spec, self.reads, self.is_int8("cpu"))
+            return traced(self.spec, self.reads, self.is_int8("cpu"))
 
     def _stored_graph(self, is_int8: bool) -> Path | bytes:
         def converted() -> bytes:
@@ -89,8 +90,9 @@ class Network(ABC):
 
 @lru_cache(maxsize=4)
 def _runner(network: Network, is_int8: bool, device: str) -> Runner:
-    if is_int8 or (is_cpu(device) and network._is_built_in()):
-        return OnnxRunner(partial(network._stored_graph, is_int8), network.reads)
-    from fieldguide.encoders.pytorch.runner import TorchRunner
+    with loading_lock():
+        if is_int8 or (is_cpu(device) and network._is_built_in()):
+            return OnnxRunner(partial(network._stored_graph, is_int8), network.reads)
+        from fieldguide.encoders.pytorch.runner import TorchRunner
 
-    return TorchRunner(network.spec, network.reads, device)
+        return TorchRunner(network.spec, network.reads, device)

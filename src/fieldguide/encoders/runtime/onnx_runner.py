@@ -33,7 +33,7 @@ class OnnxRunner:
 
     def _session(self, threads: int) -> Any:
         key = threads, os.getpid()  # a forked process has none of the threads that its parent's session started
-        with loading_lock():
+        with loading_lock(id(self)):
             if key not in self._sessions:
                 self._sessions[key] = new_session(self._graph(), threads)
             return self._sessions[key]
