@@ -1,23 +1,34 @@
 import asyncio
 import json
 import os
+import queue
+import re
 import shutil
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
+import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
 from servers import eventually
 from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.routing import Route
 from worlds import write_sentences, write_squares
 
 import fieldguide
 from fieldguide.base import limits
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders import encode, identify
+from fieldguide.encoders.runtime import network, store
+from fieldguide.web import hosting
 from fieldguide.web.server.answers import Answerer
 from fieldguide.web.server.batching import Batcher
+from fieldguide.web.server.reloading import WatchedModel
 
 UNREADABLE = {"label": None, "confidence": None, "status": "unreadable", "guess": None}
 
@@ -73,6 +84,14 @@ def test_photos_are_uploaded_and_never_named(cli, server):
     _, alone = running.request("/predict", paths[0].read_bytes(), content_type="image/png")
     assert alone["predictions"][0]["guess"] == answer["predictions"][0]["guess"]
 
+    field = b'--cut\r\nContent-Disposition: form-data; name="top_k"\r\n\r\n2\r\n'
+    photo = form(paths[0].read_bytes())
+    _, in_form = running.request("/predict", field + photo, content_type="multipart/form-data; boundary=cut")
+    assert [len(one["top"]) for one in in_form["predictions"]] == [2]
+    assert running.request("/predict?top_k=2", paths[0].read_bytes(), content_type="image/png")[1] == in_form
+    for wrong in (field.replace(b"top_k", b"top") + photo, body[:-9], body[:-1000], body[: len(photo) + 9]):
+        assert running.request("/predict", wrong, content_type="multipart/form-data; boundary=cut")[0] == 400
+
     named = predictions(running, [str(paths[0]), str(paths[0].resolve()), paths[0].resolve().as_uri(), "missing.png"])
     assert named == [UNREADABLE | {"reason": "the model takes uploaded photos, or lists of 3072 numbers"}] * 4
     for body, status in ((form(*[b"x"] * (limits.REQUEST_INPUTS + 1)), 413), (b"--cut\r\nContent-", 400), (b"?", 400)):
@@ -89,6 +108,9 @@ def test_bad_requests_are_refused_and_the_schema_names_every_refusal(trained, se
         (400, b"[" * 100_000, {}),
         (400, b"[]", {}),
         (400, {"inputs": "one"}, {}),
+        *((400, {"inputs": [row], "top_k": wrong}, {}) for wrong in (0, 101, 2.5, True, None, "all", [2])),
+        (400, {"inputs": [row], "min_confidence": float("nan")}, {}),
+        (400, {"inputs": [row], "explain": True}, {}),
         (400, {"inputs": [row]}, {"host": "evil.example:8000"}),
         (400, {"inputs": [row]}, {"host": "127.0.0.1.evil.example"}),
         (403, {"inputs": [row]}, {"origin": "http://localhost:1"}),
@@ -100,9 +122,24 @@ def test_bad_requests_are_refused_and_the_schema_names_every_refusal(trained, se
         refusal = running.request("/predict", body, **headers)
         assert (refusal[0], list(refusal[1])) == (status, ["error"])
         assert str(status) in described["/predict"]["post"]["responses"]
+    for query in ("topk=3", "top_k=2"):
+        assert running.request(f"/predict?{query}", {"inputs": [row], "top_k": 3})[0] == 400
     assert predictions(running, []) == []
     for host in ("localhost", "LOCALHOST:9000", "[::1]:80", "[::1]"):
         assert predictions(running, [row], host=host)[0]["status"] == "ok"
+
+
+def test_options_hold_for_their_request_and_chunked_ones_take_only_the_room_they_need(trained, server, world):
+    running, rows = server("serve", "model.fg"), world.X_test[:20]
+    waiting = [running.connection() for _ in range(1 + limits.QUEUED_BYTES // limits.REQUEST_BYTES)]
+    for connection in waiting:
+        connection.request("POST", "/predict", b"1\r\n{\r\n", {"transfer-encoding": "chunked"})
+    for options in ({"top_k": 3}, {"min_confidence": 1}, {"max_novelty": 0.3}, {}):
+        body = json.dumps({"inputs": rows.tolist(), **options}).encode()
+        answers = running.request("/predict", iter([body]))[1]["predictions"]
+        assert_same(answers, expected := fieldguide.load("model.fg").classify(rows, **options))
+        runners_up = [[each["label"] for each in one.get("top", [])[1:]] for one in answers]
+        assert runners_up == expected.top_labels[:, 1:].tolist()
 
 
 JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=5)
@@ -130,6 +167,8 @@ def test_a_token_is_needed_beyond_loopback_and_then_checked(trained, server, wor
         statuses = {running.request(*asked, authorization=header)[0] for asked in [("/predict", body), ("/classes",)]}
         assert statuses == {200 if header == "Bearer s3cret" else 401}
     assert running.request("/health") == (200, {"status": "ok", "model": "current"})
+    for header, status in (("Bearer s3cret", 200), ("", 401)):  # as a proxy sends it
+        assert running.request("/predict", body, host="models.example", authorization=header)[0] == status
 
 
 def test_mistakes_at_the_start_are_plain(trained):
@@ -166,6 +205,85 @@ def test_a_changed_file_takes_over_and_a_bad_one_does_not_while_no_request_fails
     assert running.stop().count("Kept the old model") == 2
 
 
+def test_it_reloads_and_stops_well_after_its_output_is_closed(trained, server):
+    running = server("serve", "model.fg", PYTHONUNBUFFERED="")
+    running.process.stdout.close()
+    trained("rename", "model.fg", "class 1", "renamed")
+    eventually(lambda: "renamed" in running.request("/classes")[1]["classes"])
+    running.process.terminate()
+    assert running.process.wait(60) == 0
+
+
+def test_neither_a_panic_nor_a_failing_report_ends_the_watch(trained, monkeypatch):
+    def fail(_):
+        raise BaseException("panic")
+
+    watched = WatchedModel("model.fg", lambda _: 1 / 0, min_confidence=0, max_novelty=1, device="cpu")
+    watched._reload()
+    assert watched.is_current
+    monkeypatch.setattr(fieldguide.Predictor, "load", fail)
+    watched._reload()
+    assert not watched.is_current
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "slow_step"),
+    [
+        ("sentence", "wide sentence", "runtime.store.replacing"),
+        ("vision", "wide sentence", "runtime.store.replacing"),
+        ("sentence", "clip", "pytorch.runner.resolve_device"),
+    ],
+)
+def test_a_model_answers_while_another_encoder_is_made_ready(encoder, monkeypatch, tmp_path, old, new, slow_step):
+    def meanwhile(*_):
+        assert not thread.submit(encode, working, inputs, "cpu").result(20).unreadable
+        raise KeyboardInterrupt
+
+    inputs = Inputs("texts", ["fix my phone"]) if old == "sentence" else Inputs("images", [np.ones((9, 9, 3), "u1")])
+    working, coming = identify(encoder(old), "cpu"), identify(encoder(new), "cpu")
+    monkeypatch.setenv("FIELDGUIDE_CACHE_MB", "0")
+    network._runner.cache_clear()
+    encode(working, inputs, "cpu")
+    monkeypatch.setattr(store, "store_folder", lambda: tmp_path)
+    monkeypatch.setattr(f"fieldguide.encoders.{slow_step}", meanwhile)
+    with ThreadPoolExecutor(1) as thread, pytest.raises(KeyboardInterrupt):
+        encode(coming, Inputs("texts", ["buy a car"]), "cpu")
+
+
+@pytest.mark.parametrize(
+    ("pieces", "statuses"),
+    [
+        ([], []),
+        ([b"POST / HT"], []),
+        ([b"POST / HTTP/1.1\r\nHost: localhost\r\n\r\n", b"POST / HT"], [b"200"]),
+        ([b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n"], [b"408"]),
+    ],
+)
+def test_a_silent_connection_is_closed_but_not_one_that_waits_for_its_answer(monkeypatch, pieces, statuses):
+    monkeypatch.setattr(hosting, "SECONDS_FOR_HEADERS", 0.5)
+    monkeypatch.setattr(hosting, "SECONDS_FOR_A_BODY", 0.01)
+    servers, run = queue.Queue(), uvicorn.Server.run
+    monkeypatch.setattr(uvicorn.Server, "run", lambda self, sockets: servers.put(self) or run(self, sockets))
+
+    async def slow(request):
+        await hosting.body_of(request, 9)
+        await asyncio.sleep(0.6)
+        return Response()
+
+    with hosting.bound_socket(hosting.LOOPBACK, 0) as bound, ThreadPoolExecutor(1) as thread:
+        thread.submit(hosting.run, hosting.application([Route("/", slow, methods=["POST"])]), bound, str)
+        running, received = servers.get(timeout=20), b""
+        try:
+            with socket.create_connection(bound.getsockname(), timeout=20) as client:
+                for piece in pieces:
+                    client.sendall(piece)
+                    received += client.recv(9999)
+                received += client.makefile("rb").read()
+        finally:
+            running.should_exit = True
+    assert re.findall(rb"HTTP/1.1 (\d+)", received) == statuses
+
+
 def test_a_request_under_way_is_finished_before_it_stops(trained, server, world):
     running, body = server("serve", "model.fg"), json.dumps({"inputs": world.X_test[:1].tolist()}).encode()
     connection = running.connection()
@@ -187,22 +305,28 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
     monkeypatch.setattr(limits, "QUEUED_INPUTS", 5)
     batches = []
 
-    def answer(items):
+    def answer(items, _):
         batches.append(items)
         return [1 / item for item in items]
 
     async def main():
         batcher = Batcher(answer)
         worker = asyncio.create_task(batcher.work())
-        results = await asyncio.gather(*map(batcher.answers, [[1], [2, 4], [], [5, 8], [10]]), return_exceptions=True)
+        results = await asyncio.gather(
+            *map(batcher.answers, [[1], [2, 4], [], [5, 8], [10]], [{}, {"top_k": 2}, {}, {}, {}]),
+            return_exceptions=True,
+        )
         with pytest.raises(ZeroDivisionError):
-            await batcher.answers([0])
-        results.append(await batcher.answers([10] * 5))
-        with batcher.admitted(limits.QUEUED_BYTES), pytest.raises(HTTPException, match="503"), batcher.admitted(1):
-            pass
+            await batcher.answers([0], {})
+        results.append(await batcher.answers([10] * 5, {}))
+        for _ in range(2):
+            with batcher.admitted() as one, batcher.admitted() as another:
+                one(limits.QUEUED_BYTES)
+                with pytest.raises(HTTPException, match="503"):
+                    another(1)
         worker.cancel()
         return results
 
     *answered, refused, later = asyncio.run(main())
-    assert (answered, batches[0]) == ([[1], [0.5, 0.25], [], [0.2, 0.125]], [1, 2, 4, 5, 8])
+    assert (answered, batches[:2]) == ([[1], [0.5, 0.25], [], [0.2, 0.125]], [[1, 5, 8], [2, 4]])
     assert (refused.status_code, later) == (503, [0.1] * 5)

@@ -34,5 +34,8 @@ def serve(arguments: Namespace) -> None:
 
 
 def _say_now(line: str) -> None:
-    say(line)
-    sys.stdout.flush()
+    try:
+        say(line)
+        sys.stdout.flush()
+    except OSError:  # a server outlives its terminal, and what is left in the buffer must not fail its exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

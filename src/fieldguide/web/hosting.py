@@ -18,10 +18,12 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from fieldguide.base.errors import InputError
 
 LOOPBACK = "127.0.0.1"
+SECONDS_FOR_HEADERS = 30
 SECONDS_FOR_A_BODY = 30
 SECONDS_TO_FINISH = 30
 SAFETY_HEADERS = [
@@ -79,25 +81,21 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def body_size(request: Request, limit: int) -> int:
-    """The bytes that the request says it has, or else the limit. More than that are refused unread."""
-    if (size := int(request.headers.get("content-length", limit))) > limit:
+async def body_of(request: Request, limit: int, make_room: Callable[[int], None] = lambda _: None) -> bytes:
+    """The request's body, if it is within the limit and arrives in time. ``make_room`` is given each piece's size."""
+    if int(request.headers.get("content-length", 0)) > limit:
         raise _too_large(limit)
-    return size
-
-
-async def body_of(request: Request, limit: int) -> bytes:
-    """The request's body, if it is within the limit and arrives in time."""
-    body_size(request, limit)
     body = bytearray()
     try:
         async with asyncio.timeout(SECONDS_FOR_A_BODY):
             async for chunk in request.stream():
-                body += chunk
-                if len(body) > limit:
+                if len(body) + len(chunk) > limit:
                     raise _too_large(limit)
+                make_room(len(chunk))
+                body += chunk
     except TimeoutError:
-        raise HTTPException(408, f"The body did not arrive within {SECONDS_FOR_A_BODY} seconds.") from None
+        message = f"The body did not arrive within {SECONDS_FOR_A_BODY} seconds."
+        raise HTTPException(408, message, {"Connection": "close"}) from None
     return bytes(body)
 
 
@@ -132,10 +130,37 @@ def bound_socket(host: str, port: int) -> socket.socket:
     return bound
 
 
+class ImpatientProtocol(HttpToolsProtocol):
+    """Closes a connection that brings no request in time.
+
+    Uvicorn's own timer starts only after a first response, and any byte stops it for good.
+    """
+
+    _timer: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
+
+    def on_response_complete(self) -> None:
+        super().on_response_complete()
+        self._timer.cancel()
+        self._timer = self.loop.call_later(SECONDS_FOR_HEADERS, self._close_if_idle)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._timer.cancel()
+
+    def _close_if_idle(self) -> None:
+        if self.cycle is None or self.cycle.response_complete:
+            self.transport.close()
+
+
 def run(app: ASGIApp, bound: socket.socket, when_ready: Callable[[str], object]) -> None:
     """Give ``when_ready`` the address, and answer until SIGINT or SIGTERM. Requests under way are finished."""
     options: dict[str, Any] = {"access_log": False, "log_config": None, "server_header": False, "proxy_headers": False}
-    server = uvicorn.Server(uvicorn.Config(app, ws="none", timeout_graceful_shutdown=SECONDS_TO_FINISH, **options))
+    options |= {"http": ImpatientProtocol, "ws": "none", "timeout_graceful_shutdown": SECONDS_TO_FINISH}
+    server = uvicorn.Server(uvicorn.Config(app, **options))
     with ExitStack() as restoring:
         if threading.current_thread() is threading.main_thread():
             # Uvicorn passes the signal on once it has stopped, which would end the process before it has tidied up.

@@ -19,12 +19,13 @@ KINDS: dict[type, str] = {str: "texts", bytes: "images"}
 
 @dataclass(frozen=True)
 class Answerer:
-    """A predictor with the thresholds and the device that it is served with."""
+    """A predictor with the options and the device that it is served with."""
 
     predictor: Predictor
     min_confidence: float
     max_novelty: float
     device: str
+    top_k: int = 1
 
     def __call__(self, items: Sequence[Any]) -> list[dict[str, Any]]:
         """An answer for each text, uploaded file, row of features or other JSON value."""
@@ -59,12 +60,13 @@ class Answerer:
             if len(inputs) == 1:
                 return [_unreadable(str(error))]
             return [answer for row in range(len(inputs)) for answer in self._answers(inputs[np.array([row])])]
-        return [_unreadable(row["reason"]) if row["reason"] else {key: row[key] for key in ANSWER_KEYS} for row in rows]
+        return [_unreadable(row["reason"]) if row["reason"] else _answer(row) for row in rows]
 
     def _classified(self, inputs: Inputs) -> Predictions:
         with no_cache():
             features = self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device)
-        return self.predictor.predictions(features).with_thresholds(self.min_confidence, self.max_novelty)
+        predictions = self.predictor.predictions(features, self.top_k)
+        return predictions.with_thresholds(self.min_confidence, self.max_novelty)
 
     def _takes(self) -> str:
         rows = f"lists of {self.predictor.inputs.feature_size} numbers"
@@ -76,6 +78,10 @@ def _is_feature_row(item: Any, size: int) -> bool:
     if not isinstance(item, list) or len(item) != size:
         return False
     return all(type(value) is float or (type(value) is int and value.bit_length() < 1000) for value in item)
+
+
+def _answer(row: dict[str, Any]) -> dict[str, Any]:
+    return {key: row[key] for key in (*ANSWER_KEYS, "top") if key in row}
 
 
 def _unreadable(reason: str) -> dict[str, Any]:

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -19,7 +20,7 @@ from fieldguide.base.files import PathLike
 from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
 from fieldguide.web import hosting
 from fieldguide.web.server.batching import Batcher
-from fieldguide.web.server.bodies import inputs_in
+from fieldguide.web.server.bodies import inputs_and_options
 from fieldguide.web.server.reloading import WatchedModel
 from fieldguide.web.server.schema import openapi_schema
 
@@ -42,8 +43,8 @@ def serve(
         host: The address to listen on. Any other than loopback needs a token.
         port: The port; 0 takes a free one.
         token: If given, requests must have the header ``Authorization: Bearer TOKEN``.
-        min_confidence: As for ``classify``.
-        max_novelty: As for ``classify``.
+        min_confidence: As for ``classify``, unless a request gives its own.
+        max_novelty: Likewise.
         device: Where an encoder runs.
         report: Is told the address once the model is loaded, and of every reload.
     """
@@ -55,13 +56,11 @@ def serve(
         raise InputError("The token must be ASCII characters without spaces, and not empty.")
     with hosting.bound_socket(host, port) as bound:
         watched = WatchedModel(model, report, min_confidence=min_confidence, max_novelty=max_novelty, device=device)
-        # A server that other machines reach has names that it cannot know, and its token keeps strangers out.
-        app = _application(watched, token, any_host=not hosting.is_loopback(host))
-        hosting.run(app, bound, lambda address: report(f"Serving {model} at {address}"))
+        hosting.run(_application(watched, token), bound, lambda address: report(f"Serving {model} at {address}"))
 
 
-def _application(model: WatchedModel, token: str | None, any_host: bool) -> ASGIApp:
-    batcher = Batcher(lambda items: model.answerer(items))
+def _application(model: WatchedModel, token: str | None) -> ASGIApp:
+    batcher = Batcher(lambda items, options: replace(model.answerer, **options)(items))
 
     def require_token(request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -70,9 +69,10 @@ def _application(model: WatchedModel, token: str | None, any_host: bool) -> ASGI
 
     async def predict(request: Request) -> Response:
         require_token(request)
-        with batcher.admitted(hosting.body_size(request, limits.REQUEST_BYTES)):
-            items = await inputs_in(await hosting.body_of(request, limits.REQUEST_BYTES), request.headers)
-            return hosting.as_json({"predictions": await batcher.answers(items)})
+        with batcher.admitted() as make_room:
+            body = await hosting.body_of(request, limits.REQUEST_BYTES, make_room)
+            items, options = await inputs_and_options(request, body)
+            return hosting.as_json({"predictions": await batcher.answers(items, options)})
 
     async def health(_: Request) -> Response:
         return hosting.as_json({"status": "ok", "model": "current" if model.is_current else "stale"})
@@ -101,4 +101,5 @@ def _application(model: WatchedModel, token: str | None, any_host: bool) -> ASGI
         Route("/classes", classes),
         Route("/openapi.json", schema),
     ]
-    return hosting.application(routes, any_host=any_host, lifespan=lifespan)
+    # A proxy or another machine knows the server by a name of its own, and the token keeps strangers out.
+    return hosting.application(routes, any_host=token is not None, lifespan=lifespan)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from fieldguide.base.errors import naming
@@ -32,12 +33,15 @@ class WatchedModel:
             before = now
 
     def _reload(self) -> None:
+        """Never raises, since that would stop the answers too."""
         try:
             self.answerer, self.is_current = self._load(), True
-            self._report(f"Reloaded {self._path}.")
-        except Exception as error:  # whatever is wrong with the new model, the old one goes on
+            outcome = f"Reloaded {self._path}."
+        except BaseException as error:  # even a panic in a Rust library, which is no `Exception`
             self.is_current = False
-            self._report(f"Kept the old model. {error}")
+            outcome = f"Kept the old model. {error}"
+        with suppress(Exception):  # whoever started the server may have stopped listening
+            self._report(outcome)
 
     def _load(self) -> Answerer:
         answerer = Answerer(Predictor.load(self._path), **self._settings)

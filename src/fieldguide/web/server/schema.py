@@ -4,11 +4,12 @@ from typing import Any
 
 from fieldguide import __version__
 from fieldguide.base import limits
+from fieldguide.web.server.bodies import OPTIONS
 
 LABEL = {"type": ["string", "integer", "null"]}
 PHOTO = {"type": "string", "format": "binary"}
 REFUSALS = {
-    "400": "The body or the Host header is wrong.",
+    "400": "The body, an option or the Host header is wrong.",
     "401": "The token is missing or wrong.",
     "403": "The request comes from a web page of another origin.",
     "408": "The body took too long to arrive.",
@@ -32,13 +33,19 @@ def openapi_schema(has_token: bool) -> dict[str, Any]:
         guess=LABEL,
     )
     prediction["properties"]["reason"] = {"type": "string", "description": "Why the input is unreadable."}
+    prediction["properties"]["top"] = _array(_object(label=LABEL, confidence={"type": "number"}))
     text_or_row = {"anyOf": [{"type": "string"}, _array({"type": "number"})]}
+    in_json = _object(inputs=_array(text_or_row) | {"maxItems": limits.REQUEST_INPUTS})
+    in_form = _object(files=_array(PHOTO))
+    for body in (in_json, in_form):
+        body["properties"] |= OPTIONS
     bodies = {
-        "application/json": {"schema": _object(inputs=_array(text_or_row) | {"maxItems": limits.REQUEST_INPUTS})},
-        "multipart/form-data": {"schema": _object(files=_array(PHOTO))},
+        "application/json": {"schema": in_json},
+        "multipart/form-data": {"schema": in_form},
         "image/*": {"schema": PHOTO},
     }
     predict = _operation("predict", "A prediction for each input, in order.", _object(predictions=_array(prediction)))
+    predict["parameters"] = [{"name": name, "in": "query", "schema": rule} for name, rule in OPTIONS.items()]
     return {
         "openapi": "3.1.0",
         "info": {"title": "fieldguide", "version": __version__},
