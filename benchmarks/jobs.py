@@ -21,9 +21,7 @@ from fieldguide import ZeroShotClassifier, embed
 from fieldguide.base.arrays import unit_rows
 from fieldguide.encoders import DEFAULT_ENCODERS
 
-warnings.filterwarnings(
-    "ignore", "The number of unique classes|.*(appear again|are unfamiliar|always naming one)"
-)
+warnings.filterwarnings("ignore", "The number of unique classes|.*(appear again|are unfamiliar|always naming one)")
 
 JOBS = ("emotion", "sentiment", "news", "spam", "issues", "german", "steel", "banking77", "hwu64", "birds50", "grocery")
 ALL_JOBS = (*JOBS, "mattress", "gaming", "goemotions")

@@ -23,7 +23,7 @@ def encoder_for(spec: EncoderSpec, kind: Kind) -> Encoder:
     """The side of an encoder that reads this kind of input."""
     if kind == "texts":
         return TextEncoder(spec)
-    with loading_lock():
+    with loading_lock("pillow"):
         from fieldguide.encoders.image.encoder import ImageEncoder, PixelEncoder  # texts do not wait for Pillow
 
     return PixelEncoder(spec) if spec.family == "pixels" else ImageEncoder(spec)

@@ -103,7 +103,7 @@ def _identified(file: IO[bytes]) -> ImageFile.ImageFile:
 @contextmanager
 def _pillows_limit_raised() -> Iterator[None]:
     """It holds for the whole process, so it is raised only while a header is read."""
-    with loading_lock():
+    with loading_lock("pillow"):
         usual = Image.MAX_IMAGE_PIXELS
         Image.MAX_IMAGE_PIXELS = usual and max(usual, limits.JPEG_PIXELS)
         try:
