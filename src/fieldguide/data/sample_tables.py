@@ -26,7 +26,7 @@ from fieldguide.data.tables.headers import (
     is_header,
 )
 from fieldguide.data.tables.numbers import NO, YES, NumberReader, is_yes_no
-from fieldguide.data.tables.table import Table, list_in
+from fieldguide.data.tables.table import Table, cell_text, list_in
 
 # Cells looked at to tell what a column holds.
 SURVEY_CELLS = 200
@@ -77,7 +77,7 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
         used, inputs = _inputs(table, folder, free if named_input is None else [named_input], columns.kind)
     names = range(len(table)) if inputs.are_encoded else [
         name or f"{table.source}:{row}" if inputs.kind == "images" else name
-        for row, name in enumerate(table.text(used[0]))
+        for row, name in enumerate(_untrimmed(table, used[0]))
     ]  # fmt: skip
     labels = _labels(table, label_columns) if label_columns and labelled is not False else None
     groups = None if group is None else table.text(group)
@@ -87,15 +87,22 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
     return Dataset(inputs.with_unreadable(table.faults), labels, groups, names, table, used)
 
 
+def _untrimmed(table: Table, at: int) -> list[str]:
+    return [value if isinstance(value, str) else cell_text(value) for value in table.values(at)]
+
+
 def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, list[int]]:
     """One of our own tables with its texts as they were, where its features are, and its columns of results."""
-    cells = [
-        np.array([as_typed(cell) for cell in column.tolist()], column.dtype) if column.dtype.kind == "T" else column
-        for column in table.columns
-    ]
+
+    def unguarded(cells: Array) -> Array:
+        if cells.dtype.kind in "fiu":
+            return cells
+        values = (as_typed(cell) if isinstance(cell, str) else cell for cell in cells.tolist())
+        return np.fromiter(values, object, len(cells)).astype(cells.dtype)
+
     features = [header for header in table.header if header.startswith(f"{FEATURES}[")]
     results = [at for at, header in enumerate(table.header) if is_header(RESULT_HEADER, header)]
-    return replace(table, columns=cells), replace(columns, features=features or columns.features), results
+    return table.mapped(unguarded), replace(columns, features=features or columns.features), results
 
 
 def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bool | None) -> list[int]:
@@ -175,7 +182,7 @@ def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> t
         )
     cells = table.text(fits[0])
     if kind == "images" or (kind != "texts" and 2 * sum(map(is_image_name, cells)) > sum(map(bool, cells))):
-        return fits, _images(table, folder, cells)
+        return fits, _images(table, folder, _untrimmed(table, fits[0]))
     return fits, Inputs("texts", cells, table.source)
 
 
@@ -204,7 +211,9 @@ def image_in(folder: Path, cell: Any) -> Path | bytes | None:
     """Embedded bytes, or a path relative to the table or else to the working folder, with either kind of slash."""
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")
-    if not isinstance(cell, str) or not cell:
+    if not isinstance(cell, str):
         return cell or None
-    candidates = (folder / cell, folder / cell.replace("\\", "/"), Path(cell))
+    if not (name := cell_text(cell)):
+        return None
+    candidates = (folder / name, folder / name.replace("\\", "/"), Path(name), folder / cell)
     return next(filter(os.path.isfile, candidates), candidates[0])

@@ -63,9 +63,11 @@ def _outline(reader: Callable[[], Dataset]) -> Dataset:
     data = reader()
     assert data.table is not None
     used = set(data.used_columns)
-    table = replace(
-        data.table, columns=[column[:0] if at in used else column for at, column in enumerate(data.table.columns)]
-    )
+    columns = [column[:0] if at in used else column for at, column in enumerate(data.table.columns)]
+    originals = {
+        header: values for header, values in data.table.originals.items() if data.header.index(header) not in used
+    }
+    table = replace(data.table, columns=columns, originals=originals)
     return replace(data, inputs=data.inputs[np.arange(0)], table=table)
 
 

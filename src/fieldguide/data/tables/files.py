@@ -22,7 +22,7 @@ def read_table(path: Path) -> Table:
     if suffix == ".xlsx":
         from fieldguide.data.tables.xlsx import workbook_rows
 
-        return table_of_rows(str(path), workbook_rows(path))
+        return table_of_rows(str(path), workbook_rows(path), typed=True)
     if suffix in (".jsonl", ".ndjson"):
         return read_json_lines(path)
     return read_list(path) if is_list_file(path) else table_of_rows(str(path), delimited_rows(path))

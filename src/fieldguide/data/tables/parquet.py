@@ -10,7 +10,7 @@ from pyarrow import parquet, types
 
 from fieldguide.base import limits
 from fieldguide.base.errors import InputError
-from fieldguide.data.tables.table import Table, cell_text, limit_cells
+from fieldguide.data.tables.table import Table, limit_cells
 
 # Arrow cannot hold 2 GB of embedded files in one batch.
 BATCH_ROWS, BATCH_BYTES = 2048, 2**27
@@ -42,14 +42,15 @@ def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:
     """A batch at a time, since a repeated text is stored once, and only reading shows how large the table is."""
     kinds, start, unpacked = file.schema_arrow.types, 0, 0
     # Texts go straight to their final array, so that they are in memory only once.
-    columns: list[Any] = [np.empty(file.metadata.num_rows, StringDType()) if _is_text(kind) else [] for kind in kinds]
+    strings = StringDType(na_object=None)
+    columns: list[Any] = [np.empty(file.metadata.num_rows, strings) if _is_text(kind) else [] for kind in kinds]
     are_numbers = list(map(_holds_numbers, kinds))
     for batch in file.iter_batches(batch_rows):
         for column, chunk, is_numbers in zip(columns, batch.columns, are_numbers, strict=True):
             chunk = chunk.dictionary_decode() if types.is_dictionary(chunk.type) else chunk
             _limit_bytes(path, unpacked := unpacked + chunk.nbytes)
             if isinstance(column, np.ndarray):
-                column[start : start + len(batch)] = list(map(cell_text, chunk.to_pylist()))
+                column[start : start + len(batch)] = chunk.to_pylist()
             elif is_numbers:
                 column.append(chunk)
             else:

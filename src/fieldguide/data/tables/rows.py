@@ -3,36 +3,44 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.dtypes import StringDType
 
 from fieldguide.base.errors import InputError
 from fieldguide.data.tables.headers import CLASS_HEADER, INPUT_HEADER, is_header
-from fieldguide.data.tables.table import Table, checked, limit_cells
+from fieldguide.data.tables.table import Table, cell_text, limit_cells
 
 # Rows looked at to find the separator and the header.
 SURVEY_ROWS, MOST_TITLE_ROWS = 100, 10
 # Alone in a row, one of these heads a single column, where another word would be a title.
 LONE_HEADER = re.compile(r"class|label|name|intent|category|text|sentence|message|utterance|query|question")
 
-# Its number in the file, and its cells.
-Row: TypeAlias = tuple[int, list[str]]
+# Its number in the file, and its cells as they are there. An empty one is "".
+Row: TypeAlias = tuple[int, list[Any]]
 
 
-def table_of_rows(source: str, all_rows: Iterator[Row]) -> Table:
-    """The table below the header. An empty row counts only between the cells of a single column, as an empty cell."""
+def table_of_rows(source: str, all_rows: Iterator[Row], *, typed: bool = False) -> Table:
+    """The table below the header. An empty row counts only between the cells of a single column, as an empty cell.
+
+    Cells are strings, unless the format is ``typed``.
+    """
     rows = _filled_rows(all_rows)
     start = list(islice(rows, SURVEY_ROWS))
     if not start:
         raise InputError(f"{source} is empty. Give a header, then one row for each item.")
-    header_at = _header_position([cells for _, cells, _ in start])
-    header_number, header, _ = start[header_at]
-    width = len(header)
+    header_at = _header_position([list(map(cell_text, cells)) for _, cells, _ in start])
+    header_number, header = start[header_at][0], list(map(cell_text, start[header_at][1]))
+    width, dtype = len(header), np.dtype(object) if typed else StringDType()
 
-    body = (row for row in chain(start[header_at + 1 :], rows) if row[1] != header)  # joined exports repeat the header
+    def is_not_header(row: tuple[int, list[Any], int]) -> bool:
+        """Joined exports repeat it."""
+        return cell_text(row[1][0]) != header[0] or list(map(cell_text, row[1])) != header
+
+    body = filter(is_not_header, chain(start[header_at + 1 :], rows))
     blocks, lines, faults = [], list[int](), {}
     while block := list(islice(body, 1 + 2**20 // width)):
         grid = []
@@ -40,7 +48,7 @@ def table_of_rows(source: str, all_rows: Iterator[Row]) -> Table:
             if width == 1:
                 lines += range(number - empty_before, number)
                 grid += [[""]] * empty_before
-            if any(cells[width:]):
+            if len(cells) > width and _extent(cells) > width:
                 faults[len(lines)] = (
                     f"{_extent(cells)} cells, but the header (row {header_number}) has {width}; "
                     "put quotes around cells that hold the separator"
@@ -48,19 +56,21 @@ def table_of_rows(source: str, all_rows: Iterator[Row]) -> Table:
             lines.append(number)
             grid.append(cells[:width] + [""] * (width - len(cells)))
         limit_cells(source, len(lines) * width)
-        blocks.append(np.array(grid, StringDType()))
-    columns = (np.concatenate(blocks) if blocks else np.empty((0, width), StringDType())).T
-    used = [at for at in range(width) if header[at] or (columns[at] != "").any()]
-    return checked(Table(source, [header[at] for at in used], [columns[at] for at in used], np.array(lines), faults))
+        blocks.append(np.array(grid, dtype))
+    columns = (np.concatenate(blocks) if blocks else np.empty((0, width), dtype)).T
+    if typed:
+        columns[columns == ""] = None
+    used = [(name, cells) for name, cells in zip(header, columns, strict=True) if name or any(map(cell_text, cells))]
+    return replace(Table.from_columns(source, used), lines=np.array(lines), faults=faults)
 
 
-def _filled_rows(rows: Iterator[Row]) -> Iterator[tuple[int, list[str], int]]:
+def _filled_rows(rows: Iterator[Row]) -> Iterator[tuple[int, list[Any], int]]:
     """Each row that holds something, and how many empty ones came right before it."""
     empty = 0
     for number, cells in rows:
-        if not any(cells):
+        if not any(map(cell_text, cells)):
             empty += 1
-        elif not (len(cells) == 1 and cells[0].startswith("```")):
+        elif not (len(cells) == 1 and cell_text(cells[0]).startswith("```")):
             yield number, cells, empty
             empty = 0
 
@@ -78,5 +88,5 @@ def _header_position(rows: list[list[str]]) -> int:
     return 0
 
 
-def _extent(cells: list[str]) -> int:
-    return max((index + 1 for index, cell in enumerate(cells) if cell), default=0)
+def _extent(cells: list[Any]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell_text(cell)), default=0)

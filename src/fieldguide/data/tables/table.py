@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,6 +27,7 @@ class Table:
             A column of embedded files holds them as they came: as bytes, or as ``{"bytes": ..., "path": ...}``.
         lines: Each row's number in the source.
         faults: What is wrong with the rows that do not fit the columns.
+        originals: By header, the columns whose values had to be stripped or turned into strings, as they were.
     """
 
     source: str
@@ -34,13 +35,19 @@ class Table:
     columns: list[Array]
     lines: Integers
     faults: Mapping[int, str] = field(default_factory=dict)
+    originals: Mapping[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def __getitem__(self, rows: Integers | slice) -> "Table":
         faults = picked_entries(self.faults, np.arange(len(self))[rows]) if self.faults else {}
-        return replace(self, columns=[cells[rows] for cells in self.columns], lines=self.lines[rows], faults=faults)
+        return replace(self.mapped(lambda cells: cells[rows]), lines=self.lines[rows], faults=faults)
+
+    def mapped(self, function: Callable[[Array], Array]) -> "Table":
+        """With a function applied to every column."""
+        originals = {header: function(values) for header, values in self.originals.items()}
+        return replace(self, columns=list(map(function, self.columns)), originals=originals)
 
     def holds_files(self, column: int) -> bool:
         """Whether the column's cells are the contents of files."""
@@ -72,41 +79,60 @@ class Table:
         cells = self.columns[column]
         return list(cells.tolist() if cells.dtype.kind == "T" else map(cell_text, cells.tolist()))
 
+    def original(self, column: int) -> Array:
+        return self.originals.get(self.header[column], self.columns[column])
+
+    def values(self, column: int) -> list[Any]:
+        """The cells as the source has them, for output that joins to it. An embedded file gives only its name."""
+        if self.holds_files(column):
+            return self.text(column)
+        values = self.original(column).tolist()
+        if self.original(column).dtype.kind == "T":
+            return list(values)
+        return [
+            None if is_missing(cell) else cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values
+        ]
+
     @classmethod
     def stacked(cls, source: str, tables: Iterable["Table"]) -> "Table":
         """Tables with the same columns, one below another. Rows are numbered through."""
         tables = iter(tables)
         first = next(tables)
-        parts, rows = [[column] for column in first.columns], len(first)
+        parts, rows = [[first.original(at)] for at in range(len(first.header))], len(first)
         for table in tables:
             rows += len(table)
             limit_cells(source, rows * len(parts))
             for header, part in zip(first.header, parts, strict=True):
-                part.append(table.columns[table.require(header)])
+                part.append(table.original(table.require(header)))
         columns = [
             np.concatenate(part) if len({cells.dtype.kind == "T" for cells in part}) == 1
-            else _column([value for cells in part for value in cells.tolist()])
+            else [value for cells in part for value in cells.tolist()]
             for part in parts
         ]  # fmt: skip
-        return cls(source, first.header, columns, np.arange(1, rows + 1))
+        return cls.from_columns(source, zip(first.header, columns, strict=True))
 
     @classmethod
     def from_columns(cls, source: str, columns: Iterable[tuple[Any, Any]]) -> "Table":
         """From pairs of a name and an array or list of Python values."""
-        pairs = [
-            (header, _column(cells))
-            for name, values in columns
-            for header, cells in _unpacked(str(name).strip(), values)
-        ]
-        rows = len(pairs[0][1]) if pairs else 0
-        return checked(cls(source, [name for name, _ in pairs], [cells for _, cells in pairs], np.arange(1, rows + 1)))
+        header, plain, originals = [], [], {}
+        for name, values in (pair for key, cells in columns for pair in _unpacked(cell_text(str(key)), cells)):
+            if not (isinstance(values, np.ndarray) and values.dtype.kind in "fiuT"):
+                values = np.fromiter(values, object, len(values))
+            header.append(name)
+            plain.append(_plain(values))
+            if plain[-1] is not values:
+                originals[name] = values
+        lines = np.arange(1, len(plain[0]) + 1 if plain else 1)
+        return checked(cls(source, header, plain, lines, originals=originals))
 
 
 def cell_text(value: Any) -> str:
     """A typed value as a spreadsheet would show it. An embedded file shows as its name, if it has one."""
+    if isinstance(value, str):
+        return value.replace("\N{NO-BREAK SPACE}", " ").strip()
     if _is_file(value):
         return "" if isinstance(value, bytes) else str(value.get("path") or "")
-    if isinstance(value, list | tuple | np.ndarray):
+    if isinstance(value, list | tuple | np.ndarray | dict):
         return json.dumps(np.asarray(value, object).tolist(), ensure_ascii=False, default=str)
     if is_missing(value):
         return ""
@@ -138,12 +164,12 @@ def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
     return [(name, values)]
 
 
-def _column(values: Any) -> Array:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "fiuT":  # numbers, or texts that a reader has stripped
+def _plain(values: Array) -> Array:
+    """The array itself if it holds numbers, files or stripped strings, and otherwise its cells' texts."""
+    if values.dtype.kind in "fiu" or _is_file(next((value for value in values if value is not None), None)):
         return values
-    if _is_file(next((value for value in values if value is not None), None)):
-        return np.fromiter(values, object, len(values))
-    return np.array([cell_text(value) for value in values], StringDType())
+    texts = list(map(cell_text, cells := values.tolist()))
+    return values if values.dtype.kind == "T" and texts == cells else np.array(texts, StringDType())
 
 
 def limit_cells(source: str, cells: int) -> None:

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.dtypes import StringDType
 
 from fieldguide.base import limits
 from fieldguide.base.errors import InputError
 from fieldguide.data.tables.rows import MOST_TITLE_ROWS, SURVEY_ROWS, Row
-from fieldguide.data.tables.table import Table, limit_cells
+from fieldguide.data.tables.table import Table, cell_text, limit_cells
 
 LARGEST_FILE = limits.LOADED_BYTES // 4
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"]
@@ -43,10 +44,10 @@ def text_lines(path: Path) -> list[str]:
 
 def read_list(path: Path) -> Table:
     """One item a line, without a header. Blank lines at either end are not items."""
-    lines = [line.strip() for line in text_lines(path)]
-    if not (filled := [at for at, line in enumerate(lines) if line]):
+    lines = [line.rstrip("\r\n") for line in text_lines(path)]
+    if not (filled := [at for at, line in enumerate(lines) if line.strip()]):
         raise InputError(f"{path} is empty. Write one item a line.")
-    table = Table.from_columns(str(path), [("text", lines[filled[0] : filled[-1] + 1])])
+    table = Table.from_columns(str(path), [("text", np.array(lines[filled[0] : filled[-1] + 1], StringDType()))])
     return replace(table, lines=table.lines + filled[0])
 
 
@@ -83,7 +84,7 @@ def delimited_rows(path: Path) -> Iterator[Row]:
     number = 1
     try:
         for cells in reader:
-            yield number, list(map(as_cell, cells))
+            yield number, _with_leading_spaces(cells, lines[number - 1 : reader.line_num], reader.dialect)
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -94,7 +95,16 @@ def delimited_rows(path: Path) -> Iterator[Row]:
 
 def as_cell(text: str) -> str:
     """Without the spaces that a spreadsheet does not show."""
-    return text.replace("\N{NO-BREAK SPACE}", " ").strip()
+    return cell_text(text)
+
+
+def _with_leading_spaces(cells: list[str], lines: list[str], dialect: Any) -> list[str]:
+    """The reader skips them, so as to see the quotes in ``a, "b, c"``. They are put back unless that matters here."""
+    if " " not in lines[0] and len(lines) == 1:
+        return cells
+    spaced = next(csv.reader(lines, dialect, skipinitialspace=False, strict=False))
+    is_alike = spaced == cells or list(map(str.lstrip, spaced)) == list(map(str.lstrip, cells))
+    return spaced if is_alike else cells
 
 
 def _reader(lines: Iterable[str], separator: str, *, strict: bool = False, literal: bool = False) -> Any:

@@ -72,25 +72,25 @@ def _merged_ranges(path: Path, sheet: Any) -> list[CellRange]:
     return merged
 
 
-def _shown(cell: Any) -> str:
-    if isinstance(cell.value, str):
-        return str(unescape(cell.value)).replace("\r\n", "\n").strip()
-    text = cell_text(cell.value)
-    is_padded = text.isdigit() and re.fullmatch("0+", cell.number_format)
-    return text.zfill(len(cell.number_format)) if is_padded else text
+def _shown(cell: Any) -> Any:
+    """Its value, or a string where the spreadsheet shows ``7`` as ``007``."""
+    if cell.value is None or isinstance(cell.value, str):
+        return unescape(cell.value or "").replace("\r\n", "\n")
+    is_padded = re.fullmatch("00+", cell.number_format) and cell_text(cell.value).isdigit()
+    return cell_text(cell.value).zfill(len(cell.number_format)) if is_padded else cell.value
 
 
 def _unmerged(rows: Iterator[Row], merged: list[CellRange]) -> Iterator[Row]:
     """A merged cell counts for every cell that it covers, unless it is alone in its row, as a title is."""
     waiting = sorted(merged, key=lambda area: -area.min_row)
-    covering: list[tuple[CellRange, str]] = []
+    covering: list[tuple[CellRange, Any]] = []
     for number, cells in rows:
         while waiting and waiting[-1].min_row <= number:
             area = waiting.pop()
-            covering.append((area, "".join(cells[area.min_col - 1 : area.min_col])))
-        covering = [(area, text) for area, text in covering if number <= area.max_row]
-        is_title = len(covering) == 1 and [cell for cell in cells if cell] in ([], [covering[0][1]])
-        for area, text in [] if is_title else covering:
+            covering.append((area, cells[area.min_col - 1] if area.min_col <= len(cells) else ""))
+        covering = [(area, value) for area, value in covering if number <= area.max_row]
+        is_title = len(covering) == 1 and list(filter(cell_text, cells)) in ([], [covering[0][1]])
+        for area, value in [] if is_title else covering:
             cells += [""] * (area.max_col - len(cells))
-            cells[area.min_col - 1 : area.max_col] = [text] * (area.max_col - area.min_col + 1)
+            cells[area.min_col - 1 : area.max_col] = [value] * (area.max_col - area.min_col + 1)
         yield number, cells
