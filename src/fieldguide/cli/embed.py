@@ -9,12 +9,14 @@ from fieldguide.cli.output import report
 from fieldguide.cli.reading import note_columns, note_part
 from fieldguide.data import read_dataset
 from fieldguide.data.npz import write_features
+from fieldguide.report import outputs
 
 
 def embed(arguments: Namespace) -> None:
     check_output(arguments.output, arguments.data, arguments.encoder)
     if not arguments.output.lower().endswith(".npz"):
         raise InputError(f"{arguments.output} would not be read back as features. Give it the extension .npz.")
+    outputs.FEATURES.check(arguments.output)
     with cluster_of(arguments) as cluster:
         if cluster is None:
             data = read_dataset(arguments.data, columns_of(arguments), labelled=None)

@@ -16,8 +16,8 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
 from fieldguide.prediction.predictions import Predictions, check_thresholds, joined
 from fieldguide.prediction.predictor import Predictor
-from fieldguide.report.csv_files import write_csv
-from fieldguide.report.predictions import input_names, prediction_columns, prediction_rows, source_columns
+from fieldguide.report import outputs
+from fieldguide.report.predictions import input_names, prediction_rows, write_predictions
 
 if TYPE_CHECKING:
     from fieldguide.classifier.core import Classifier
@@ -41,6 +41,7 @@ def predict(arguments: Namespace) -> None:
         raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
         check_output(arguments.output, *arguments.inputs)
+        outputs.PREDICTIONS.check(arguments.output)
     classifier = None
     if arguments.explain:
         from fieldguide.classifier.core import Classifier  # predicting alone needs none of the methods
@@ -98,8 +99,13 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
     names = [name for result in results for name in input_names(result.parts, len(arguments.inputs) > 1)]
     explanations = _explanations(results, predictions, as_text=arguments.output or not arguments.json)
     if arguments.output:
-        columns = prediction_columns(names, predictions) | ({"explanation": explanations} if arguments.explain else {})
-        write_csv(arguments.output, {**columns, **source_columns(datasets, set(columns), len(names))})
+        write_predictions(
+            predictions,
+            arguments.output,
+            *datasets,
+            names=names,
+            explanations=explanations if arguments.explain else None,
+        )
         note(f"Wrote {len(names):,} predictions to {arguments.output}.")
         report(arguments, {"output": arguments.output, "inputs": len(names), "unreadable": len(unreadable)})
         return

@@ -10,15 +10,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from fieldguide.base.errors import InputError
-from fieldguide.base.files import PathLike, check_writable, replacing
+from fieldguide.base.files import PathLike, replacing
 from fieldguide.evaluation.evaluate import Evaluation
+from fieldguide.report import outputs
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a8f98"
 
 
 def check_chart_path(path: PathLike) -> None:
     """Refuse a path that a chart cannot be saved to, before the work that it would show."""
-    check_writable(path)
+    outputs.CHART.check(path)
     if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{path}: a chart is saved as .png, .svg or .pdf.")
 

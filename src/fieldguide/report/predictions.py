@@ -1,14 +1,43 @@
-"""Predictions as rows: for JSON, and as CSV columns beside the columns that the inputs came with."""
+"""Predictions as rows: for JSON, and as a table's columns beside the columns that the inputs came with."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, slices
+from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset
 from fieldguide.prediction.predictions import COLUMNS, Predictions
+from fieldguide.report import outputs
+from fieldguide.report.table_files import write_table
+
+
+def write_predictions(
+    predictions: Predictions,
+    path: PathLike,
+    *datasets: Dataset,
+    names: Sequence[object] | None = None,
+    explanations: Iterable[str | None] | None = None,
+) -> None:
+    """Write the table of ``predict -o``: a row for every input, with the other columns of the table that it came from.
+
+    Args:
+        predictions: From ``classify``.
+        path: An ``.xlsx``, ``.parquet`` or ``.jsonl`` file, or else CSV. It may replace only earlier predictions.
+        datasets: What was classified, in order.
+        names: What to call the inputs, if not as the data sets do.
+        explanations: A further column.
+    """
+    outputs.PREDICTIONS.check(path)
+    if names is None:
+        names = input_names(datasets, False) if datasets else range(len(predictions))
+    columns = prediction_columns(names, predictions) | ({} if explanations is None else {"explanation": explanations})
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        write_table(file, {**columns, **source_columns(datasets, set(columns), len(names))}, Path(path).suffix)
 
 
 def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:
@@ -21,10 +50,10 @@ def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]
 
 def prediction_columns(names: Iterable[object], predictions: Predictions) -> dict[str, Iterable[Any]]:
     """The inputs' names, the predictions' columns, and then ``label_2``, ``confidence_2`` and so on."""
-    columns = {"input": names} | {key: _cells(getattr(predictions, key)) for key in COLUMNS}
+    columns = {"input": names} | {key: _Cells(getattr(predictions, key)) for key in COLUMNS}
     for rank in range(1, predictions.top_labels.shape[1]):
-        columns[f"label_{rank + 1}"] = _cells(predictions.top_labels[:, rank])
-        columns[f"confidence_{rank + 1}"] = _cells(predictions.top_probabilities[:, rank])
+        columns[f"label_{rank + 1}"] = _Cells(predictions.top_labels[:, rank])
+        columns[f"confidence_{rank + 1}"] = _Cells(predictions.top_probabilities[:, rank])
     return columns
 
 
@@ -39,10 +68,15 @@ def prediction_rows(names: Iterable[object], predictions: Predictions) -> Iterat
         yield row
 
 
-def _cells(values: Array) -> Iterator[Any]:
+@dataclass(frozen=True)
+class _Cells:
     """A million rows of Python objects would take gigabytes, so they are made a block at a time."""
-    blocks = (values[rows] for rows in slices(len(values), 4096))
-    return chain.from_iterable((rounded(block) if values.dtype.kind == "f" else block).tolist() for block in blocks)
+
+    values: Array
+
+    def __iter__(self) -> Iterator[Any]:
+        blocks = (self.values[rows] for rows in slices(len(self.values), 4096))
+        return chain.from_iterable((rounded(block) if block.dtype.kind == "f" else block).tolist() for block in blocks)
 
 
 def rounded(values: Floats) -> Array:
@@ -51,7 +85,7 @@ def rounded(values: Floats) -> Array:
 
 
 def source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:
-    """The tables' columns other than the inputs, renamed where they would clash with ours."""
+    """The tables' columns other than the inputs, as they are there, renamed where they would clash with ours."""
     columns: dict[str, list[Any]] = {}
     start = 0
     for data in datasets:
@@ -60,6 +94,6 @@ def source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> d
             name = data.header[at]
             while name.casefold() in taken or (name != data.header[at] and name in data.header):
                 name = f"source_{name}"
-            columns.setdefault(name, [None] * rows)[start : start + len(data.names)] = data.table.text(at)
+            columns.setdefault(name, [None] * rows)[start : start + len(data.names)] = data.table.values(at)
         start += len(data.names)
     return columns
