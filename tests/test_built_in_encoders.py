@@ -106,7 +106,7 @@ folders, photos = {folders}, list(np.random.default_rng(0).integers(256, size=(3
 for name, X in (("wide sentence", ["buy car", "fix phone", "help"]), ("wide vision", photos), ("siglip", photos)):
     classes = None if name == "wide vision" else ["red", "green", "blue"]
     classifier = Classifier(classes, encoder=folders[name]).fit(X, ["red", "green", "blue"])
-    fieldguide.export_onnx(classifier, "m.onnx")
+    fieldguide.export_onnx(classifier, "m.onnx", allow_samples=True)
 for needs_it in (
     lambda: fieldguide.embed(photos, folders["timm"]),
     lambda: fieldguide.embed(["help"], folders["clip"]),

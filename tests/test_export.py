@@ -2,12 +2,14 @@ import json
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
-from worlds import METHODS, read_rows, write_sentences, write_squares
+from worlds import METHODS, World, read_rows, write_sentences, write_squares
 
 import fieldguide
-from fieldguide import ZeroShotClassifier, export_onnx
+from fieldguide import InputError, ZeroShotClassifier, export_onnx
+from fieldguide.base.arrays import unit_rows
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
@@ -54,8 +56,34 @@ def test_the_class_means_that_are_exported_give_no_lone_example_away(world):
     assert np.abs(means - classifier.predictor_.transform(X)).max(1).min() > 0.01
 
 
+def test_single_examples_can_be_rebuilt_so_they_are_exported_only_if_asked(cli):
+    X = unit_rows(np.random.default_rng(0).normal(size=(20, 64)))
+    ZeroShotClassifier().fit(X, range(20)).save("m.fg")
+    assert "fewer than three: 0, 1, 2," in cli.refuses("export", "m.fg", "-o", "m.onnx")
+    assert not Path("m.onnx").exists()
+    cli("export", "m.fg", "-o", "m.onnx", "--allow-samples")
+    arrays = map(onnx.numpy_helper.to_array, onnx.load("m.onnx").graph.initializer)
+    head = next(array for array in arrays if array.shape == (64, 20))
+    assert (unit_rows(head.T) * X).sum(1).min() > 0.9
+
+
+def test_near_copies_count_once_and_removed_classes_count_too(world, tmp_path):
+    X, y = world.draw([27, 28, 29], [3, 2, 1])
+    lone = X[y == "class 29"]
+    classifier = world.fit().partial_fit(np.vstack([X, lone + 1e-3, lone - 1e-3]), [*y, "class 29", "class 29"])
+    with pytest.raises(InputError, match=r"three: 'class 28', 'class 29'\."):
+        export_onnx(classifier.remove_classes("class 28"), tmp_path / "m.onnx")
+
+
+def test_a_class_that_adapted_to_a_lone_input_is_named(tmp_path):
+    world = World(noise=0.3)
+    classifier = world.fit().adapt(world.draw(range(30), [10] * 29 + [1])[0])
+    with pytest.raises(InputError, match=r"three: 'class 29'\."):
+        export_onnx(classifier, tmp_path / "m.onnx")
+
+
 def test_a_model_that_cannot_measure_novelty_exports_zeros(world, tmp_path):
-    export_onnx(ZeroShotClassifier().fit(world.X[:2], ["a", "b"]), tmp_path / "m.onnx")
+    export_onnx(ZeroShotClassifier().fit(world.X[:2], ["a", "b"]), tmp_path / "m.onnx", allow_samples=True)
     inputs = {"features": 99.0 * np.ones((3, 48))}
     novelty, status = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(["novelty", "status"], inputs)
     assert (novelty.tolist(), status.tolist()) == ([0] * 3, ["ok"] * 3)

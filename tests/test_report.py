@@ -1,9 +1,11 @@
+import html
 import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pytest
 from worlds import World, write_rows, write_squares
 
@@ -52,17 +54,6 @@ def test_the_page_sorts_in_a_browser_and_names_stay_text(tmp_path):
     assert "<tr><td>&lt;script&gt;" in dom
 
 
-def test_examples_of_mistakes_are_shown_unless_left_out(cli):
-    write_squares()
-    cli("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg")
-    write_rows("wrong.csv", [("image", "label"), ("test/red top/0.png", "grey left")])
-    for options, shown in (([], True), (["--no-examples"], False)):
-        cli("evaluate", "m.fg", "wrong.csv", "--report", "report.html", *options)
-        page = Path("report.html").read_text()
-        assert "<bdi>grey left</bdi> taken for <bdi>red top</bdi>" in page
-        assert ("data:image/jpeg" in page) == shown
-
-
 def test_precision_recall_and_coverage_are_what_they_say(world):
     classifier = world.fit("eszsl")
     result, predicted = world.score(classifier), classifier.predict(world.X_test)
@@ -73,3 +64,42 @@ def test_precision_recall_and_coverage_are_what_they_say(world):
             pytest.approx(right[predicted == row["label"]].mean()) if row["predicted"] else None
         )
     assert (result.accuracy, *result.coverage(0.7)) == pytest.approx((right.mean(), sure.mean(), right[sure].mean()))
+
+
+def test_the_most_confident_mistakes_come_first_with_their_names_unless_left_out(cli):
+    write_squares()
+    cli("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg")
+    shutil.copy("test/red top/0.png", "<b>.png")
+    rows = [("test/red left/0.png", "green top"), ("test/red top/1.png", ""), ("<b>.png", "grey left")]
+    write_rows("wrong.csv", [("image", "label"), *rows, ("test/red top/2.png", "grey left")])
+    predictions = cli.json("predict", "m.fg", "wrong.csv")["predictions"]
+    expected = sorted(predictions[:1] + predictions[2:], key=lambda row: -row["confidence"])
+    assert expected[0] != predictions[0]
+    cli("evaluate", "m.fg", "wrong.csv", "--report", "report.html")
+    page = Path("report.html").read_text()
+    assert re.findall(r"Confidence ([\d.]+%)<br><bdi>wrong.csv, row \d, (.*)</bdi>", page) == [
+        (f"{row['confidence']:.1%}", html.escape(row["input"])) for row in expected
+    ]
+    assert "<bdi>red top</bdi>&nbsp;(2)" in page
+    assert "data:image/jpeg" in page
+    cli("evaluate", "m.fg", "wrong.csv", "--report", "report.html", "--no-examples")
+    page = Path("report.html").read_text()
+    assert "<bdi>grey left</bdi> taken for <bdi>red top</bdi>" in page
+    assert not re.search(r"\.png|data:image/jpeg", page)
+
+
+def test_evaluate_shows_what_applies_and_the_weakest_classes(cli):
+    X = np.repeat(np.eye(3), 9, axis=0) + np.random.default_rng(0).normal(0, 0.05, (27, 3))
+    ZeroShotClassifier().fit(X, np.repeat(["a", "b\x1b", "c"], 9)).save("m.fg")
+    np.savez("test.npz", features=np.eye(3)[[0, 0, 1, 1, 1, 1, 2]], labels=[*"aaaaa", "b\x1b", "c"])
+    lines = [line.split() for line in cli("evaluate", "m.fg", "test.npz", "--report", "r.html").splitlines()]
+    assert [line[:2] for line in lines[1:3]] == [["accuracy", "57.1"], ["class_average", "80.0"]]
+    assert lines[-2:] == [["b\\x1b", "1", "100.0", "25.0"], ["a", "5", "40.0", "100.0", "b\\x1b", "(3)"]]
+    assert "seen" not in cli.out + Path("r.html").read_text()
+    assert cli.json("evaluate", "m.fg", "test.npz")["zsl"] is None
+
+
+def test_figures_that_the_samples_cannot_give_are_left_out(trained):
+    assert "harmonic" in trained("evaluate", "model.fg", "test.npz")
+    names = [line.split()[0] for line in trained("evaluate", "model.fg", "train.npz").splitlines()[1:3]]
+    assert names == ["seen", "accuracy"]

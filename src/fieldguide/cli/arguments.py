@@ -107,7 +107,11 @@ def _add_using(commands: Any) -> None:
     _max_novelty(predict)
     predict.value("--sort-into", "DIR", "copy the photos into a folder for each label and status")
     predict.flag("--explain", "say what favours each label over the runner-up")
-    predict.output("OUT.csv", "write input,label,confidence,status,guess,novelty,reason and a table's other columns")
+    predict.output(
+        "OUT.csv",
+        "write input,label,confidence,status,guess,novelty,reason and a table's other columns; "
+        ".xlsx, .parquet and .jsonl keep every text as it is",
+    )
     _unseen_share(predict)
     _columns(predict, labelled=False)
     _ray(predict)
@@ -123,6 +127,7 @@ def _add_using(commands: Any) -> None:
         commands, "export", "inspect", "write one ONNX file that needs no PyTorch", model=True, device=False
     )
     export.output("OUT.onnx", required=True)
+    export.flag("--allow-samples", "export even if some of your samples could be rebuilt from the file")
     _max_novelty(export)
 
     serve = _command(commands, "serve", "web", "answer HTTP requests", model=True, reports=False)
@@ -169,8 +174,8 @@ def _add_updating(commands: Any) -> None:
     learn.value("--classes", "SHEET", "descriptors of classes that the model does not have yet")
     _columns(learn)
 
-    forget = _command(commands, "forget", "update", "take learned examples out again", model=True)
-    forget.value("data", "DATA", DATA)
+    forget = _command(commands, "forget", "update", "take inputs out of the model and its pool", model=True)
+    forget.value("data", "DATA", f"{INPUT}; labels are optional")
     _columns(forget)
 
     rename = _command(commands, "rename", "update", "rename a class, or merge it into another", model=True)

@@ -1,10 +1,11 @@
 """``evaluate``, ``info``, ``export`` and ``cache``."""
 
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import fieldguide
 from fieldguide.base.errors import listing
@@ -12,15 +13,22 @@ from fieldguide.cli.options import check_ignored, check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
-from fieldguide.metrics import MEANINGS, percent
+from fieldguide.metrics import percent
 from fieldguide.persistence.model_file import open_model
 from fieldguide.prediction.predictor import Predictor
+from fieldguide.report import outputs
 from fieldguide.report.tables import figure
+
+if TYPE_CHECKING:
+    from fieldguide.evaluation.evaluate import Evaluation
+
+WEAKEST_CLASSES = 5
 
 
 def evaluate(arguments: Namespace) -> None:
     if arguments.report:
         check_output(arguments.report, arguments.data)
+        outputs.REPORT.check(arguments.report)
     predictor = Predictor.load(arguments.model)
     data = labelled_data(arguments, predictor.labels, predictor.inputs, split="test")
     check_ignored(arguments.ignore_column, data.header)
@@ -33,9 +41,23 @@ def evaluate(arguments: Namespace) -> None:
     figures = {key: percent(value) for key, value in result.figures().items()}
     per_class = [row | {key: percent(row[key]) for key in ("recall", "precision")} for row in result.per_class()]
     counts = {"samples": len(result.targets), "leaked": result.leaked}
-    rows = [(key, figure(value), MEANINGS[key]) for key, value in figures.items()]
-    lines = chain([f"{len(result.targets):,} samples, in percent:"], aligned(rows, [1]))
-    report(arguments, figures | counts | {"per_class": per_class}, lines)
+    report(arguments, figures | counts | {"per_class": per_class}, _evaluation_lines(result))
+
+
+def _evaluation_lines(result: "Evaluation") -> Iterator[str]:
+    yield f"{len(result.targets):,} samples, in percent:"
+    yield from aligned([(name, figure(percent(value)), meaning) for name, value, meaning in result.summary()], [1])
+    rows, taken_for = (
+        [["weakest classes", "samples", "recall", "precision", "most often taken for"]],
+        result.taken_for(),
+    )
+    for row in result.weakest()[:WEAKEST_CLASSES]:
+        commonest = "".join(f"{label} ({count:,})" for label, count in taken_for[row["label"]][:1])
+        recall, precision = (figure(percent(row[key])) for key in ("recall", "precision"))
+        rows.append([row["label"], f"{row['samples']:,}", recall, precision, commonest])
+    if len(rows) > 1:
+        yield ""
+        yield from aligned(rows, [1, 2, 3])
 
 
 def info(arguments: Namespace) -> None:
@@ -76,7 +98,10 @@ def info(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     check_output(arguments.output)
-    written = [str(path) for path in fieldguide.export_onnx(arguments.model, arguments.output, arguments.max_novelty)]
+    paths = fieldguide.export_onnx(
+        arguments.model, arguments.output, arguments.max_novelty, allow_samples=arguments.allow_samples
+    )
+    written = list(map(str, paths))
     report(arguments, {"files": written}, [f"Wrote {' and '.join(written)}."])
 
 

@@ -1,5 +1,6 @@
 """Score a model on labelled samples."""
 
+from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -62,6 +63,21 @@ class Evaluation(ZeroShotScores):
         """
         return {name: getattr(self, name) for name in MEANINGS}
 
+    def summary(self) -> list[tuple[str, float, str]]:
+        """Give the figures that apply to this model and these samples.
+
+        Returns:
+            The name, value and meaning of each.
+        """
+        figures, seen, familiarity = self.figures(), self.predictor.seen, self.predictor.familiarity
+        if seen.all() or not seen.any():
+            per_class = {"accuracy": self.accuracy, "class_average": self.seen if seen.all() else self.unseen}
+            figures = per_class | {name: figures[name] for name in ("calibration_error", "unfamiliar")}
+        if not (familiarity and familiarity.detectors):
+            del figures["unfamiliar"]
+        meanings = MEANINGS | {"class_average": "all classes, each counting the same"}
+        return [(name, value, meanings[name]) for name, value in figures.items() if value is not None]
+
     def per_class(self) -> list[dict[str, Any]]:
         """Break the result down by class.
 
@@ -84,6 +100,40 @@ class Evaluation(ZeroShotScores):
             }
             for at, label in enumerate(self.predictor.labels)
         ]
+
+    def weakest(self) -> list[dict[str, Any]]:
+        """Rank the classes that have samples and are not faultless, by the lower of their recall and precision.
+
+        Returns:
+            Their rows of :meth:`per_class`, weakest first.
+        """
+
+        def strength(row: dict[str, Any]) -> float:
+            return float(min(row["recall"], row["precision"] or 0))
+
+        return sorted((row for row in self.per_class() if row["samples"] and strength(row) < 1), key=strength)
+
+    def mistakes(self) -> Integers:
+        """Find the samples that got a wrong label.
+
+        Returns:
+            Their positions in ``rows``, ``targets`` and the other arrays, the most confident first.
+        """
+        wrong = np.flatnonzero(self.predicted != self.targets)
+        return wrong[np.argsort(-self.confidences[wrong], kind="stable")]
+
+    def taken_for(self) -> dict[Label, list[tuple[Label, int]]]:
+        """Say what each class is mistaken for.
+
+        Returns:
+            For every class, the wrong labels that its samples got and how many did, the commonest first.
+        """
+        labels, wrong = self.predictor.labels, self.mistakes()
+        pairs = Counter(zip(self.targets[wrong].tolist(), self.predicted[wrong].tolist(), strict=True))
+        taken_for: dict[Label, list[tuple[Label, int]]] = {label: [] for label in labels}
+        for (true, taken), count in pairs.most_common():
+            taken_for[labels[true]].append((labels[taken], count))
+        return taken_for
 
     def lookalikes(self) -> list[tuple[Label, Label, float, int]]:
         """Find the classes whose descriptors are too alike.

@@ -1,38 +1,52 @@
-"""Export a model as one ONNX file: encoder, transform, calibrated head and class names. It holds no samples."""
+"""Export a model as one ONNX file: encoder, transform, calibrated head and class names."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 from onnx import helper
 
 from fieldguide.base import limits
-from fieldguide.base.files import PathLike, check_writable, replacing
+from fieldguide.base.errors import InputError, listing
+from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.encoders.pipeline import encoder_for
 from fieldguide.encoders.text.tokenizing import new_tokenizer
+from fieldguide.export.disclosure import classes_with_few_samples
 from fieldguide.export.onnx_graph import Graph, add_predictor
 from fieldguide.persistence.model_file import open_classifier
+from fieldguide.persistence.whole_model import load_model
 from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
+from fieldguide.report import outputs
 
 
-def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) -> list[Path]:
+def export_onnx(
+    model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY, *, allow_samples: bool = False
+) -> list[Path]:
     """Write a model for ONNX Runtime. docs/deploy.md gives its inputs and outputs.
 
     Args:
         model: A fitted classifier, or the path of a model file.
         path: The ONNX file to write. For texts the tokenizer goes beside it, as ``NAME.tokenizer.json``.
+            They may replace only an earlier export.
         max_novelty: Above this, the output ``status`` is ``"unfamiliar"``.
+        allow_samples: Export even if a class rests on one or two samples, whose features the file would give away.
 
     Returns:
         The files written.
     """
-    check_writable(path)
+    outputs.EXPORT.check(path)
     check_thresholds(max_novelty=max_novelty)
     with open_classifier(model) as parts:
         predictor = parts.predictor
     predictor.ready()
+    if not allow_samples:
+        _refuse_to_give_samples_away(model)
     spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
+    if spec is not None and kind == "texts":
+        written.append(Path(path).with_suffix(".tokenizer.json"))
+        outputs.TOKENIZER.check(written[-1])
     graph = Graph(spec and encoder_for(spec, kind).graph(), predictor.inputs.feature_size)
     add_predictor(graph, predictor, max_novelty)
     exported = graph.finished(len(predictor.labels), all(isinstance(label, int) for label in predictor.labels))
@@ -48,10 +62,17 @@ def export_onnx(model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY) ->
     with replacing(path) as scratch:
         scratch.write_bytes(exported.SerializeToString())
         if spec is not None and kind == "texts":
-            written.append(Path(path).with_suffix(".tokenizer.json"))
             with replacing(written[-1]) as beside:
                 beside.write_text(_padding_tokenizer(spec), encoding="utf-8")
     return written
+
+
+def _refuse_to_give_samples_away(model: Any) -> None:
+    if labels := classes_with_few_samples(load_model(model) if isinstance(model, str | os.PathLike) else model.model_):
+        raise InputError(
+            f"The export would give samples away, since these classes rest on fewer than three: {listing(labels, 20)}. "
+            "Give each three different examples, or pass allow_samples=True or --allow-samples."
+        )
 
 
 def _padding_tokenizer(spec: EncoderSpec) -> str:

@@ -10,15 +10,15 @@ from jinja2 import Environment, StrictUndefined
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.files import PathLike, replacing
-from fieldguide.data.dataset import as_dataset
-from fieldguide.data.inputs import Inputs
+from fieldguide.data.dataset import Dataset, as_dataset
 from fieldguide.evaluation.evaluate import Evaluation
 from fieldguide.prediction.predictions import MAX_NOVELTY, are_too_many
-from fieldguide.report import charts
+from fieldguide.report import charts, outputs
 
 CONFUSED_PAIRS = 8
 EXAMPLES_A_PAIR = 5
-THUMBNAIL_PIXELS = 160
+CONFIDENT_MISTAKES = 12
+THUMBNAIL_PIXELS, PICTURE_PIXELS = 160, 480
 THRESHOLDS = (0.0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -27,11 +27,13 @@ def write_report(result: Evaluation, path: PathLike, examples: Any = None, title
 
     Args:
         result: From :func:`fieldguide.evaluate`.
-        path: The HTML file, which is replaced atomically.
-        examples: The images or texts that were evaluated, to show the mistakes. Left out, the page holds none of them.
+        path: The HTML file, which is written atomically. It may replace only an earlier report.
+        examples: The images or texts that were evaluated, to show the mistakes. Left out, the page holds none of them,
+            nor their names.
         title: What to call the model.
     """
-    inputs = None if examples is None else as_dataset(examples, strings_are=result.predictor.inputs.kind).inputs
+    outputs.REPORT.check(path)
+    data = None if examples is None else as_dataset(examples, strings_are=result.predictor.inputs.kind)
     drawings = {"reliability": charts.reliability_diagram, "coverage": charts.coverage_curve}
     if result.harmonic is not None:
         drawings["curve"] = charts.seen_unseen_curve
@@ -42,8 +44,10 @@ def write_report(result: Evaluation, path: PathLike, examples: Any = None, title
         result=result,
         charts={name: _data_url("image/svg+xml", charts.as_svg(draw(result))) for name, draw in drawings.items()},
         coverage=[(threshold, *result.coverage(threshold)) for threshold in THRESHOLDS],
-        confusions=_confusions(result, inputs),
-        unfamiliar=_unfamiliar(result, inputs),
+        mistakes=_samples(result, data, result.mistakes()[:CONFIDENT_MISTAKES], PICTURE_PIXELS),
+        confusions=_confusions(result, data),
+        taken_for=result.taken_for(),
+        unfamiliar=_unfamiliar(result, data),
         lookalikes=result.lookalikes(),
         classes=sorted(result.per_class(), key=lambda row: 2 if row["recall"] is None else row["recall"]),
     )
@@ -51,47 +55,58 @@ def write_report(result: Evaluation, path: PathLike, examples: Any = None, title
         scratch.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _confusions(result: Evaluation, inputs: Inputs | None) -> list[dict[str, Any]]:
-    wrong = result.predicted != result.targets
+def _confusions(result: Evaluation, data: Dataset | None) -> list[dict[str, Any]]:
+    wrong = result.mistakes()
     counts = Counter(zip(result.targets[wrong].tolist(), result.predicted[wrong].tolist(), strict=True))
     confusions = []
     for (true, taken), count in counts.most_common(CONFUSED_PAIRS):
-        rows = np.flatnonzero((result.targets == true) & (result.predicted == taken))
+        rows = wrong[(result.targets[wrong] == true) & (result.predicted[wrong] == taken)]
         confusions.append(
             {
                 "true": result.predictor.labels[true],
                 "taken": result.predictor.labels[taken],
                 "count": count,
                 "of": int((result.targets == true).sum()),
-                **_examples(result, inputs, rows[np.argsort(-result.confidences[rows])[:EXAMPLES_A_PAIR]]),
+                "samples": _samples(result, data, rows[:EXAMPLES_A_PAIR], THUMBNAIL_PIXELS),
             }
         )
     return confusions
 
 
-def _unfamiliar(result: Evaluation, inputs: Inputs | None) -> dict[str, Any]:
+def _unfamiliar(result: Evaluation, data: Dataset | None) -> dict[str, Any]:
     rows, familiarity = np.flatnonzero(result.novelty > MAX_NOVELTY), result.predictor.familiarity
+    strangest = rows[np.argsort(-result.novelty[rows])[: 2 * EXAMPLES_A_PAIR]]
     return {
         "is_measured": bool(familiarity and familiarity.detectors),
         "count": len(rows),
         "too_many": are_too_many(len(rows), len(result.novelty)),
         "accuracy": float((result.predicted == result.targets)[rows].mean()) if len(rows) else None,
-        **_examples(result, inputs, rows[np.argsort(-result.novelty[rows])[: 2 * EXAMPLES_A_PAIR]]),
+        "samples": _samples(result, data, strangest, THUMBNAIL_PIXELS),
     }
 
 
-def _examples(result: Evaluation, inputs: Inputs | None, rows: Integers) -> dict[str, list[str]]:
-    kind, items = (None, []) if inputs is None else (inputs.kind, inputs[result.rows[rows]].items)
-    return {
-        "images": list(map(_thumbnail, items)) if kind == "images" else [],
-        "texts": items if kind == "texts" else [],
-    }
+def _samples(result: Evaluation, data: Dataset | None, positions: Integers, pixels: int) -> list[dict[str, Any]]:
+    """What the page shows of these samples: nothing without the data, and of features only where they are."""
+    if data is None:
+        return []
+    labels, inputs = result.predictor.labels, data.inputs
+    return [
+        {
+            "true": labels[result.targets[at]],
+            "taken": labels[result.predicted[at]],
+            "confidence": result.confidences[at],
+            "place": data.place(row),
+            "image": _thumbnail(inputs.items[row], pixels) if inputs.kind == "images" else None,
+            "text": inputs.items[row] if inputs.kind == "texts" else None,
+        }
+        for at, row in zip(positions.tolist(), result.rows[positions].tolist(), strict=True)
+    ]
 
 
-def _thumbnail(image: Any) -> str:
+def _thumbnail(image: Any, pixels: int) -> str:
     from fieldguide.report.thumbnails import thumbnail
 
-    return _data_url("image/jpeg", thumbnail(image, THUMBNAIL_PIXELS))
+    return _data_url("image/jpeg", thumbnail(image, pixels))
 
 
 def _data_url(media_type: str, content: bytes) -> str:
