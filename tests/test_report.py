@@ -77,7 +77,7 @@ def test_the_most_confident_mistakes_come_first_with_their_names_unless_left_out
     assert expected[0] != predictions[0]
     cli("evaluate", "m.fg", "wrong.csv", "--report", "report.html")
     page = Path("report.html").read_text()
-    assert re.findall(r"Confidence ([\d.]+%)<br><bdi>wrong.csv, row \d, (.*)</bdi>", page) == [
+    assert re.findall(r"Confidence ([\d.]+%), <bdi>wrong.csv, row \d, (.*)</bdi>", page) == [
         (f"{row['confidence']:.1%}", html.escape(row["input"])) for row in expected
     ]
     assert "<bdi>red top</bdi>&nbsp;(2)" in page

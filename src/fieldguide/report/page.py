@@ -1,6 +1,7 @@
 """The evaluation report: one self-contained HTML page."""
 
 import base64
+import os
 from collections import Counter
 from importlib.resources import files
 from typing import Any
@@ -90,12 +91,13 @@ def _samples(result: Evaluation, data: Dataset | None, positions: Integers, pixe
     if data is None:
         return []
     labels, inputs = result.predictor.labels, data.inputs
+    folder = os.path.join(os.path.dirname(inputs.source), "")
     return [
         {
             "true": labels[result.targets[at]],
             "taken": labels[result.predicted[at]],
             "confidence": result.confidences[at],
-            "place": data.place(row),
+            "place": data.place(row).removeprefix(folder),
             "image": _thumbnail(inputs.items[row], pixels) if inputs.kind == "images" else None,
             "text": inputs.items[row] if inputs.kind == "texts" else None,
         }
