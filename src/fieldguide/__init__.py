@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fieldguide.prediction.predictions import Predictions
     from fieldguide.prediction.predictor import Predictor
     from fieldguide.report.page import write_report
+    from fieldguide.report.predictions import write_predictions
     from fieldguide.report.sorting import sort_into
     from fieldguide.web.review.app import review
     from fieldguide.web.server.app import serve
@@ -44,6 +45,7 @@ __all__ = [
     "serve",
     "sort_into",
     "updating",
+    "write_predictions",
     "write_report",
 ]
 
@@ -62,6 +64,7 @@ _NAMES_BY_MODULE = {
     "prediction.predictions": ["Predictions"],
     "prediction.predictor": ["Predictor"],
     "report.page": ["write_report"],
+    "report.predictions": ["write_predictions"],
     "report.sorting": ["sort_into"],
 }
 

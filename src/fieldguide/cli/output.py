@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -46,8 +47,9 @@ def print_json_list(key: str, items: Iterator[Any]) -> None:
 
 
 def note(*lines: object) -> None:
-    """Print progress, notes and errors."""
-    _write(sys.stderr, lines)
+    """Print progress, notes and errors. A server may outlive the terminal that they go to."""
+    with suppress(OSError):
+        _write(sys.stderr, lines)
 
 
 def report(arguments: Namespace, result: dict[str, Any], lines: Iterable[str] = ()) -> None:

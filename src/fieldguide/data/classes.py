@@ -118,9 +118,15 @@ class ClassTable:
         """A further class of which nothing else is known. Among classes that are only words, its name describes it."""
         like = self[np.array([0])]
         is_worded = any(self.descriptions) and not like.numbers.size and not like.categories[0]
-        blank = {"numbers": like.numbers * np.nan, "texts": like.texts * np.nan, "name_texts": like.name_texts * np.nan}
-        categories, descriptions = [""] * len(like.categories[0]), [as_words(label)] if is_worded else []
-        return replace(like, labels=[label], categories=[categories], descriptions=[descriptions], **blank)
+        return replace(
+            like,
+            labels=[label],
+            numbers=like.numbers * np.nan,
+            categories=[[""] * len(like.categories[0])],
+            descriptions=[[as_words(label)] if is_worded else []],
+            texts=like.texts * np.nan,
+            name_texts=like.name_texts * np.nan,
+        )
 
     def with_integer_labels(self) -> "ClassTable":
         """A sheet holds text: this turns its names into integers, if every one is written as an integer is."""

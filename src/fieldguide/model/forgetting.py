@@ -56,7 +56,8 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
 
 def unlearn(model: Model, inputs: Inputs, device: str) -> Model:
     """The model without the labels of these encoded samples. They stay in its pool, if they are there."""
-    return refreshed(model, _without_samples(model, Batch.of(model, inputs, np.zeros(len(inputs))), device), device)
+    batch = Batch.of(model, inputs, np.zeros(len(inputs), int))
+    return refreshed(model, _without_samples(model, batch, device), device)
 
 
 def _without_samples(model: Model, batch: Batch, device: str) -> Model:
