@@ -18,6 +18,8 @@ from playwright.sync_api import sync_playwright
 from fieldguide import embed, read_dataset
 
 CLIENTS = 16
+# The page ignores a key until its input has been on screen for 0.2 s.
+PHOTO_LOADED = "() => document.querySelector('.stage img')?.complete ?? true"
 # Milliseconds from a key to the frame that shows another input.
 TIMED_KEY = """() => new Promise((resolve) => {
   const view = document.getElementById("view"), started = performance.now();
@@ -143,9 +145,10 @@ def reviewing(bench):
                 page.goto(address)
                 page.wait_for_selector(".stage")
                 opened, waits = time.perf_counter(), []
+                page.wait_for_function(PHOTO_LOADED)
                 for _ in range(150):  # four keys a second, so that the model is often learning meanwhile
-                    waits.append(page.evaluate(TIMED_KEY))
                     time.sleep(0.25)
+                    waits.append(page.evaluate(TIMED_KEY))
         rows.append([name, ready - started, f"{opened - ready:.2f}", *map(round, np.quantile(waits, [0.5, 0.99]))])
     yield "reviewing", rows
 
@@ -158,6 +161,8 @@ def picture(bench):
         page.goto(address)
         page.wait_for_selector(".stage")
         for keys in range(400):
+            page.wait_for_function(PHOTO_LOADED)
+            time.sleep(0.25)
             letter = Path(page.get_attribute(".stage img", "alt")).parent.name
             is_right = page.text_content(".guess .name") == letter
             if keys > 100 and is_right and not letter.isascii() and page.locator(".guess img").count() >= 2:

@@ -1,29 +1,39 @@
-"""The review page in Chromium, by keyboard alone."""
+"""The review page in Chromium."""
 
 import csv
 import shutil
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from worlds import write_rows, write_sentences, write_squares
+from servers import Server
+from worlds import COLOURS, square, write_rows, write_sentences, write_squares
 
 import fieldguide
+from fieldguide.cli import main
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=8_000)
 EVIL = "=<img src=x onerror=document.title='hacked'>"
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, errors, addresses = browser.new_context().new_page(), [], []
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        page, errors, addresses = context.new_page(), [], []
         page.on("pageerror", lambda error: errors.append(error))
         page.on("request", lambda request: addresses.append(request.url))
         yield page
-        browser.close()
     assert errors == []
     assert all(address.startswith("http://127.0.0.1:") for address in addresses)
 
@@ -56,11 +66,36 @@ def shown(page):
     return page.locator(".stage > *").evaluate("input => input.alt ?? input.textContent")
 
 
+def look(page):
+    """Wait until the page would take a decision about what it shows."""
+    page.wait_for_selector("main[aria-busy=false]")
+    page.evaluate("""async () => {
+      const { pressBegan, wereSeen } = await import("./seen.js");
+      const inputs = document.querySelector(".stage") ? 1 : 2;
+      while (pressBegan(performance.now() - 1), !wereSeen(inputs)) await new Promise(requestAnimationFrame);
+    }""")
+
+
+@contextmanager
+def saving(page):
+    page.locator("#saved").evaluate("message => message.textContent = ''")
+    yield
+    page.wait_for_selector("#saved:not(:empty)")
+    page.wait_for_selector("main[aria-busy=false]")
+
+
 def press(page, key):
     """Press a key that saves something, and wait until the page says that it has."""
-    page.locator("#saved").evaluate("message => message.textContent = ''")
-    page.keyboard.press(key)
-    expect(page.locator("#saved")).not_to_be_empty()
+    if key != "u":
+        look(page)
+    with saving(page):
+        page.keyboard.press(key)
+
+
+def tiles(page, only=""):
+    page.wait_for_selector("main[aria-busy=false]")
+    inputs = page.locator(f".tile{only}:visible > :first-child")
+    return inputs.evaluate_all("inputs => inputs.map(input => input.alt ?? input.textContent)")
 
 
 def expect_labelled(page, count):
@@ -89,10 +124,11 @@ def test_label_undo_add_a_class_kill_resume_and_download(kind, page, cli, server
     page.keyboard.type(f"/{EVIL}")
     expect(page.locator("#matches li")).to_have_text([f"Add the class “{EVIL}”"])
     press(page, "Enter")
-    expected.append((name, EVIL, "corrected"))
+    expected.append((name, EVIL, "new class"))
     running.kill()
     assert saved() == expected
     name = shown(page)
+    look(page)
     page.keyboard.press("Enter")
     expect(page.locator("#error")).to_contain_text("nothing more is saved")
     assert shown(page) == name
@@ -130,7 +166,7 @@ def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
     page.keyboard.press("g")
     expect(page.locator(".tile").first).to_be_focused()
     label = page.locator("main h2").text_content()
-    names = page.locator(".tile img").evaluate_all("photos => photos.map(photo => photo.alt)")
+    names = tiles(page)
     page.wait_for_function("() => [...document.images].every(photo => photo.naturalWidth > 0)")
     assert page.evaluate("document.querySelector('.columns').scrollWidth") <= 768
     page.keyboard.press("ArrowRight")
@@ -153,3 +189,293 @@ def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
     press(page, "m")
     expect(page.locator(".empty")).to_contain_text("Nothing is set aside")
     expect_labelled(page, len(names) + 1)
+
+
+# The tests below share two servers, and each undoes its decisions.
+
+LONG = "fix my car\n" + "please help now\n" * 500 + f"{EVIL} the end"
+# Presses Enter now, again while that is being saved, and once more as the next input appears.
+THREE_ENTERS = """() => {
+  const view = document.getElementById("view");
+  const enter = () => view.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+  new MutationObserver((_, observer) => (observer.disconnect(), enter())).observe(view, { childList: true });
+  enter();
+  enter();
+}"""
+
+
+@contextmanager
+def served(folder, pool):
+    with chdir(folder):
+        running = Server("review", "m.fg", pool, FIELDGUIDE_CACHE=str(folder / "cache"))
+    running.folder = folder
+    yield running
+    running.kill()
+
+
+@pytest.fixture(scope="module")
+def photo_server(tmp_path_factory):
+    """Squares of four colours. The pool has the 32 that were learned, 120 more, a copy and a broken file."""
+    folder, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
+    for part, colour, count in [*(("learned", colour, 8) for colour in COLOURS), ("new", "red", 120)]:
+        (folder / "pool" / part / colour).mkdir(parents=True)
+        for number in range(count):
+            square(colour, "left", rng).save(folder / "pool" / part / colour / f"{number}.png")
+    shutil.copy(folder / "pool/new/red/0.png", folder / "pool/new/twin.png")
+    (folder / "pool/new/broken.png").write_bytes(b"no photo")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIELDGUIDE_CACHE", str(folder / "cache"))
+        main(["train", str(folder / "pool/learned"), "--encoder", "pixels", "-o", str(folder / "m.fg")])
+    with served(folder, "pool") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def text_server(tmp_path_factory, encoder):
+    """The pool is two long texts, which the encoder cannot tell apart."""
+    folder = tmp_path_factory.mktemp("texts")
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIELDGUIDE_CACHE", str(folder / "cache"))
+        write_sentences()
+        write_rows("pool.csv", [("ticket id", "text"), (EVIL, LONG), (EVIL, f"{LONG}.")])
+        main(["train", "--classes", "intents.csv", "--encoder", str(encoder("sentence")), "-o", "m.fg"])
+    with served(folder, "pool.csv") as running:
+        yield running
+
+
+def undoing(running, monkeypatch):
+    monkeypatch.chdir(running.folder)
+    yield running
+    while running.request("undo", {})[0] == 200:
+        pass
+
+
+@pytest.fixture
+def photos(photo_server, monkeypatch):
+    yield from undoing(photo_server, monkeypatch)
+
+
+@pytest.fixture
+def texts(text_server, monkeypatch):
+    yield from undoing(text_server, monkeypatch)
+
+
+def visit(page, running, place=""):
+    page.goto(f"{running.url}#{place}")
+    page.wait_for_selector("main[aria-busy=false]")
+
+
+def decided():
+    return {name: label or status for name, label, status in saved() if status != "undone"}
+
+
+def listed(running, query):
+    return running.request(f"state?{query}")[1]
+
+
+def teach(running, items=(), label=""):
+    """Label the items as another tab would, and wait for the model."""
+    choice = {"label": label, "guess": "", "status": "confirmed"}
+    choices = [{"row": item["row"], "was": item["label"], **choice} for item in items]
+    assert running.request("decide", {"choices": choices})[0] == 200
+    running.request("all-labels.csv")
+
+
+def test_a_double_press_or_a_press_before_the_photo_labels_nothing_more(page, photos):
+    visit(page, photos)
+    look(page)
+    with saving(page):
+        page.evaluate(THREE_ENTERS)
+    expect(page.locator("#early")).to_be_visible()
+    assert len(decided()) == 1
+
+    page.locator(".guess .name").hover()
+    for count in (1, 2):  # a slow double click
+        look(page)
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+    page.wait_for_selector("main[aria-busy=false]")
+    assert len(decided()) == 2
+
+    page.route("**/photo/large/*", lambda _: None)
+    page.reload(wait_until="commit")
+    page.wait_for_selector(".stage")
+    page.wait_for_timeout(300)
+    page.keyboard.press("Enter")
+    expect(page.locator("#early")).to_be_visible()
+    assert len(decided()) == 2
+
+
+def test_a_screenful_keeps_its_place_until_all_of_it_is_decided(page, photos):
+    visit(page, photos, "view=grid&class=red")
+    names = tiles(page)
+    page.locator(".tile").nth(1).click()
+    press(page, "n")
+    page.locator(".tile").nth(2).click()
+    page.locator(".tile").nth(3).click(modifiers=["Shift"])
+    teach(photos, listed(photos, "view=grid&class=red&start=40")["items"], "blue")
+    expect(page.locator(".caption", has_text="Model now: blue").first).to_be_visible()
+    assert (tiles(page), tiles(page, "[aria-selected=true]")) == (names, names[2:4])
+
+    look(page)
+    with saving(page):
+        page.get_by_text(f"Confirm the other {len(names) - 3}").dblclick()
+    page.keyboard.press("Enter")
+    assert tiles(page, ":not(.done)") == names[2:4]
+    assert list(map(decided().get, names)) == ["red", "none of these", None, None, *["red"] * (len(names) - 4)]
+    press(page, "s")
+    assert not {*tiles(page)} & {*names}
+
+
+def test_enter_confirms_only_the_tiles_in_sight_and_undo_returns_to_them(page, photos):
+    visit(page, photos, "view=grid&class=red")
+    before = tiles(page)
+    page.set_viewport_size({"width": 700, "height": 560})
+    expect(page.locator(".tile:visible")).not_to_have_count(len(before))
+    names = tiles(page)
+    expect(page.locator(".tile:visible").last).to_be_in_viewport(ratio=0.99)
+    press(page, "Enter")
+    assert list(decided()) == names == before[: len(names)]
+    press(page, "u")
+    assert tiles(page, ":not(.done)") == names
+
+
+def test_an_undone_label_does_not_come_back_as_the_guess(page, texts):
+    visit(page, texts)
+    guess = page.locator(".guess .name").text_content()
+    press(page, "5")
+    teach(texts)
+    press(page, "u")
+    assert page.locator(".guess .name").text_content() == guess
+
+
+def test_the_label_to_take_is_the_one_that_the_model_gives_now(page, photos):
+    visit(page, photos)
+    press(page, "s")
+    page.keyboard.press("a")
+    expect(page.locator(".caption")).to_contain_text("Model: red")
+    teach(photos, listed(photos, "view=labelled&class=red")["items"], "grey")
+    expect(page.locator(".caption")).to_contain_text("Model: grey")
+    (name,) = tiles(page)
+    press(page, "m")
+    assert decided()[name] == "grey"
+
+
+def test_a_label_changed_in_the_grid_is_suspected_until_it_is_kept(page, photos):
+    visit(page, photos, "view=labelled&class=green")
+    name = tiles(page)[0]
+    page.keyboard.type("/blue")
+    press(page, "Enter")
+    teach(photos)
+    page.keyboard.press("w")
+    assert tiles(page) == [name]
+    press(page, "k")
+    assert tiles(page) == []
+
+
+def test_a_text_is_shown_whole_with_its_row_and_beside_the_search(page, texts):
+    visit(page, texts)
+    assert shown(page).startswith(LONG)
+    expect(page.locator("main dl")).to_have_text(f"ticket id{EVIL}")
+    page.keyboard.press("PageDown")
+    page.wait_for_function("() => document.querySelector('.stage').scrollTop > 0")
+    for width, height in ((1024, 768), (768, 1024)):
+        page.set_viewport_size({"width": width, "height": height})
+        page.keyboard.press("/")
+        text, search = (page.locator(part).bounding_box() for part in (".stage", "#picker"))
+        assert text["height"] > 350
+        assert search["x"] >= text["x"] + text["width"] or search["y"] >= text["y"] + text["height"]
+        page.keyboard.press("Escape")
+
+    press(page, "s")
+    page.get_by_text("Show the copies (1)").click()
+    expect(page.locator(".caption")).to_contain_text("Nearly a copy")
+    page.keyboard.press("z")
+    assert page.locator("#viewer .text").text_content().startswith(LONG)
+    assert "hacked" not in page.title()
+
+
+def test_a_photo_fills_a_small_window_and_can_be_enlarged_anywhere(page, photos):
+    page.set_viewport_size({"width": 1024, "height": 768})
+    visit(page, photos)
+    assert page.locator(".stage").bounding_box()["height"] > 500
+    for button in page.locator(".choices button").all():
+        expect(button).to_be_in_viewport(ratio=0.99)
+
+    def enlarges(target, name):
+        target.click()
+        expect(page.locator("#viewer img[src*=full]")).to_have_attribute("alt", name)
+        page.locator("#viewer img").click()
+        assert page.locator("#viewer img").bounding_box()["width"] > 1500
+        page.keyboard.press("Escape")
+
+    for photo in (page.locator("main .stage img"), page.locator(".examples img").first):
+        enlarges(photo, photo.get_attribute("alt"))
+    page.keyboard.press("g")
+    name = tiles(page)[1]
+    expect(page.locator(".file").nth(1)).to_have_text(name)
+    enlarges(page.locator(".enlarge").nth(1), name)
+    assert tiles(page, "[aria-selected=true]") == []
+
+
+def test_unreadable_inputs_and_copies_can_be_reached(page, photos):
+    visit(page, photos)
+    page.get_by_text("1 unreadable").click()
+    expect(page.locator(".tile")).to_have_text("pool/new/broken.pngnot an image")
+    page.get_by_text("Copies").click()
+    page.wait_for_selector("h2:text('Copies')")
+    page.locator(".tile", has_text="twin.pngCopy of pool/new/red/0.png").click()
+    press(page, "m")
+    assert decided() == {"pool/new/red/0.png": "red"}
+
+
+def test_paging_select_all_and_back(page, photos):
+    visit(page, photos)
+    page.keyboard.press("g")
+    pages = [tiles(page)]
+    while page.get_by_text("More").is_enabled():
+        page.keyboard.press(".")
+        pages.append(tiles(page))
+    assert len({name for names in pages for name in names}) == sum(map(len, pages))
+    assert len(pages[-1]) < len(pages[-2])
+    page.keyboard.press(",")
+    assert tiles(page) == pages[-2]
+    page.keyboard.press("Control+a")
+    assert tiles(page, "[aria-selected=true]") == pages[-2]
+
+    page.keyboard.press("a")
+    page.wait_for_selector("h2:text('Set aside')")
+    for selector in ("h2:text('red')", ".stage"):
+        page.go_back()
+        page.wait_for_selector(selector)
+
+
+def test_a_slow_download_says_so_and_a_failed_one_why(page, photos):
+    visit(page, photos)
+    held = []
+    page.route("**/all-labels.*", lambda route: held.append(route))
+    page.locator("#download").click()
+    page.get_by_text("Parquet").click()
+    expect(page.locator("#downloading")).to_be_visible()
+    press(page, "Enter")
+    assert held[0].request.url.endswith("/all-labels.parquet")
+    held[0].fulfill(status=400, json={"error": "No room."})
+    expect(page.locator("#error")).to_have_text("No room.")
+    expect(page.locator("#downloading")).to_be_hidden()
+
+
+def test_a_class_that_a_command_renames_is_no_longer_offered(page, photos):
+    grid = page.context.new_page()
+    visit(grid, photos, "view=grid&class=red")
+    visit(page, photos)
+    page.keyboard.type("/r")
+    expect(page.locator("#matches li").first).to_contain_text("red")
+    main(["rename", "m.fg", "red", "ruby"])
+    try:
+        teach(photos, listed(photos, "view=labelled&class=blue")["items"][:1], "blue")
+        expect(page.locator("#matches li").first).to_contain_text("ruby")
+        expect(page.locator(".guess .name")).to_have_text("ruby")
+        expect(grid.locator("main h2").first).to_have_text("ruby")
+    finally:
+        main(["rename", "m.fg", "ruby", "red"])
+        teach(photos, listed(photos, "view=labelled&class=blue")["items"][:1], "blue")

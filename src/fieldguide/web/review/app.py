@@ -1,6 +1,7 @@
 """The review page's endpoints. All of them lie under a random path, which is the token."""
 
 import io
+import re
 import secrets
 from collections.abc import Callable
 from importlib.resources import files
@@ -26,13 +27,13 @@ from fieldguide.web.review import labels_file
 from fieldguide.web.review.labels_file import Decision
 from fieldguide.web.review.pool import ReviewPool, require_viewable
 from fieldguide.web.review.session import Choice, Session
-from fieldguide.web.review.views import UPCOMING, Views
+from fieldguide.web.review.views import SCREENFUL, UPCOMING, Views
 
 BODY_BYTES = 1_000_000
-PHOTO_PIXELS = {"large": 1024, "small": 320}
+PHOTO_PIXELS = {"full": 4096, "large": 1024, "small": 320}
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 WITHOUT_LABEL = (labels_file.NONE_OF_THESE, labels_file.SKIPPED)
-WITH_LABEL = (labels_file.ACCEPTED, labels_file.CORRECTED, labels_file.CONFIRMED, labels_file.CHECKED)
+WITH_LABEL = (labels_file.ACCEPTED, labels_file.CORRECTED, labels_file.CONFIRMED, labels_file.CHECKED, labels_file.NEW_CLASS)
 
 
 def review(
@@ -98,6 +99,9 @@ def _application(session: Session, token: str) -> ASGIApp:
         rows = await _saving(session.undo)
         return hosting.as_json(await run_in_threadpool(_state, session, request, rows) | {"undone": rows})
 
+    def whole(request: Request) -> Response:
+        return hosting.as_json(Views(session).whole(_row(session, request.path_params["row"])))
+
     def photo(request: Request) -> Response:
         from fieldguide.report.thumbnails import thumbnail
 
@@ -107,7 +111,7 @@ def _application(session: Session, token: str) -> ASGIApp:
         path = inputs.items[_row(session, request.path_params["row"])]
         try:
             return Response(thumbnail(path, pixels), media_type="image/jpeg", headers={"cache-control": "max-age=3600"})
-        except Exception:  # it was readable at the start
+        except Exception:  # whatever a decoder may raise
             raise HTTPException(404, "The photo has been moved or changed.") from None
 
     def download(_: Request) -> Response:
@@ -121,6 +125,7 @@ def _application(session: Session, token: str) -> ASGIApp:
         Route("/{token}/state", state),
         Route("/{token}/decide", decide, methods=["POST"]),
         Route("/{token}/undo", undo, methods=["POST"]),
+        Route("/{token}/input/{row:int}", whole),
         Route("/{token}/photo/{size}/{row:int}", photo),
         Route("/{token}/all-labels.csv", download),
         Route("/{token}/{name}", static),
@@ -142,12 +147,15 @@ async def _saving(step: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _state(session: Session, request: Request, first: list[int]) -> dict[str, Any]:
-    views, query = Views(session), request.query_params
+    query = request.query_params
+    on_screen = [_row(session, int(row)) for row in re.findall("[0-9]{1,9}", query.get("rows", ""))[:SCREENFUL]]
+    if (views := Views(session, on_screen)).is_misled:
+        session.catch_up()
+        views = Views(session, on_screen)
     start = int(query["start"][:9]) if query.get("start", "").isdecimal() else 0
     match query.get("view"):
         case "label":
-            shown = [_row(session, int(query["row"][:9]))] if query.get("row", "").isdecimal() else []
-            view = views.upcoming([*first, *shown])
+            view = views.upcoming(first)
             if view["total"] < UPCOMING:
                 session.hurry()
         case "grid" | "labelled" as name:
@@ -156,6 +164,10 @@ def _state(session: Session, request: Request, first: list[int]) -> dict[str, An
             view = views.unfamiliar(start)
         case "aside":
             view = views.set_aside(start)
+        case "copies":
+            view = views.copies(start)
+        case "unreadable":
+            view = views.unreadable(start)
         case "suspects":
             session.hurry()
             view = views.suspects(start)
@@ -171,13 +183,16 @@ def _choices(session: Session, body: dict[str, Any]) -> list[Choice]:
             case {"row": int(row), "was": str(was), "label": str(label), "guess": str(guess), "status": status} if (
                 status in (WITH_LABEL if as_cell(label) else WITHOUT_LABEL)
             ):
-                choices.append(Choice(_row(session, row), was, Decision(as_cell(label), guess, status)))
+                original = int(session.pool.originals[_row(session, row)])  # a copy shares its decision
+                if not session.pool.is_offered[original]:
+                    raise HTTPException(400, "That input cannot be read, so it cannot be labelled.")
+                choices.append(Choice(original, was, Decision(as_cell(label), guess, status)))
             case _:
                 raise HTTPException(400, "The body must hold choices, each with a row, was, label, guess and status.")
     return choices
 
 
 def _row(session: Session, row: int) -> int:
-    if not (0 <= row < len(session.pool.keys) and session.pool.is_offered[row]):
+    if not 0 <= row < len(session.pool.keys):
         raise HTTPException(404, "There is no such input.")
     return int(row)

@@ -1,5 +1,7 @@
 // Building blocks. Strings only ever become text nodes, so names and texts cannot become markup.
 
+export const LONG_TEXT = 200;
+
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => number.toLocaleString("en");
 export const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
@@ -37,6 +39,17 @@ export function shownInput(kind, item, size) {
   return el("img", { loading: size === "small" ? "lazy" : "eager", src: `photo/${size}/${item.row}`, alt: item.name, title: item.name, draggable: false });
 }
 
-export function emptyState(title, advice) {
-  return el("div.empty", {}, el("h2", {}, title), el("p", {}, advice));
+/** All that is known of an input: the other columns of its row, and its whole text, or its photo and path. */
+export function wholeInput(kind, item, size) {
+  const cells = item.columns.map(([header, cell]) => el("div", {}, el("dt", {}, header), el("dd", { dir: "auto" }, cell)));
+  return el(
+    `figure.${kind}`, {},
+    cells.length > 0 && el("dl", {}, cells),
+    el(item.name.length > LONG_TEXT ? "div.stage.long" : "div.stage", { tabIndex: 0 }, shownInput(kind, item, size)),
+    kind === "images" && el("figcaption.quiet", {}, el("bdi", {}, item.name)),
+  );
+}
+
+export function emptyState(title, advice, action) {
+  return el("div.empty", {}, el("h2", {}, title), el("p", {}, advice), action);
 }

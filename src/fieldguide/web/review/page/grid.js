@@ -1,134 +1,185 @@
-// A screenful of inputs. Actions apply to the selected ones, or else to the one in focus.
+// A screenful of a list. Actions apply to the selected inputs, or else to the one in focus.
+// An input that has been shown keeps its place until the list is opened again. Only its caption changes.
 
-import { button, className, count, el, emptyState, percent, shownInput } from "./elements.js";
+import { LONG_TEXT, button, byId, className, count, el, emptyState, shownInput } from "./elements.js";
+import { LISTS, outcome } from "./lists.js";
 import { pickClass } from "./picker.js";
+import { screenChanged } from "./seen.js";
 
-const HINTS = [["Arrows", " move "], ["Space", " select "], ["E", " select all"]];
-const VIEWS = {
-  grid: {
-    advice: "Select and correct the wrong ones, then confirm the rest.",
-    empty: ["No guesses of this class are left", "Go on to another class."],
-    caption: (item) => [percent(item.confidence)],
-  },
-  labelled: {
-    advice: "These have this label. Select any that should not.",
-    empty: ["Nothing has this label yet", "Confirm some of the guesses."],
-    caption: (item) => (item.guess === item.label ? [] : ["Model: ", className(item.guess)]),
-  },
-  unfamiliar: {
-    title: "Unfamiliar inputs",
-    advice: "These look unlike every class. Several alike may be a missing one.",
-    empty: ["Nothing looks unfamiliar", "Inputs that fit no class would be listed here."],
-    caption: (item) => ["Nearest: ", className(item.guess)],
-  },
-  suspects: {
-    title: "Suspect labels",
-    advice: "The other labelled inputs speak against these labels.",
-    empty: ["No label looks wrong", "A label can be judged once its class has a few others."],
-    caption: (item) => [el("s", {}, className(item.label)), el("b", {}, className(item.guess)), `Chance of a mistake: ${percent(item.confidence)}`],
-  },
-  aside: {
-    title: "Set aside",
-    advice: "You skipped these, or found no class for them.",
-    empty: ["Nothing is set aside", "Inputs that you skip or mark as none of these are listed here."],
-    caption: (item) => [el("b", {}, item.status), el("span", {}, "Model: ", className(item.guess))],
-  },
-};
+const SCREENFUL = 60, SEARCH_WIDTH = 400;
+const TILE_HEIGHTS = { images: 185, texts: 125, longTexts: 190 }, CAPTION_LINE = 17;
+const ASIDE = { aside: "By you", copies: "Copies", unreadable: "Unreadable" };
 
-export function gridView(state, place, actions) {
-  const { summary } = state, items = [...state.items], words = VIEWS[place.view];
-  const tiles = items.map((item) => el(
-    "div.tile", { role: "option", tabIndex: -1, ariaSelected: false },
-    shownInput(summary.kind, item, "small"), el("div.caption", {}, words.caption(item)),
-  ));
-  const grid = el(`div.grid.${summary.kind}`, { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Inputs" }, tiles);
-  let focus = 0;
+export function gridView({ summary: { kind }, items: first }, place, actions) {
+  const list = LISTS[place.view], seen = new Set(), selected = new Set();
+  const isLong = kind === "texts" && first.some((item) => item.name.length > LONG_TEXT);
+  let items = [], tiles = [], listed = new Set(), size = 0, columns = 1, focus = 0, offer = "";
 
-  const isSelected = (at) => tiles[at].ariaSelected === "true";
-  const targets = () => (items.some((_, at) => isSelected(at)) ? items.filter((_, at) => isSelected(at)) : [items[focus]]);
-  const rest = () => items.filter((_, at) => !isSelected(at));
+  const order = () => [...new Set([...seen, ...listed])];
+  const start = () => order().indexOf(items[0]?.row);
+  const rowsFrom = (position) => order().slice(Math.max(position, 0)).slice(0, SCREENFUL);
+  const visible = () => items.slice(0, size);
+  // A change of the model's mind does not settle an input that is waiting for a label.
+  const isDone = (item) => (place.view === "grid" || place.view === "unfamiliar" ? !item.isOpen : !listed.has(item.row));
+  const waiting = (some) => some.filter((item) => !isDone(item));
+  const marked = () => visible().filter((item) => selected.has(item.row));
+  const targets = () => (marked().length ? marked() : visible().slice(focus, focus + 1));
+  const rest = () => waiting(visible()).filter((item) => !selected.has(item.row));
   const decide = (some, labelOf, status) => actions.decide(some.map((item) => ({ item, label: labelOf(item), status })));
-  const changed = place.view === "suspects" || place.view === "labelled" ? "checked" : "confirmed";
-  const restCount = el("span"), pages = el("div.actions.pager");
+  const guessed = () => waiting(targets()).filter((item) => !item.copyOf || item.isOpen); // those that show a guess
+
+  const restCount = el("span"), range = el("span.quiet");
+  const confirm = button("button.primary", "Enter", () => decide(rest(), () => place.class, "confirmed"), "Confirm ", restCount);
+  const back = button("button", ",", () => actions.turnTo(rowsFrom(start() - size)), "Back");
+  const more = button("button", ".", () => actions.turnTo(rowsFrom(start() + size)), "More");
+  const decisions = {
+    Enter: confirm,
+    M: button("button", "M", () => decide(guessed(), (item) => item.guess, "confirmed"), "Take the model's label"),
+    K: button("button", "K", () => decide(waiting(targets()), (item) => item.label, "checked"), "Keep mine"),
+    "/": button("button", "/", () => search(targets()), "Other or new class"),
+    N: button("button", "N", () => decide(targets(), () => "", "none of these"), "None of these"),
+    S: button("button", "S", () => decide(targets(), () => "", "skipped"), "Skip"),
+  };
+  const pager = el("div.actions.pager", {}, range, back, more), empty = emptyState(...list.empty);
+  const grid = el(`div.grid.${kind}`, { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Inputs" });
+  const body = el(
+    "div.list", {},
+    el("p.quiet", {}, list.advice, list.keys.length > 0 && el("span.hint", {}, el("kbd", {}, "Arrows"), " move ", el("kbd", {}, "Space"), " select")),
+    list.keys.length > 0 && el(
+      "div.actions", {}, list.keys.map((key) => decisions[key]),
+      button("button", "E", () => selectAll(rest().length > 0), "Select all"),
+      button("button", "Z", () => actions.enlarge(items[focus]), "Enlarge"),
+    ),
+    grid,
+  );
+  grid.classList.toggle("long", isLong);
+  byId("view").replaceChildren(el("div.heading", {}, heading(place, actions), pager), body, empty);
+  new ResizeObserver(() => grid.isConnected && draw()).observe(grid);
+
+  function tile(item, at) {
+    const onclick = (event) => {
+      const from = event.shiftKey ? focus : at;
+      if (event.target.matches(".enlarge")) actions.enlarge(item);
+      else if (list.keys.length) select(items.slice(Math.min(from, at), Math.max(from, at) + 1), !selected.has(item.row));
+      moveTo(at);
+    };
+    return el(
+      "div.tile", { role: "option", hidden: true, onclick },
+      shownInput(item.reason ? "texts" : kind, item, "small"),
+      kind === "images" && !item.reason && el("div.file", { title: item.name }, el("bdi", {}, item.name)),
+      el("div.caption"),
+      !item.reason && el("button.enlarge", { tabIndex: -1, title: "Enlarge", ariaLabel: "Enlarge" }),
+    );
+  }
+
+  /** One key confirms every tile, so there are only as many as fit. */
+  function draw() {
+    const height = TILE_HEIGHTS[isLong ? "longTexts" : kind] + (place.view === "suspects" ? 2 * CAPTION_LINE : 0);
+    const lines = Math.round(grid.clientHeight / height);
+    columns = getComputedStyle(grid).gridTemplateColumns.split(" ").length;
+    size = Math.min(lines * columns, SCREENFUL);
+    focus = Math.max(Math.min(focus, visible().length - 1), 0);
+    grid.style.gridTemplateRows = `repeat(${lines || 1}, minmax(0, 1fr))`;
+    items.forEach((item, at) => {
+      Object.assign(tiles[at], { hidden: at >= size, ariaSelected: selected.has(item.row), tabIndex: at === focus ? 0 : -1 });
+      tiles[at].classList.toggle("done", isDone(item));
+    });
+    visible().forEach((item) => seen.add(item.row));
+
+    const from = start(), to = from + visible().length, total = order().length;
+    range.textContent = size ? `${count(from + 1)}–${count(to)} of ${count(total)}` : "The window is too small";
+    restCount.textContent = `${rest().length === visible().length ? "all" : "the other"} ${rest().length}`;
+    [back.disabled, more.disabled, confirm.disabled] = [from <= 0, to >= total, !rest().length];
+    const before = offer;
+    offer = JSON.stringify(visible().map((item) => [item.row, isDone(item), list.keys.includes("M") && item.guess]));
+    if (offer !== before) screenChanged();
+  }
 
   function moveTo(position) {
-    if (!tiles[position]) return;
-    tiles[focus].tabIndex = -1;
-    tiles[(place.focus = focus = position)].tabIndex = 0;
-    tiles[focus].focus();
+    if (visible()[position]) focus = position;
+    draw();
+    (tiles[focus] ?? byId("view")).focus();
   }
 
-  function select(from, to, selected) {
-    for (let at = Math.min(from, to); at <= Math.max(from, to); at++) tiles[at].ariaSelected = selected;
-    restCount.textContent = rest().length === items.length ? `all ${items.length}` : `the other ${rest().length}`;
+  function select(some, isSelected) {
+    for (const { row } of some) isSelected ? selected.add(row) : selected.delete(row);
+    moveTo(focus);
   }
 
-  tiles.forEach((tile, at) => (tile.onclick = (event) => {
-    select(event.shiftKey ? focus : at, at, !isSelected(at));
-    moveTo(at);
-  }));
+  function selectAll(isSelected) {
+    select(isSelected ? waiting(visible()) : visible(), isSelected);
+  }
 
-  const pick = (some) => pickClass(actions.classes(), true, (label) => decide(some, () => label, changed));
-  const buttons = items.length > 0 && el(
-    "div.actions", {},
-    place.view === "grid" && button("button.primary", "Enter", () => decide(rest(), (item) => item.guess, changed), "Confirm ", restCount),
-    place.view !== "grid" && place.view !== "labelled" && button("button", "M", () => decide(targets(), (item) => item.guess, changed), "Take the model's label"),
-    place.view === "suspects" && button("button", "K", () => decide(targets(), (item) => item.label, changed), "Keep mine"),
-    button("button", "/", () => pick(targets()), "Other or new class"),
-    button("button", "N", () => decide(targets(), () => "", "none of these"), "None of these"),
-    (place.view === "grid" || place.view === "unfamiliar") && button("button", "S", () => decide(targets(), () => "", "skipped"), "Skip"),
-  );
+  /** The search opens on the side where it leaves the input in focus to be seen. */
+  function search(some) {
+    const { left, right } = tiles[focus].getBoundingClientRect(), { top, height } = grid.getBoundingClientRect();
+    const width = Math.min(Math.max(left, innerWidth - right) - 16, SEARCH_WIDTH);
+    const room = { left: left > innerWidth - right ? 8 : innerWidth - width - 8, top, width, height };
+    pickClass(actions.classes, true, room, (label, isNew) => decide(some, () => label, isNew ? "new class" : "confirmed"));
+  }
 
-  const view = el(
-    "div", {},
-    el("div.heading", {}, words.title ? el("h2", {}, words.title) : classHeading(summary, place, actions), pages),
-    items.length
-      ? [el("p.quiet", {}, words.advice, " ", el("span.hint", {}, ...HINTS.flatMap(([key, what]) => [el("kbd", {}, key), what]))), buttons, grid]
-      : emptyState(...words.empty),
-  );
-  view.whenShown = () => {
-    if (!tiles.length) return;
-    // One key confirms them all, so none may lie out of sight.
-    pages.replaceChildren(...pager(state, items.length, actions));
-    view.scrollIntoView({ block: "start" });
-    const bottom = document.querySelector("footer").getBoundingClientRect().top;
-    const fitting = tiles.filter((tile) => tile.offsetTop === tiles[0].offsetTop || tile.getBoundingClientRect().bottom <= bottom);
-    tiles.splice(fitting.length).forEach((tile) => tile.remove());
-    items.length = fitting.length;
-    pages.replaceChildren(...pager(state, items.length, actions));
-    select(0, 0, false);
-    moveTo(Math.min(place.focus, tiles.length - 1));
+  return {
+    rows: () => items.map((item) => item.row),
+    focus: () => moveTo(focus),
+    update(answer) {
+      const isOther = String(answer.items.map((item) => item.row)) !== String(this.rows());
+      [items, listed] = [answer.items, new Set(answer.rows)];
+      [pager.hidden, body.hidden, empty.hidden] = [!items.length, !items.length, items.length > 0];
+      if (isOther) grid.replaceChildren(...(tiles = items.map(tile)));
+      items.forEach((item, at) => tiles[at].querySelector(".caption").replaceChildren(...(isDone(item) ? [outcome(item)] : list.caption(item, place.class))));
+      draw();
+      if (isOther) moveTo(0);
+    },
+    /** Gives the rows to turn to, if the screenful is finished. After the last come any that were left behind. */
+    afterDeciding(rows) {
+      rows.forEach((row) => selected.delete(row));
+      const left = waiting(visible());
+      moveTo(items.indexOf(left.find((item) => items.indexOf(item) >= focus) ?? left[0]));
+      if (left.length) return null;
+      if (!more.disabled) return rowsFrom(start() + size);
+      seen.clear();
+      return rowsFrom(0);
+    },
+    /** Gives the rows to turn to, if what was undone is on another screenful. */
+    afterUndoing([row]) {
+      const position = order().indexOf(row);
+      if (position < 0 || visible().some((item) => item.row === row)) return null;
+      order().slice(0, position).forEach((earlier) => seen.add(earlier));
+      return rowsFrom(position - (position % size));
+    },
+    pressed(key) {
+      const step = { arrowleft: -1, arrowright: 1, arrowup: -columns, arrowdown: columns }[key];
+      if (step) moveTo(focus + step);
+      if (key === " ") tiles[focus]?.click();
+      if (list.keys.length && (key === "all" || key === "escape")) selectAll(key === "all");
+    },
   };
-  view.pressed = (key) => {
-    if (!tiles.length) return;
-    const columns = tiles.filter((tile) => tile.offsetTop === tiles[0].offsetTop).length;
-    const step = { arrowleft: -1, arrowright: 1, arrowup: -columns, arrowdown: columns }[key];
-    if (step) moveTo(focus + step);
-    if (key === " ") select(focus, focus, !isSelected(focus));
-    if (key === "e" || key === "escape") select(0, tiles.length - 1, key === "e" && rest().length > 0);
-  };
-  return view;
 }
 
-function classHeading(summary, place, actions) {
-  const isLabelled = place.view === "labelled";
-  const labels = summary.classes.filter((row) => row[isLabelled ? 1 : 2] || row[0] === place.class).map((row) => row[0]);
-  const neighbour = (step) => actions.go({ class: labels.at((labels.indexOf(place.class) + step) % labels.length) });
+function heading(place, actions) {
+  const { title } = LISTS[place.view], isLabelled = place.view === "labelled";
+  if (title) {
+    const others = Object.entries(ASIDE).map(([view, name], at) => (
+      Object.assign(button("button", `${at + 1}`, () => actions.go({ view }), name), { ariaCurrent: view === place.view })
+    ));
+    return [el("h2", {}, title), place.view in ASIDE && el("div.actions", {}, others)];
+  }
+  function neighbour(step) {
+    const labels = actions.classes().filter((row) => row[isLabelled ? 1 : 2] || row[0] === place.class).map((row) => row[0]);
+    actions.go({ class: labels.at((labels.indexOf(place.class) + step) % labels.length) });
+  }
+  const search = () => {
+    const { left, bottom: top } = byId("view").firstChild.getBoundingClientRect();
+    pickClass(actions.classes, false, { left, top, width: SEARCH_WIDTH, height: 0.6 * innerHeight }, (label) => actions.go({ class: label }));
+  };
   return [
     el("h2", {}, className(place.class)),
     el(
       "div.actions", {},
       button("button", "[", () => neighbour(-1), "Previous"),
       button("button", "]", () => neighbour(1), "Next"),
-      button("button", "C", () => pickClass(actions.classes(), false, (label) => actions.go({ class: label })), "Class"),
+      button("button", "C", search, "Class"),
       button("button", "V", () => actions.go({ view: isLabelled ? "grid" : "labelled" }), isLabelled ? "Guesses" : "Labelled"),
     ),
   ];
-}
-
-function pager({ start, total }, shown, actions) {
-  const back = button("button", ",", () => actions.go({ start: Math.max(start - shown, 0) }), "Back");
-  const more = button("button", ".", () => actions.go({ start: start + shown }), "More");
-  [back.disabled, more.disabled] = [start === 0, start + shown >= total];
-  return [el("span.quiet", {}, `${count(start + 1)}–${count(start + shown)} of ${count(total)}`), back, more];
 }

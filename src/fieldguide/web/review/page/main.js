@@ -1,127 +1,172 @@
-// Talks to the server. The page moves on only once the server has a decision on disk.
+// Runs the page. It moves on only once the server has a decision on disk.
 
 import { byId, count, el } from "./elements.js";
 import { gridView } from "./grid.js";
 import { labelView } from "./label.js";
+import { LISTS } from "./lists.js";
+import { refreshSearch } from "./picker.js";
 import { showProgress } from "./progress.js";
+import { pressBegan, screenChanged, wereSeen } from "./seen.js";
+import { GONE, fetched, request } from "./server.js";
+import { showEnlarged } from "./viewer.js";
 
 const POLL_MILLISECONDS = 1000;
-const GONE = "The server does not answer, so nothing more is saved. Earlier decisions are safe. Start the review again, and open the address that it prints.";
+const TABS = { labelled: "grid", copies: "aside", unreadable: "aside" };
 
-const place = { view: "label", class: "", start: 0, focus: 0, ...Object.fromEntries(new URLSearchParams(location.hash.slice(1))) };
-let state = null, shown = null, isBusy = false, requests = 0, lastFailure = "";
-const typedAhead = [];
+let place = null, summary = null, view = null, isBusy = false, steps = 0, lastFailure = "";
+const queued = [];
 
 const actions = {
-  classes: () => state.summary.classes,
-  go: (changes) => step(async () => {
-    Object.assign(place, { start: 0, focus: 0 }, changes);
-    if (!state) state = await request("state", { view: "" });
-    place.class ||= state.summary.classes.reduce((most, row) => (row[2] > most[2] ? row : most))[0];
-    history.replaceState(null, "", `#${new URLSearchParams({ view: place.view, class: place.class })}`);
-    if (place.view === "suspects") byId("view").replaceChildren(el("p.empty.loading", {}, "Checking the labels…"));
-    show(await request("state"));
-  }),
-  decide: (choices) => choices.length && step(async () => {
-    const body = choices.map(({ item, label, status }) => ({ row: item.row, was: item.label, guess: item.guess, label, status }));
-    const answer = await request("decide", {}, { choices: body });
-    const what = choices.length === 1 ? choices[0].label || choices[0].status : `${count(choices.length - answer.overruled)} decisions`;
-    byId("saved").textContent = answer.overruled
-      ? `${count(answer.overruled)} had been labelled in another tab, and kept that label.`
-      : `Saved to ${answer.summary.labelsFile}: ${what}`;
-    if (place.view === "grid") place.focus = 0;
-    show(answer);
-  }),
+  classes: () => summary.classes,
+  go: (changes) => step(() => open({ ...place, ...changes }, true)),
+  turnTo: (rows) => step(() => turnTo(rows)),
+  enlarge: (item) => step(async () => showEnlarged(summary.kind, await request(`input/${item.row}`))),
+  decide(choices) {
+    if (isBusy || !choices.length) return;
+    byId("early").hidden = wereSeen(choices.length);
+    if (byId("early").hidden) step(() => save(choices));
+  },
 };
 
-async function request(path, query = {}, body = undefined) {
-  requests++;
-  const address = `${path}?${new URLSearchParams({ view: place.view, class: place.class, start: place.start, ...query })}`;
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(address, options).catch(() => null);
-  if (!response || response.status === 403) throw new Error(GONE);
-  const answer = await response.json().catch(() => ({ error: "The server failed. Its terminal says why." }));
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+const here = () => ({ ...place, rows: view.rows() });
+const inAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+const isClass = (label) => summary.classes.some((row) => row[0] === label);
+
+/** Opens a view afresh. A class that does not exist gives way to the one with most guesses. */
+async function open(wanted, isNewEntry = false) {
+  summary ??= (await request("state")).summary;
+  const next = {
+    view: Object.hasOwn(LISTS, wanted.view) ? wanted.view : "label",
+    class: isClass(wanted.class) ? wanted.class : summary.classes.reduce((most, row) => (row[2] > most[2] ? row : most))[0],
+  };
+  const answer = await request("state", next), address = `#${new URLSearchParams(next)}`;
+  if (isNewEntry && address !== location.hash) history.pushState(null, "", address);
+  else history.replaceState(null, "", address);
+  place = next;
+  view = place.view === "label" ? labelView(actions) : gridView(answer, place, actions);
+  for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === (TABS[place.view] ?? place.view);
+  showProgress(answer.summary, place, actions);
+  show(answer);
+  view.focus();
 }
 
-/** One thing at a time. Keys typed meanwhile follow, unless it fails. */
+async function turnTo(rows) {
+  if (rows) show(await request("state", { ...place, rows }));
+}
+
+async function save(choices) {
+  const body = choices.map(({ item, label, status }) => ({ row: item.row, was: item.label, guess: item.guess, label, status }));
+  const answer = await request("decide", here(), { choices: body });
+  show(answer);
+  screenChanged();
+  await turnTo(view.afterDeciding?.(body.map((choice) => choice.row)));
+  const what = choices.length === 1 ? choices[0].label || choices[0].status : `${count(choices.length)} decisions`;
+  byId("saved").textContent = answer.overruled
+    ? `${count(answer.overruled)} had been changed elsewhere, and stayed so.`
+    : `Saved to ${summary.labelsFile}: ${what}`;
+}
+
+async function undo() {
+  const answer = await request("undo", here(), {});
+  show(answer);
+  await turnTo(view.afterUndoing?.(answer.undone));
+  view.focus();
+  byId("saved").textContent = answer.undone.length === 1 ? "Undid the last decision" : `Undid ${count(answer.undone.length)} decisions`;
+}
+
+/** Labelling goes on while the model catches up and the file is written. */
+async function download(extension) {
+  byId("formats").hidePopover();
+  view?.focus();
+  if (!byId("downloading").hidden) return;
+  byId("downloading").hidden = false;
+  try {
+    const name = `all-labels.${extension}`, href = URL.createObjectURL(await (await fetched(name)).blob());
+    el("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  } catch (error) {
+    showError(error.message);
+  }
+  byId("downloading").hidden = true;
+}
+
+/** One thing at a time. What is asked for meanwhile follows, unless it fails. */
 async function step(work) {
-  if (isBusy) return;
-  isBusy = true;
+  if (isBusy) return queued.push(() => step(work));
+  byId("view").ariaBusy = isBusy = true;
+  steps++;
   try {
     await work();
     showError("");
   } catch (error) {
     showError(error.message);
-    typedAhead.length = 0;
-    if (!shown) byId("view").replaceChildren();
+    queued.length = 0;
+    if (!view) byId("view").replaceChildren();
   }
-  isBusy = false;
-  while (!isBusy && typedAhead.length) press(typedAhead.shift());
+  byId("view").ariaBusy = isBusy = false;
+  while (!isBusy && queued.length) queued.shift()();
 }
 
 function showError(failure) {
-  const problem = state?.summary.problem;
-  byId("error").textContent = (lastFailure = failure) || (problem ? `Your labels are saved, but the model could not learn them. ${problem}` : "");
+  const problem = summary?.problem && `Your decisions are saved, but the model has not learned them all. ${summary.problem}`;
+  byId("error").textContent = (lastFailure = failure) || problem || "";
   byId("error").hidden = !byId("error").textContent;
 }
 
 function show(answer) {
-  state = answer;
-  place.start = answer.start ?? 0;
-  shown = place.view === "label" ? labelView(state, actions) : gridView(state, place, actions);
-  byId("view").replaceChildren(shown);
-  byId("view").focus({ preventScroll: true });
-  shown.whenShown?.();
-  for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === place.view.replace("labelled", "grid");
-  showProgress(state.summary, place, actions);
+  const before = summary;
+  summary = answer.summary;
+  if (JSON.stringify(summary) !== JSON.stringify(before)) showProgress(summary, place, actions);
+  if (String(summary.classes) !== String(before.classes)) refreshSearch();
+  view.update(answer);
+  if (["grid", "labelled"].includes(place.view) && !isClass(place.class)) step(() => open(place));
 }
 
-/** Follows the model and other tabs. What the person is looking at stays, unless it has been decided elsewhere. */
+/** Follows the model, the labels file and other tabs. */
 async function poll() {
-  const first = state.items[0], isLabelling = place.view === "label", before = requests;
-  const answer = await request("state", isLabelling ? { row: first?.row ?? "" } : first ? { view: "" } : {});
-  if (isBusy || requests !== before + 1) return;
-  const isOutdated = first ? isLabelling && answer.items[0]?.row !== first.row : answer.summary.revision !== state.summary.revision;
-  if (isOutdated && !byId("picker").open) show(answer);
-  else if (JSON.stringify(answer.summary) !== JSON.stringify(state.summary)) showProgress((state.summary = answer.summary), place, actions);
+  const before = steps, answer = await request("state", here());
+  if (steps !== before) return;
+  show(answer);
   showError(lastFailure === GONE ? "" : lastFailure);
 }
 
-function press(key) {
-  if (byId("picker").open) { // the start of a name, typed before the search had opened
-    if (key.length === 1) byId("search").value += key;
-    return byId("search").oninput();
+function press(key, time) {
+  if (isBusy) return queued.push(() => press(key, time));
+  if (byId("picker").open && key.length === 1) { // the start of a name, typed before the search had opened
+    byId("search").value += key;
+    byId("search").dispatchEvent(new Event("input"));
   }
-  const target = [...document.querySelectorAll("[data-key]")].find((element) => element.dataset.key.split(" ").includes(key));
+  if (document.querySelector("dialog[open]")) return;
+  pressBegan(time);
+  const target = [...document.querySelectorAll("[data-key]:not([hidden] *)")].find((element) => element.dataset.key.split(" ").includes(key));
   if (target) target.click();
-  else shown?.pressed?.(key);
+  else view?.pressed?.(key);
 }
 
 document.addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase(), isCommand = (event.ctrlKey && !event.altKey) || event.metaKey; // AltGr types brackets
-  if (event.target.closest("dialog") || (isCommand && key !== "z") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
-  if (key.length > 1 && !/^(enter|escape|arrow)/.test(key)) return;
-  if ((key === "enter" || key === " ") && event.target.closest("button, a")) return;
-  if (place.view === "label" && (key === " " || key.startsWith("arrow"))) return;
+  const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey, typed = event.key.toLowerCase(); // AltGr types brackets
+  const key = isCommand ? { z: "u", a: "all" }[typed] : typed;
+  if (!key || event.target.closest("dialog") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
+  if (typed.length > 1 && !/^(enter|escape|arrow)/.test(typed)) return;
+  if ((key === "enter" || key === " ") && event.target.closest("button")) return;
+  if (key === "escape" && byId("formats").matches(":popover-open")) return;
+  if (place?.view === "label" && /^( |all|arrow)/.test(key)) return; // these scroll or select a text
   event.preventDefault();
-  if (event.repeat && !key.startsWith("arrow")) return; // a held key must not accept what nobody has seen
-  const meant = isCommand ? "u" : key;
-  if (isBusy) typedAhead.push(meant);
-  else press(meant);
+  if (!event.repeat || key.startsWith("arrow")) press(key, event.timeStamp);
 });
 
+addEventListener("popstate", () => {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  const wanted = inAddress();
+  step(() => open(wanted));
+});
 for (const tab of document.querySelectorAll("nav button")) tab.onclick = () => actions.go({ view: tab.dataset.view });
-byId("undo").onclick = () => step(async () => {
-  const answer = await request("undo", {}, {});
-  byId("saved").textContent = answer.undone.length === 1 ? "Undid the last decision" : `Undid ${count(answer.undone.length)} decisions`;
-  show(answer);
-});
-byId("download").addEventListener("click", () => byId("view").focus());
+for (const button of document.querySelectorAll("[data-format]")) button.onclick = () => download(button.dataset.format);
+for (const dialog of document.querySelectorAll("dialog")) dialog.addEventListener("close", () => view.focus());
+byId("undo").onclick = () => step(undo);
 
-await actions.go({});
+await step(() => open(inAddress()));
 for (;;) {
   await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-  if (shown && !isBusy && !document.hidden) await poll().catch((error) => showError(error.message));
+  if (view && !isBusy && !document.hidden) await poll().catch((error) => showError(error.message));
 }

@@ -17,14 +17,18 @@ function matching(classes, typed) {
     .slice(0, MOST_MATCHES);
 }
 
-export function pickClass(classes, mayAdd, onPick) {
+export function refreshSearch() {
+  if (byId("picker").open) byId("search").oninput();
+}
+
+/** Opens within the rectangle `room`. It asks `classes()` anew for every list, since they may change meanwhile. */
+export function pickClass(classes, mayAdd, room, onPick) {
   const dialog = byId("picker"), search = byId("search"), list = byId("matches");
   let options = [], active = 0;
 
   function choose(option) {
     dialog.close();
-    byId("view").focus();
-    onPick(option.label);
+    onPick(option.label, option.isNew);
   }
 
   function activate(position) {
@@ -34,9 +38,9 @@ export function pickClass(classes, mayAdd, onPick) {
     search.setAttribute("aria-activedescendant", `match-${active}`);
   }
 
-  search.oninput = () => {
-    const typed = search.value.trim();
-    options = matching(classes, typed);
+  search.oninput = (event) => {
+    const typed = search.value.trim(), kept = !event && options[active]?.label;
+    options = matching(classes(), typed);
     if (mayAdd && typed && folded(options[0]?.label ?? "") !== folded(typed)) options.push({ label: typed, isNew: true });
     list.replaceChildren(...options.map((option, at) => el(
       "li", { id: `match-${at}`, role: "option", onclick: () => choose(option) },
@@ -44,7 +48,7 @@ export function pickClass(classes, mayAdd, onPick) {
       option.labelled > 0 && el("span.quiet", {}, count(option.labelled)),
     )));
     if (!options.length) list.append(el("li.quiet", {}, "No class has that name."));
-    activate(0);
+    activate(options.findIndex((option) => option.label === kept));
   };
   search.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
@@ -57,6 +61,7 @@ export function pickClass(classes, mayAdd, onPick) {
 
   search.value = "";
   search.placeholder = mayAdd ? "Search the classes, or name a new one" : "Search the classes";
+  for (const side of ["left", "top", "width", "height"]) dialog.style.setProperty(`--${side}`, `${room[side]}px`);
   dialog.showModal();
   search.oninput();
 }

@@ -6,7 +6,11 @@ const MOST_CLASSES = 300;
 
 export function showProgress(summary, place, actions) {
   const { lately } = summary;
-  const aside = [[summary.none, "none of these"], [summary.skipped, "skipped"], [summary.unreadable, "unreadable"]];
+  const aside = [
+    [summary.none, "none of these", "aside"], [summary.skipped, "skipped", "aside"],
+    [summary.copies, summary.copies === 1 ? "copy" : "copies", "copies"], [summary.unreadable, "unreadable", "unreadable"],
+  ];
+  const link = ([number, what, view]) => number > 0 && el("button", { onclick: () => actions.go({ view }) }, `${count(number)} ${what}`);
   document.title = `${summary.model} · fieldguide review`;
   byId("model").textContent = summary.model;
   byId("undo").disabled = !summary.canUndo;
@@ -17,13 +21,14 @@ export function showProgress(summary, place, actions) {
     lately.of
       ? figure(percent(lately.accepted / lately.of).replace("<1", "0"), "accepted lately", lately.accepted / lately.of)
       : figure("–", "accepted lately", 0),
-    el("p.quiet", {}, "Hard inputs come first, so this is lower than the accuracy."),
-    el("p.quiet", {}, aside.filter(([number]) => number).map(([number, what]) => `${count(number)} ${what}`).join(" · ")),
+    el("p.quiet.remark", {}, "Hard inputs come first, so this is lower than the accuracy."),
+    el("p.links", {}, aside.map(link)),
   );
   showClasses(summary.classes, place, actions);
   const learning = byId("learning");
   learning.className = summary.isLearning ? "loading" : "";
   learning.textContent = summary.isLearning ? "The model is learning"
+    : summary.problem ? "The model is behind"
     : summary.pending ? `${count(summary.pending)} to learn in the next round` : "The model is up to date";
 }
 
