@@ -394,7 +394,9 @@ class Classifier:
             inputs = encoders.encode(encoder, inputs, self.device)
             require_mostly_readable(data, inputs)
         if must_predict and len(inputs):
-            starting.require_enough(method, registry, table_rows[inputs.readable_rows], inputs.prefix)
+            seen_rows = np.unique(table_rows[inputs.readable_rows])
+            if len(seen_rows) < method.min_seen_classes(registry.shared_space):
+                raise updates.too_few_seen_classes(method, registry, seen_rows, inputs.prefix)
         input_format = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
         model = starting.start(method, registry, input_format, class_prior, seed)
         return updates.learn(model, replace(data, inputs=inputs), table_rows, self.device)
