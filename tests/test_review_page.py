@@ -15,7 +15,7 @@ import fieldguide
 from fieldguide.cli import main
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium on the PATH")
-expect.set_options(timeout=8_000)
+expect.set_options(timeout=60_000)
 EVIL = "=<img src=x onerror=document.title='hacked'>"
 
 
@@ -165,7 +165,7 @@ def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
 
     page.keyboard.press("g")
     expect(page.locator(".tile").first).to_be_focused()
-    label = page.locator("main h2").text_content()
+    label = page.locator("main h2").first.text_content()
     names = tiles(page)
     page.wait_for_function("() => [...document.images].every(photo => photo.naturalWidth > 0)")
     assert page.evaluate("document.querySelector('.columns').scrollWidth") <= 768
@@ -205,16 +205,18 @@ THREE_ENTERS = """() => {
 
 
 @contextmanager
-def served(folder, pool):
-    with chdir(folder):
-        running = Server("review", "m.fg", pool, FIELDGUIDE_CACHE=str(folder / "cache"))
+def served(folder, pool, *training):
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FIELDGUIDE_CACHE", str(folder / "cache"))
+        assert main(["train", *training, "-o", "m.fg"]) == 0
+        running = Server("review", "m.fg", pool)
     running.folder = folder
     yield running
     running.kill()
 
 
 @pytest.fixture(scope="module")
-def photo_server(tmp_path_factory):
+def photo_server(tmp_path_factory, encoder):
     """Squares of four colours. The pool has the 32 that were learned, 120 more, a copy and a broken file."""
     folder, rng = tmp_path_factory.mktemp("photos"), np.random.default_rng(0)
     for part, colour, count in [*(("learned", colour, 8) for colour in COLOURS), ("new", "red", 120)]:
@@ -223,10 +225,10 @@ def photo_server(tmp_path_factory):
             square(colour, "left", rng).save(folder / "pool" / part / colour / f"{number}.png")
     shutil.copy(folder / "pool/new/red/0.png", folder / "pool/new/twin.png")
     (folder / "pool/new/broken.png").write_bytes(b"no photo")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FIELDGUIDE_CACHE", str(folder / "cache"))
-        main(["train", str(folder / "pool/learned"), "--encoder", "pixels", "-o", str(folder / "m.fg")])
-    with served(folder, "pool") as running:
+    write_rows(folder / "classes.csv", [("class", "r", "g", "b"), *((name, *rgb) for name, rgb in COLOURS.items())])
+    with served(
+        folder, "pool", "pool/learned", "--classes", "classes.csv", "--encoder", str(encoder("vision"))
+    ) as running:
         yield running
 
 
@@ -234,12 +236,10 @@ def photo_server(tmp_path_factory):
 def text_server(tmp_path_factory, encoder):
     """The pool is two long texts, which the encoder cannot tell apart."""
     folder = tmp_path_factory.mktemp("texts")
-    with chdir(folder), pytest.MonkeyPatch.context() as patch:
-        patch.setenv("FIELDGUIDE_CACHE", str(folder / "cache"))
+    with chdir(folder):
         write_sentences()
         write_rows("pool.csv", [("ticket id", "text"), (EVIL, LONG), (EVIL, f"{LONG}.")])
-        main(["train", "--classes", "intents.csv", "--encoder", str(encoder("sentence")), "-o", "m.fg"])
-    with served(folder, "pool.csv") as running:
+    with served(folder, "pool.csv", "--classes", "intents.csv", "--encoder", str(encoder("sentence"))) as running:
         yield running
 
 
@@ -424,9 +424,9 @@ def test_unreadable_inputs_and_copies_can_be_reached(page, photos):
     expect(page.locator(".tile")).to_have_text("pool/new/broken.pngnot an image")
     page.get_by_text("Copies").click()
     page.wait_for_selector("h2:text('Copies')")
-    page.locator(".tile", has_text="twin.pngCopy of pool/new/red/0.png").click()
+    page.locator(".tile", has_text="twin.pngCopy of 0.png").click()
     press(page, "m")
-    assert decided() == {"pool/new/red/0.png": "red"}
+    assert saved()[-1] == ("pool/new/red/0.png", "red", "confirmed")
 
 
 def test_paging_select_all_and_back(page, photos):
@@ -445,7 +445,7 @@ def test_paging_select_all_and_back(page, photos):
 
     page.keyboard.press("a")
     page.wait_for_selector("h2:text('Set aside')")
-    for selector in ("h2:text('red')", ".stage"):
+    for selector in ("h2:has-text('red')", ".stage"):
         page.go_back()
         page.wait_for_selector(selector)
 

@@ -33,7 +33,13 @@ BODY_BYTES = 1_000_000
 PHOTO_PIXELS = {"full": 4096, "large": 1024, "small": 320}
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 WITHOUT_LABEL = (labels_file.NONE_OF_THESE, labels_file.SKIPPED)
-WITH_LABEL = (labels_file.ACCEPTED, labels_file.CORRECTED, labels_file.CONFIRMED, labels_file.CHECKED, labels_file.NEW_CLASS)
+WITH_LABEL = (
+    labels_file.ACCEPTED,
+    labels_file.CORRECTED,
+    labels_file.CONFIRMED,
+    labels_file.CHECKED,
+    labels_file.NEW_CLASS,
+)
 
 
 def review(
@@ -69,7 +75,7 @@ def review(
     with locked(labels, wait=False), hosting.bound_socket(hosting.LOOPBACK, port) as bound:
         labels_file.rows_in(labels)  # a file that will not do is refused before the wait for the encoder
         features = predictor.inputs.encoded_as_far_as_readable(data, device)
-        report_unreadable(data, features, "They are not shown.")
+        report_unreadable(data, features, "The page lists them.")
         session, token = Session(Path(model), ReviewPool(data, features), labels, device), secrets.token_urlsafe(24)
         with session.learning_in_background():
             hosting.run(_application(session, token), bound, lambda at: report(f"Open {at}/{token}/ (Ctrl+C stops)"))

@@ -7,12 +7,15 @@ import { pickClass } from "./picker.js";
 import { screenChanged } from "./seen.js";
 
 const SCREENFUL = 60, SEARCH_WIDTH = 400;
-const TILE_HEIGHTS = { images: 185, texts: 125, longTexts: 190 }, CAPTION_LINE = 17;
-const ASIDE = { aside: "By you", copies: "Copies", unreadable: "Unreadable" };
+// The least width and the usual height of a tile. A list with a title has longer captions, and gets more room.
+const TILES = { images: [155, 185], texts: [235, 125], longTexts: [300, 180] }, MORE_ROOM = 45;
+const HINTS = [["Arrows", " move "], ["Space", " select "], ["Z", " enlarge"]];
+const ASIDE = { aside: ["A", "By you"], copies: ["O", "Copies"], unreadable: ["R", "Unreadable"] };
 
 export function gridView({ summary: { kind }, items: first }, place, actions) {
   const list = LISTS[place.view], seen = new Set(), selected = new Set();
   const isLong = kind === "texts" && first.some((item) => item.name.length > LONG_TEXT);
+  const [tileWidth, tileHeight] = TILES[isLong ? "longTexts" : kind].map((pixels) => pixels + (list.title ? MORE_ROOM : 0));
   let items = [], tiles = [], listed = new Set(), size = 0, columns = 1, focus = 0, offer = "";
 
   const order = () => [...new Set([...seen, ...listed])];
@@ -41,18 +44,16 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
     S: button("button", "S", () => decide(targets(), () => "", "skipped"), "Skip"),
   };
   const pager = el("div.actions.pager", {}, range, back, more), empty = emptyState(...list.empty);
-  const grid = el(`div.grid.${kind}`, { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Inputs" });
+  const grid = el("div.grid", { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Inputs" });
   const body = el(
     "div.list", {},
-    el("p.quiet", {}, list.advice, list.keys.length > 0 && el("span.hint", {}, el("kbd", {}, "Arrows"), " move ", el("kbd", {}, "Space"), " select")),
+    el("p.quiet", {}, list.advice, list.keys.length > 0 && el("span.hint", {}, HINTS.flatMap(([key, what]) => [el("kbd", {}, key), what]))),
     list.keys.length > 0 && el(
       "div.actions", {}, list.keys.map((key) => decisions[key]),
       button("button", "E", () => selectAll(rest().length > 0), "Select all"),
-      button("button", "Z", () => actions.enlarge(items[focus]), "Enlarge"),
     ),
     grid,
   );
-  grid.classList.toggle("long", isLong);
   byId("view").replaceChildren(el("div.heading", {}, heading(place, actions), pager), body, empty);
   new ResizeObserver(() => grid.isConnected && draw()).observe(grid);
 
@@ -74,12 +75,11 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
 
   /** One key confirms every tile, so there are only as many as fit. */
   function draw() {
-    const height = TILE_HEIGHTS[isLong ? "longTexts" : kind] + (place.view === "suspects" ? 2 * CAPTION_LINE : 0);
-    const lines = Math.round(grid.clientHeight / height);
-    columns = getComputedStyle(grid).gridTemplateColumns.split(" ").length;
+    const lines = Math.round(grid.clientHeight / tileHeight);
+    columns = Math.floor(grid.clientWidth / tileWidth) || 1;
     size = Math.min(lines * columns, SCREENFUL);
     focus = Math.max(Math.min(focus, visible().length - 1), 0);
-    grid.style.gridTemplateRows = `repeat(${lines || 1}, minmax(0, 1fr))`;
+    grid.style.gridTemplate = `repeat(${lines || 1}, minmax(0, 1fr)) / repeat(${columns}, minmax(0, 1fr))`;
     items.forEach((item, at) => {
       Object.assign(tiles[at], { hidden: at >= size, ariaSelected: selected.has(item.row), tabIndex: at === focus ? 0 : -1 });
       tiles[at].classList.toggle("done", isDone(item));
@@ -151,6 +151,7 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
       const step = { arrowleft: -1, arrowright: 1, arrowup: -columns, arrowdown: columns }[key];
       if (step) moveTo(focus + step);
       if (key === " ") tiles[focus]?.click();
+      if (key === "z") tiles[focus]?.querySelector(".enlarge")?.click();
       if (list.keys.length && (key === "all" || key === "escape")) selectAll(key === "all");
     },
   };
@@ -159,8 +160,8 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
 function heading(place, actions) {
   const { title } = LISTS[place.view], isLabelled = place.view === "labelled";
   if (title) {
-    const others = Object.entries(ASIDE).map(([view, name], at) => (
-      Object.assign(button("button", `${at + 1}`, () => actions.go({ view }), name), { ariaCurrent: view === place.view })
+    const others = Object.entries(ASIDE).map(([view, [key, name]]) => (
+      Object.assign(button("button", key, () => actions.go({ view }), name), { ariaCurrent: view === place.view })
     ));
     return [el("h2", {}, title), place.view in ASIDE && el("div.actions", {}, others)];
   }

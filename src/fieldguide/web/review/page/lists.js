@@ -44,7 +44,7 @@ export const LISTS = {
     advice: "These are not asked about. An exact copy shares the label of its original, and a near copy needs its own.",
     empty: ["Nothing was passed over", "Inputs that are the same as another, or nearly so, would be listed here."],
     caption: (item) => [
-      item.copyOf ? el("span", {}, "Copy of ", el("bdi", {}, item.copyOf)) : "Nearly a copy",
+      item.copyOf ? el("span", { title: item.copyOf }, "Copy of ", el("bdi", {}, item.copyOf.split(/[/\\]/).at(-1))) : "Nearly a copy",
       item.isOpen ? guess("Model: ", item) : outcome(item),
     ],
     keys: ["M", "/", "N"],

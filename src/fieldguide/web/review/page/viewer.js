@@ -17,6 +17,6 @@ export function showEnlarged(kind, item) {
 }
 
 byId("close").onclick = () => dialog.close();
-dialog.onclick = (event) => event.target === dialog && dialog.close();
-dialog.onkeydown = (event) => event.key.toLowerCase() === "z" && !event.repeat && dialog.close();
-dialog.onclose = () => dialog.open || byId("enlarged").replaceChildren();
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+dialog.addEventListener("keydown", (event) => event.key.toLowerCase() === "z" && !event.repeat && dialog.close());
+dialog.addEventListener("close", () => dialog.open || byId("enlarged").replaceChildren());
