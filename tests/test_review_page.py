@@ -330,23 +330,27 @@ def test_a_screenful_keeps_its_place_until_all_of_it_is_decided(page, photos):
 def test_enter_confirms_only_the_tiles_in_sight_and_undo_returns_to_them(page, photos):
     visit(page, photos, "view=grid&class=red")
     before = tiles(page)
+    page.route("**/state?*", lambda _: None)  # no answer from the server redraws the grid
     page.set_viewport_size({"width": 700, "height": 560})
     expect(page.locator(".tile:visible")).not_to_have_count(len(before))
     names = tiles(page)
     expect(page.locator(".tile:visible").last).to_be_in_viewport(ratio=0.99)
+    page.unroute("**/state?*")
     press(page, "Enter")
     assert list(decided()) == names == before[: len(names)]
     press(page, "u")
     assert tiles(page, ":not(.done)") == names
 
 
-def test_an_undone_label_does_not_come_back_as_the_guess(page, texts):
-    visit(page, texts)
-    guess = page.locator(".guess .name").text_content()
-    press(page, "5")
-    teach(texts)
+def test_an_undone_label_does_not_come_back_as_the_guess(page, photos):
+    teach(photos)
+    visit(page, photos)
+    before = page.locator(".choices").text_content()
+    page.keyboard.type("/typo")
+    press(page, "Enter")
+    teach(photos)
     press(page, "u")
-    assert page.locator(".guess .name").text_content() == guess
+    assert page.locator(".choices").text_content() == before
 
 
 def test_the_label_to_take_is_the_one_that_the_model_gives_now(page, photos):
