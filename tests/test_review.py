@@ -1,10 +1,13 @@
 """The review without a browser: its labels file, what the model learns, and who may ask."""
 
 import csv
+import io
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -213,6 +216,17 @@ def test_only_the_page_itself_can_ask_and_only_for_the_pool(squares, server):
     assert running.request("decide", body, origin=f"http://{running.address.netloc}")[0] == 200
     assert "has learned the labels in m.labels.csv (1)" in running.stop()
     assert squares.json("learn", "m.fg", "m.labels.csv")["known"] == 1
+
+
+def test_the_download_keeps_ids_and_texts_exactly_in_the_formats_that_can(cli, encoder, server):
+    fieldguide.ZeroShotClassifier(["buy car", "fix phone"], encoder=encoder("sentence")).fit([]).save("m.fg")
+    write_rows("pool.csv", [("id", "text"), ("-Nx3kQ9", " buy a car "), ("007", "=fix phone")])
+    running = server("review", "m.fg", "pool.csv")
+    readers = {"xlsx": pd.read_excel, "parquet": pd.read_parquet, "jsonl": partial(pd.read_json, lines=True)}
+    for extension, read in readers.items():
+        table = read(io.BytesIO(running.request(f"all-labels.{extension}")[1]))
+        assert (list(table["id"]), list(table["input"])) == (["-Nx3kQ9", "007"], [" buy a car ", "=fix phone"])
+    assert running.request("all-labels.exe")[0] == 404
 
 
 def test_what_cannot_be_reviewed_is_refused_at_once(squares, world):

@@ -21,7 +21,7 @@ from fieldguide.data.dataset import as_dataset
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.data.tables.text import as_cell
 from fieldguide.prediction.predictor import Predictor
-from fieldguide.report.csv_files import write_columns
+from fieldguide.report.table_files import write_table
 from fieldguide.web import hosting
 from fieldguide.web.review import labels_file
 from fieldguide.web.review.labels_file import Decision
@@ -32,7 +32,7 @@ from fieldguide.web.review.views import SCREENFUL, UPCOMING, Views
 BODY_BYTES = 1_000_000
 PHOTO_PIXELS = {"full": 4096, "large": 1024, "small": 320}
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-WITHOUT_LABEL = (labels_file.NONE_OF_THESE, labels_file.SKIPPED)
+DOWNLOADS = {"csv": "text/csv"} | dict.fromkeys(("xlsx", "parquet", "jsonl"), "application/octet-stream")
 WITH_LABEL = (
     labels_file.ACCEPTED,
     labels_file.CORRECTED,
@@ -75,6 +75,7 @@ def review(
     with locked(labels, wait=False), hosting.bound_socket(hosting.LOOPBACK, port) as bound:
         labels_file.rows_in(labels)  # a file that will not do is refused before the wait for the encoder
         features = predictor.inputs.encoded_as_far_as_readable(data, device)
+        features = predictor.learned.with_known_keys(data.inputs, features)
         report_unreadable(data, features, "The page lists them.")
         session, token = Session(Path(model), ReviewPool(data, features), labels, device), secrets.token_urlsafe(24)
         with session.learning_in_background():
@@ -120,11 +121,13 @@ def _application(session: Session, token: str) -> ASGIApp:
         except Exception:  # whatever a decoder may raise
             raise HTTPException(404, "The photo has been moved or changed.") from None
 
-    def download(_: Request) -> Response:
+    def download(request: Request) -> Response:
+        if (extension := request.path_params["extension"]) not in DOWNLOADS:
+            raise HTTPException(404)
         session.catch_up()
-        write_columns(content := io.BytesIO(), Views(session).all_labels())
-        headers = {"content-disposition": 'attachment; filename="all-labels.csv"'}
-        return Response(content.getvalue(), media_type="text/csv", headers=headers)
+        write_table(content := io.BytesIO(), Views(session).all_labels(), f".{extension}")
+        headers = {"content-disposition": f'attachment; filename="all-labels.{extension}"'}
+        return Response(content.getvalue(), media_type=DOWNLOADS[extension], headers=headers)
 
     app = hosting.application([
         Route("/{token}/", static),
@@ -133,7 +136,7 @@ def _application(session: Session, token: str) -> ASGIApp:
         Route("/{token}/undo", undo, methods=["POST"]),
         Route("/{token}/input/{row:int}", whole),
         Route("/{token}/photo/{size}/{row:int}", photo),
-        Route("/{token}/all-labels.csv", download),
+        Route("/{token}/all-labels.{extension}", download),
         Route("/{token}/{name}", static),
     ])  # fmt: skip
 
@@ -187,7 +190,7 @@ def _choices(session: Session, body: dict[str, Any]) -> list[Choice]:
     for choice in body["choices"] if isinstance(body.get("choices"), list) else [None]:
         match choice:
             case {"row": int(row), "was": str(was), "label": str(label), "guess": str(guess), "status": status} if (
-                status in (WITH_LABEL if as_cell(label) else WITHOUT_LABEL)
+                status in (WITH_LABEL if as_cell(label) else labels_file.SET_ASIDE)
             ):
                 original = int(session.pool.originals[_row(session, row)])  # a copy shares its decision
                 if not session.pool.is_offered[original]:
