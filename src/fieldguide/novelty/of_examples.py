@@ -9,7 +9,7 @@ from fieldguide.statistics.folds import CLASS_FOLDS
 from fieldguide.statistics.samples import StoredSamples
 
 # The detectors rest on this many examples, or fewer wide ones, but on no fewer than this many a class.
-EXAMPLES, EXAMPLE_VALUES, EXAMPLES_A_CLASS = 2048, 2**21, 4
+EXAMPLES, EXAMPLE_VALUES, EXAMPLES_A_CLASS = 2048, 2**20, 4
 # The mean of fewer examples says little, and would give one away in an exported model.
 LEAST_EXAMPLES = 3
 # A class that is wider than the others gets half of its allowance at this many examples.

@@ -22,7 +22,7 @@ MOST_SAMPLES_A_FOLD = 1200
 # Validation is cubic in the number of classes.
 MOST_CLASSES = 1200
 # Each round withholds a fifth of the classes. Of many classes, the first rounds give evidence enough.
-ENOUGH_WITHHELD_CLASSES = 300
+ENOUGH_WITHHELD_CLASSES = 60
 NEVER_HELD_OUT = -1
 
 
