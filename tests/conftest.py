@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,7 @@ from tiny_encoders import encoder  # noqa: F401 (a fixture)
 from worlds import World
 
 from fieldguide.cli import main
+from fieldguide.encoders import identity
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, suppress_health_check=list(HealthCheck)
@@ -26,6 +28,16 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FIELDGUIDE_CACHE", str(tmp_path_factory.mktemp("cache")))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_pixels(request):
+    """Fitting is cubic in the features, so `pixels` gives a quarter of them, but where it is itself under test."""
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.stem not in ("test_cli", "test_images", "test_cache", "test_encoders", "test_export"):
+            smaller = replace(identity.PIXELS.images, resize=[16, 16])
+            patch.setattr(identity, "PIXELS", replace(identity.PIXELS, images=smaller))
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -188,6 +188,15 @@ def test_a_few_names_alone_are_trusted_less_than_many_or_than_names_with_example
     assert few.decision_function(X) == pytest.approx(margins * (2 / 6) / (12 / 16), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:.*always naming one class")
+def test_a_broad_class_that_the_labels_missed_does_not_swallow_the_others(shared):
+    shared.means[:3] = 0.15 * shared.means[:3]
+    X_test, _ = shared.draw(range(3), 300)
+    classifier = shared.classifier(shared.names[:3])
+    shares = [np.mean(classifier.fit(*shared.draw([0, 1], 50)).predict(X_test) == shared.names[2]) for _ in range(4)]
+    assert np.mean(shares) < 0.45
+
+
 def test_uneven_labels_of_classes_that_overlap_do_not_hand_everything_to_the_rarest(shared):
     shared.means = 0.15 * shared.means
     X_test, _ = shared.draw(range(3), [130, 100, 35])

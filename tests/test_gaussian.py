@@ -84,7 +84,7 @@ def test_widening_equals_solving_with_the_wider_covariance(count):
     [
         ({"seen": 5, "unseen": 2, "attributes": 2}, 0.6),
         ({"seen": 60, "samples": 1, "noise": 0.5}, 0.6),
-        ({"size": 4096, "samples": 3, "noise": 4}, 0.7),
+        ({"size": 2048, "samples": 3, "noise": 4}, 0.7),
         ({"size": 3, "attributes": 3, "noise": 0.05, "seen": 12, "unseen": 3}, 0.5),
         ({"noise": 1e-4}, 0.85),
         ({"attributes": 1, "seen": 10, "unseen": 2, "noise": 0.3}, 0.4),

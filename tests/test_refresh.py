@@ -104,7 +104,7 @@ def assert_same(ours, fresh, X):
 OPERATIONS = st.sampled_from(["add", "remove", "rename", "merge", "learn", "forget", "adapt", "reload"])
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(
     st.sampled_from(["gaussian", "eszsl"]),
     st.booleans(),

@@ -23,7 +23,7 @@ RIDGE = 2.0
 CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 1.7
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
 BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
-# The weight of the log share of a class's side, and what a class without examples gains for its poorer mean.
+# The weight of the log share of a class's side, and what a class without examples gains in each round.
 SIDE_WEIGHT, UNSEEN_BONUS = 0.5, 0.4
 # The weight of the model's own scores beside the Gaussians, in the result.
 RESULT_OWN_WEIGHT = 0.2
@@ -141,9 +141,8 @@ def _rounds(white: Floats, own: Floats, targets: Integers, skew: float, trust: f
             sizes = assignments.sum(0) + CENTRE_SAMPLES
             of_side = np.log(_evened(sizes, is_unseen))
             priors = (1 - balance) * (np.log(sizes) - of_side) + SIDE_WEIGHT * of_side
-            priors[is_unseen] += UNSEEN_BONUS
 
-            scores = own + trust * scale * left_out + priors
+            scores = own + trust * scale * left_out + priors + np.float32(UNSEEN_BONUS) * is_unseen
             shares = _probabilities(scores + offsets).mean(0)
             excess = np.log(shares / _evened(shares, is_unseen) + 1e-3)
             offsets -= BALANCE_STEP * (balance * excess + (1 - balance) * offsets)

@@ -19,9 +19,9 @@ from fieldguide.validation.estimate import UNSEEN_ADVANTAGE
 
 # Examples at which a class counts as half seen, beside classes with very many.
 HALF_SEEN = 15.0
-# Examples of the median class at which `balance_of` is a half. Validation is trusted in the same measure, since a
-# few examples may have been chosen for being odd.
-HALF_BALANCED_EXAMPLES = 6
+# Examples of the median class, and seen classes, each of which halves `balance_of`. Validation is trusted in the same
+# measure, since a few examples may have been chosen for being odd.
+HALF_BALANCED_EXAMPLES, HALF_BALANCED_CLASSES = 6, 4
 # Errors are shared within a class, so the evidence grows with the number of classes, not of samples.
 EVIDENCE_PER_CLASS = 5.0
 # Where names work, validation on this many classes is half trusted. With few, it shows no unseen lookalikes.
@@ -37,10 +37,11 @@ def seenness_of(counts: Integers) -> Floats:
 def balance_of(counts: Integers, reliance_on_names: float) -> float:
     """How far the unseen classes are taken to make up half of the inputs, rather than to be classes like any other.
 
-    Where names work and the seen classes have only a few examples each, having none says nothing about a class.
+    Where names work and the seen classes are few, or have few examples each, having none says nothing about a class.
     """
-    examples = float(np.median(counts[counts > 0]))
-    return 1 - reliance_on_names * HALF_BALANCED_EXAMPLES**2 / (examples**2 + HALF_BALANCED_EXAMPLES**2)
+    examples, classes = float(np.median(counts[counts > 0])), int(np.count_nonzero(counts))
+    evidence = 1 / (1 + (HALF_BALANCED_EXAMPLES / examples) ** 2) / (1 + (HALF_BALANCED_CLASSES / classes) ** 2)
+    return 1 - reliance_on_names * (1 - evidence)
 
 
 def zero_shot_head(scorers: Scorers, weights: Floats, seenness: Floats) -> Head:
