@@ -239,6 +239,11 @@ def test_train_reads_the_file_with_its_new_and_renamed_classes(texts, encoder):
     assert new.classes_.tolist() == ["find car", "fix phone", "red car"]
     assert new.predict_proba(TEXTS) == pytest.approx(old.predict_proba(TEXTS), abs=0.02)
 
+    shutil.move("new.fg", "m.fg")
+    Path("gone.txt").write_text(TEXTS[0], encoding="utf-8")
+    texts("forget", "m.fg", "gone.txt")
+    assert learned(opened("pool.csv"), 0, 1) == ["", "fix phone"]
+
 
 def test_photos_are_found_again_in_a_renamed_folder(squares):  # noqa: F811
     session = opened()

@@ -75,17 +75,6 @@ def clear_cache() -> None:
         Path(f"{cache_path()}{suffix}").unlink(missing_ok=True)
 
 
-def drop_from_cache(fingerprints: Keys) -> None:
-    """Overwrite what any encoder has made of these inputs."""
-    if cache_path().exists():
-        with closing(_connect()) as database, database:
-            database.execute("PRAGMA secure_delete = ON")
-            database.execute("CREATE TEMP TABLE gone (start BLOB PRIMARY KEY)")
-            starts = ([key.tobytes()] for key in fingerprints.astype("<u8"))
-            database.executemany("INSERT OR IGNORE INTO gone VALUES (?)", starts)
-            database.execute(f"DELETE FROM features WHERE substr(key, {PREFIX_BYTES + 1}, 8) IN gone")
-
-
 def remembered(what: Sequence[str], compute: Callable[[], Any]) -> Any:
     """A JSON value that is slow to compute, and that ``what`` identifies."""
     cache = Cache(what)
@@ -131,6 +120,16 @@ class Cache:
                 database.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", self._unsaved)
                 _drop_oldest(database, self._limit)
         self._unsaved, self._saved_at = [], time.monotonic()
+
+    def drop(self, fingerprints: Keys) -> None:
+        """Overwrite these inputs' entries, under every identity."""
+        if cache_path().exists():
+            with self._guarded(), closing(_connect()) as database, database:
+                database.execute("PRAGMA secure_delete = ON")
+                database.execute("CREATE TEMP TABLE gone (start BLOB PRIMARY KEY)")
+                starts = ([key.tobytes()] for key in fingerprints.astype("<u8"))
+                database.executemany("INSERT OR IGNORE INTO gone VALUES (?)", starts)
+                database.execute(f"DELETE FROM features WHERE substr(key, {PREFIX_BYTES + 1}, 8) IN gone")
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from fieldguide.base.arrays import Floats, Integers, positions_in, row_blocks, r
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
-from fieldguide.encoders.cache import drop_from_cache
+from fieldguide.encoders.cache import Cache
 from fieldguide.model.batch import Batch
 from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
@@ -50,7 +50,7 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
     after = replace(model, pool=pool).with_command(keys)
     after = refreshed(model, _without_samples(after, learned, device), device)
     if inputs.keys is not None:
-        drop_from_cache(keys)
+        Cache([]).drop(keys)
     return after, changes_of(data, inputs, forgotten=len(batch))
 
 

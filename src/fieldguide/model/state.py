@@ -79,7 +79,7 @@ class Model:
         solution: ``None`` if there is no head yet, or if the head came from another version of the solver.
         pool: The unlabelled inputs that it adapts to after every change, if it was given any.
         chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
-        actions: Kept from its first review on.
+        actions: Kept once it has met a review or a labels file.
     """
 
     predictor: Predictor

@@ -10,6 +10,7 @@ from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_skipped
 from fieldguide.methods.protocol import Method
+from fieldguide.model.actions import ActionLog, now
 from fieldguide.model.batch import Batch
 from fieldguide.model.fitting import can_start, updated
 from fieldguide.model.refresh import refreshed
@@ -51,6 +52,8 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
     moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
     added = batch[new | moved]
     changes = changes_of(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
+    if model.actions is None and "decided_at" in data.header:  # a labels file, which a review may bring again
+        model = replace(model, actions=ActionLog(now()))
     model = model.with_command(batch.entries.keys)
     if len(index) and not added:
         return model, changes
