@@ -49,17 +49,19 @@ class Case:
         return 100 * (min(gain, HARM_WEIGHT * gain) - CONFIDENCE_WEIGHT * abs(probabilities.max(1).mean() - accuracy))
 
 
-def skewed(job, rng):
-    """With shares that fall as 1 / rank."""
-    ranks = dict(zip(job.names, rng.permutation(len(job.names)) + 1, strict=True))
-    pool, test = (rows[rng.random(len(rows)) < [2 / ranks[label] for label in rows.y]] for rows in (job.pool, job.test))
+def thinned(job, shares, rng):
+    """With these shares of each class's rows, in a random order."""
+    kept = dict(zip(job.names, rng.permutation(shares), strict=True))
+    pool, test = (rows[rng.random(len(rows)) < [kept[label] for label in rows.y]] for rows in (job.pool, job.test))
     return replace(job, pool=pool, test=test)
 
 
 def cases_of(job):
-    rng = np.random.default_rng(0)
+    """With some labels; and with none where the shares fall as 1 / rank, or one class has nearly every row."""
+    rng, ranks = np.random.default_rng(0), 1 + np.arange(len(job.names))
     labelled = [Case.of(job, rng.permutation(len(job.pool))[:count]) for count in (0, 20, 100)]
-    return [*labelled, Case.of(skewed(job, rng), np.arange(0))]
+    uneven = (2 / ranks, np.where(ranks == 1, 1, 0.1))
+    return labelled + [Case.of(thinned(job, shares, rng), np.arange(0)) for shares in uneven]
 
 
 def candidates(value):

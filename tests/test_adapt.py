@@ -47,6 +47,15 @@ def test_strangers_in_the_pool_do_no_harm(shared, most_novelty, monkeypatch):
     assert gain(shared.classifier().fit([]), np.vstack([pool, strangers]), *shared.draw(range(30), 40)) > 0
 
 
+def test_a_pool_is_cleared_of_strangers_before_there_are_labels(shared):
+    known, _ = shared.draw(range(30), 30)
+    strangers = shared._as_features(shared._directions(450) - 9 * known.mean(0)[:64])
+    classifier = shared.classifier().fit([]).adapt(np.vstack([known, strangers]))
+    kept = [len(adapting._without_strangers(X, classifier.model_)) for X in (np.vstack([known, strangers]), known)]
+    assert 880 < kept[0] < 1100
+    assert kept[1] > 800
+
+
 @pytest.mark.parametrize("method", [*METHODS.values(), LeastSquares()], ids=[*METHODS, "custom"])
 def test_every_method_gains_and_a_reset_is_exact_after_saving(method, tmp_path):
     world = World(noise=1.5, attributes=12)

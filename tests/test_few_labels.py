@@ -10,7 +10,9 @@ from sklearn.linear_model import LogisticRegression
 from worlds import LeastSquares, SharedWorld, World
 
 from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, evaluate
+from fieldguide.methods.gaussian.shared_space import trust_in_names
 from fieldguide.metrics import harmonic_mean
+from fieldguide.statistics.scorers import Scorer
 
 
 @pytest.fixture
@@ -178,6 +180,13 @@ def test_any_small_problem_gives_probabilities_and_can_be_forgotten(seed):
         classifier = ZeroShotClassifier(dict(zip(names.tolist(), descriptors, strict=True)), encoder=encoder)
         assert classifier.fit(X, y, groups).predict_proba(X).sum(1) == pytest.approx(1, abs=1e-4)
         assert classifier.forget(X, y).predictor_.about.samples == 0
+
+
+def test_examples_keep_the_bias_of_the_names_where_it_is_right():
+    similarity = Scorer(np.eye(2, dtype=np.float32), np.zeros(2, np.float32))
+    features, targets = np.tile(np.float32([[0, 3], [0, 9]]), (10, 1)), np.tile([0, 1], 10)
+    shares = [trust_in_names(similarity, Scorer(None, np.float32([b, 0])), features, targets)[1] for b in (6, -6)]
+    assert shares[0] > 0.9 > 0.4 > shares[1]
 
 
 def test_a_few_names_alone_are_trusted_less_than_many_or_than_names_with_examples(shared):

@@ -151,7 +151,8 @@ def test_copies_and_groups_do_not_vouch_for_their_wrong_label(clear):
 
 @pytest.mark.parametrize("count", [3, 5, 10])
 @pytest.mark.parametrize("learned", [False, True])
-def test_a_repeated_mistake_is_found(clear, count, learned):
+def test_a_repeated_mistake_is_found(count, learned):
+    clear = World(noise=0.6, seed=1)
     X, _ = clear.draw([0], count)
     y = np.repeat(clear.names[np.linalg.norm(clear.means[:24] - clear.means[0], axis=1).argmax()], count)
     if learned:

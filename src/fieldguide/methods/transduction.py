@@ -11,18 +11,20 @@ from fieldguide.statistics.linalg import nearest_neighbours, randomly_projected,
 NEIGHBOURS, NEIGHBOUR_DIMENSIONS = 5, 512
 # A sample is a form letter if its neighbours lie within this share of the usual squared distance. One in ten stays.
 TEMPLATE_DISTANCE, TEMPLATES_THINNED = 0.25, 10
-# A name is a hub if it gets this share of the guesses, and this many times as many as another name does. A class that
-# really is most of the pool leaves the others as a long tail of low scores, whose skewness takes some samples to see.
-HUB_SHARE, HUB_ODDS, HUB_SKEWNESS, LEAST_HUB_SAMPLES = 0.75, 6.5, -0.5, 100
+# A name is a hub if it gets this share of the guesses, and this many times as many as another name does...
+HUB_SHARE, HUB_ODDS, LEAST_HUB_SAMPLES = 0.75, 6.5, 100
+# ...unless its class really is most of the pool. Then the others are a long tail of its scores, skewed by more than
+# this, or centring cuts through its cluster and lowers the neighbours' agreement by this much.
+HUB_SKEWNESS, HUB_AGREEMENT_LOSS = -0.67, 0.05
 ROUNDS = 8
 # Less weight than this would change next to no guess.
 LEAST_SHARE = 0.02
 # Added to the covariance, in units of its mean variance.
 RIDGE = 2.0
 # A class's mean starts as this many samples at the centre, and this many at those that the model likes best for it.
-CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 1.7
+CENTRE_SAMPLES, FAVOURITE_SAMPLES, FAVOURITE_SHARPNESS = 3, 10, 1.3
 # The odds for equal shares in a pool that looks even, how fast skew lowers them, and how far one round moves.
-BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 4.9, 0.7
+BALANCE_ODDS, BALANCE_DECAY, BALANCE_STEP = 2.8, 6.5, 0.7
 # The weight of the log share of a class's side, and what a class without examples gains in each round.
 SIDE_WEIGHT, UNSEEN_BONUS = 0.5, 0.4
 # The weight of the model's own scores beside the Gaussians, in the result.
@@ -58,7 +60,7 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
         neighbours, _ = _neighbours(pool)
 
     # 2. Correct a name that is nearest to everything. Examples would have done that already.
-    offsets = -scores.mean(0) if len(targets) == 0 and _has_hub(scores) else np.zeros_like(scores[0])
+    offsets = -scores.mean(0) if len(targets) == 0 and _has_hub(scores, neighbours) else np.zeros_like(scores[0])
     own = np.log(softmax(scores + offsets).clip(min=1e-30))
 
     # 3. Alternate between the classes' Gaussians and the pool's assignments to them.
@@ -99,12 +101,14 @@ def _neighbours(pool: Floats) -> tuple[Integers, Floats]:
     return neighbours, 1 - cosines.min(1)
 
 
-def _has_hub(scores: Floats) -> bool:
+def _has_hub(scores: Floats, neighbours: Integers) -> bool:
     shares = np.bincount(scores.argmax(1)) / len(scores)
     share, leads = shares.max(), scores[:, shares.argmax()] - scores.mean(1)
     if share < HUB_SHARE or share * (scores.shape[1] - 1) < HUB_ODDS * (1 - share) or len(scores) < LEAST_HUB_SAMPLES:
         return False
-    return bool(np.mean((leads - leads.mean()) ** 3) > HUB_SKEWNESS * leads.std() ** 3)
+    has_tail = np.mean((leads - leads.mean()) ** 3) < HUB_SKEWNESS * leads.std() ** 3
+    plain, centred = (_agreement(each.argmax(1), neighbours) for each in (scores, scores - scores.mean(0)))
+    return not has_tail and centred > plain - HUB_AGREEMENT_LOSS
 
 
 def _skew_and_density(scores: Floats, is_unseen: Booleans) -> tuple[float, float]:

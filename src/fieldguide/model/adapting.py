@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base import limits
+from fieldguide.base.arrays import Floats
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.skipping import report_unreadable
@@ -18,6 +19,9 @@ POOL_SAMPLES, POOL_VALUES = 2**13, 2**24
 # Lower than the bar for `unfamiliar`: a stranger that stays does more harm than a known input that goes.
 MOST_NOVELTY = 0.97
 LEAST_SAMPLES = 10
+# With fewer examples the pool itself sets the scale of novelty, which then cannot show its strangers. So it is cut this
+# many times as far beyond its median distance from the names as its nearest tenth lies before it.
+EXAMPLES_TO_REPLACE_POOL, MOST_SPREADS = 50, 1.2
 
 
 def with_pool(model: Model, data: Dataset | None, device: str) -> Model:
@@ -46,7 +50,7 @@ def adaptation_of(model: Model) -> Adaptation | None:
         limits.ADAPTED_CLASSES, len(predictor.labels), "The adapted model has {} classes", "Use fewer, or no pool."
     )
     transform, _ = predictor.ready()
-    features = pool.features[predictor.novelty(pool.features) <= MOST_NOVELTY] if len(pool) else pool.features
+    features = _without_strangers(pool.features, model) if len(pool) else pool.features
     if len(features) < LEAST_SAMPLES:
         return None
     scores = predictor.decision_function(features)
@@ -65,3 +69,14 @@ def adaptation_of(model: Model) -> Adaptation | None:
         head.bias + (weight - 1) * predictor.prior_logits[columns],
     )
     return Adaptation(weight, whole)
+
+
+def _without_strangers(features: Floats, model: Model) -> Floats:
+    (transform, _), familiarity = model.predictor.ready(), model.predictor.familiarity
+    is_known = model.predictor.novelty(features) <= MOST_NOVELTY
+    has_own_scale = model.names_share_the_space() and len(model.index) < EXAMPLES_TO_REPLACE_POOL
+    if has_own_scale and familiarity and familiarity.of_unseen:
+        distances = familiarity.of_unseen.distances_of(transform(features))
+        near, median = np.quantile(distances, [0.1, 0.5])
+        is_known &= distances <= median + MOST_SPREADS * (median - near)
+    return np.asarray(features[is_known])

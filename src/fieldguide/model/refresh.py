@@ -6,7 +6,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Integers, positions_in
 from fieldguide.head import Head
-from fieldguide.model.adapting import adaptation_of
+from fieldguide.model.adapting import EXAMPLES_TO_REPLACE_POOL, adaptation_of
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
@@ -26,7 +26,6 @@ from fieldguide.validation.estimate import MOST_RIVALS, Estimate, Outcomes, esti
 MOST_CHOSEN = 0.1
 # A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
 HALF_TRUSTED_NAMES = 4
-EXAMPLES_TO_REPLACE_POOL = 50
 
 
 def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = None) -> Model:

@@ -30,8 +30,10 @@ class Detector:
 
     def __call__(self, transformed_features: Floats) -> Floats:
         """``(samples,)`` log odds that a known input lies nearer."""
-        distances = nearest_distances(transformed_features - self.origin, self.projection, self.anchors)
-        return np.interp(distances, self.distances, self.logits)
+        return np.interp(self.distances_of(transformed_features), self.distances, self.logits)
+
+    def distances_of(self, transformed_features: Floats) -> Floats:
+        return nearest_distances(transformed_features - self.origin, self.projection, self.anchors)
 
 
 def anchors_at(points: Floats, allowances: Floats | float = 0.0) -> Head:

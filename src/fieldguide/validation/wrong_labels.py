@@ -15,7 +15,7 @@ FOLDS = 5
 # The judges learn from this many samples. Further ones are only judged.
 MOST_SAMPLES = 8192
 # A mistake is repeated if this many samples of one label look like one other class, and so unlike their label.
-REPEATS, UNLIKELY, DOUBTED = 4, 0.03, 0.3
+REPEATS, UNLIKELY, DOUBTED = 4, 0.04, 0.3
 
 
 @dataclass(frozen=True)
@@ -64,11 +64,11 @@ class LabelCheck:
 
         # A repeated mistake vouches for itself, but bends a class's mean least. So the means judge first, and again
         # without what they doubt. The thorough pass then goes without the labels that are wrong, or unlikely together.
-        is_trusted[:] = checked(is_thorough=False)[1] > DOUBTED
         first, chances = checked(is_thorough=False)
-        is_unlikely = chances < UNLIKELY
-        pairs = np.unique(targets * classes + first.suggested, return_inverse=True)[1]
-        is_repeated = is_unlikely & (np.bincount(pairs, is_unlikely)[pairs] >= REPEATS)
+        is_trusted[:] = chances > DOUBTED
+        second, chances = checked(is_thorough=False)
+        pairs = np.unique(targets * classes + second.suggested, return_inverse=True)[1]
+        is_repeated = (chances < UNLIKELY) & (np.bincount(pairs, chances < UNLIKELY)[pairs] >= REPEATS)
         is_trusted[:] = (first.wrong < 0.5) & ~is_repeated
         return checked(is_thorough=True)[0]
 

@@ -104,7 +104,7 @@ def _reliance_on_names(scorers: Scorers, statistics: SufficientStatistics) -> fl
     classes = np.flatnonzero(statistics.counts())
     features, targets = examples_of(statistics.reservoir, np.arange(len(statistics.reservoir)), classes, TRUST_SAMPLES)
     similarity, bias = scorers["similarity"][classes], scorers["similarity bias"][classes]
-    return reliance_of(trust_in_names(similarity, bias, features, targets))
+    return reliance_of(trust_in_names(similarity, bias, features, targets)[0])
 
 
 def _supervised_head(scorers: Scorers, statistics: SufficientStatistics, validation: SupervisedValidation) -> Head:

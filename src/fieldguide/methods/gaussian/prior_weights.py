@@ -12,12 +12,12 @@ from fieldguide.methods.gaussian.stacking import WeightPrior
 
 # For each scorer: the mean and the deviation of its weight.
 SUPERVISED = {
-    "logistic": (0.62, 0.4),
-    "names": (0.2, 0.4),
+    "logistic": (0.65, 0.4),
+    "names": (0.28, 0.4),
     "cosine": (0.08, 0.4),
-    "scarcity": (0.93, 0.4),
+    "scarcity": (0.92, 0.4),
     "fine": (0.01, 0.06),
-    "residual": (0.23, 0.2),
+    "residual": (0.15, 0.2),
 }
 
 # For each scorer: the mean of its weight on unseen classes and on seen ones, and the deviation of both.

@@ -69,8 +69,8 @@ def _centred(descriptions: Floats, centre: Floats) -> Floats:
     return np.nan_to_num(descriptions - centre).astype(np.float32)
 
 
-def trust_in_names(similarity: Scorer, bias: Scorer, features: Floats, targets: Integers) -> float:
-    """The multiple of the encoder's own scale that the examples show the names to deserve, from 0 to about 1.
+def trust_in_names(similarity: Scorer, bias: Scorer, features: Floats, targets: Integers) -> tuple[float, float]:
+    """The multiple of the encoder's own scale that the names deserve, from 0 to about 1, and the share of their bias.
 
     Names were not fitted to the examples, so every example is a fair test of them, even a class's only one.
     """
@@ -81,7 +81,8 @@ def trust_in_names(similarity: Scorer, bias: Scorer, features: Floats, targets: 
     for index, (trust, share) in enumerate(zip(trusts, shares, strict=True)):
         own = softmax(trust * (scores + share * bias.bias))[np.arange(samples), targets]
         log_posterior[index] += np.log((1 - LABEL_NOISE) * own + LABEL_NOISE / classes).sum(dtype=np.float64)
-    return float(softmax(log_posterior) @ trusts)
+    posterior = softmax(log_posterior)
+    return float(posterior @ trusts), float(posterior @ shares)
 
 
 def reliance_of(trust: float) -> float:

@@ -29,8 +29,10 @@ def supervised_scorers(
     scorers["scarcity"] = Scorer(None, (1 - seenness_of(counts)).astype(np.float32))
     directions, trust = None, 0.0
     if "similarity" in base:
-        trust = trust_in_names(base["similarity"], base["similarity bias"], features, targets)
-        scorers["names"], directions = base["similarity"] * (reliance_of(trust) * fading), base["similarity"].weight
+        similarity, bias = base["similarity"], base["similarity bias"]
+        trust, bias_share = trust_in_names(similarity, bias, features, targets)
+        directions = similarity.weight
+        scorers["names"] = Scorer(directions, similarity.bias + bias_share * bias.bias) * (reliance_of(trust) * fading)
     if with_logistic:
         scorers["logistic"] = fit_logistic(features, targets, len(counts), directions, round(min(trust, 1), 1))
     return scorers
