@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import Inputs
+from fieldguide.encoders import encode
 from fieldguide.encoders.cache import no_cache
 from fieldguide.prediction.predictions import Predictions
 from fieldguide.prediction.predictor import Predictor
@@ -63,7 +64,10 @@ class Answerer:
         return [_unreadable(row["reason"]) if row["reason"] else _answer(row) for row in rows]
 
     def _classified(self, inputs: Inputs) -> Predictions:
+        encoder = self.predictor.inputs.encoder
         with no_cache():
+            if encoder is not None and not inputs.are_encoded:  # without the look at their language, which is slow
+                inputs = encode(encoder, inputs, self.device)
             features = self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device)
         predictions = self.predictor.predictions(features, self.top_k)
         return predictions.with_thresholds(self.min_confidence, self.max_novelty)
