@@ -116,9 +116,9 @@ function showError(failure) {
 function show(answer) {
   const before = summary;
   summary = answer.summary;
+  view.update(answer); // first, since focusing it lays out the page, which is slow with a new list of classes
   if (JSON.stringify(summary) !== JSON.stringify(before)) showProgress(summary, place, actions);
   if (String(summary.classes) !== String(before.classes)) refreshSearch();
-  view.update(answer);
   if (["grid", "labelled"].includes(place.view) && !isClass(place.class)) step(() => open(place));
 }
 
