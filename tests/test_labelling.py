@@ -161,6 +161,13 @@ def test_a_repeated_mistake_is_found(count, learned):
     assert set(classifier.audit(X, y).rows[:count]) == set(range(count))
 
 
+def test_a_mistake_that_is_plain_in_some_rows_makes_a_doubtful_row_suspect(clear):
+    far = np.linalg.norm(clear.means[:24] - clear.means[0], axis=1).argmax()
+    X = np.vstack([World(noise=0.6).draw([0], 5)[0], 0.8 * clear.means[0] + 0.2 * clear.means[far]], dtype=np.float32)
+    alone, together = (clear.fit().audit(rows, [clear.names[far]] * len(rows)) for rows in (X[-1:], X))
+    assert (len(alone), len(together)) == (0, 6)
+
+
 def test_a_corrected_audit_goes_to_learn(cli, clear):
     clear.write()
     y, planted = spoiled(clear, clear.y)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, class_sums, softmax, unit_rows
+from fieldguide.base.arrays import Floats, Integers, class_sums, positions_in, softmax, unit_rows
 from fieldguide.statistics.linalg import nearest_neighbours
 from fieldguide.validation.judge import PRIOR_WEIGHTS, Shortlists
 
@@ -24,11 +24,15 @@ class Mistakes:
         lookalikes: ``(classes, lookalikes)``: its nearest classes.
         shares: ``(classes, lookalikes)``: how the mistakes among those are divided.
         commonness: ``(classes,)`` at most 1: a rare label is as rarely given by mistake.
+        repeated: The mistakes that have shown themselves several times, each as ``label * classes + true class``.
+        repeated_rates: The share of its true class that each has befallen.
     """
 
     lookalikes: Integers
     shares: Floats
     commonness: Floats
+    repeated: Integers
+    repeated_rates: Floats
 
     @classmethod
     def of(cls, features: Floats, targets: Integers, classes: int) -> "Mistakes":
@@ -38,16 +42,17 @@ class Mistakes:
         lookalikes, cosines = nearest_neighbours(directions, classes, min(LOOKALIKES, classes - 1))
         deviation = float((directions[:256] @ directions[-256:].T).std()) or 1
         shares = softmax(cosines / (LOOKALIKE_TEMPERATURE * deviation))
-        return cls(lookalikes, shares, np.minimum((counts + 1) / (np.median(counts) + 1), 1))
+        commonness = np.minimum((counts + 1) / (np.median(counts) + 1), 1)
+        return cls(lookalikes, shares, commonness, np.zeros(0, int), np.zeros(0))
 
     def chances(self, shortlists: Shortlists) -> Floats:
         """For each other candidate: the chance that a mistake about it gives the sample's label."""
         labels, others = shortlists.classes[:, :1], shortlists.classes[:, 1:]
         as_lookalike = (self.shares[others] * (self.lookalikes[others] == labels[..., None])).sum(-1)
         at_random = 1 / (len(self.lookalikes) - 1)
-        return np.asarray(
-            (LOOKALIKE_SHARE * as_lookalike + (1 - LOOKALIKE_SHARE) * at_random) * self.commonness[labels]
-        )
+        usual = (LOOKALIKE_SHARE * as_lookalike + (1 - LOOKALIKE_SHARE) * at_random) * self.commonness[labels]
+        repeated = positions_in(self.repeated, (labels * len(self.lookalikes) + others).ravel()).reshape(others.shape)
+        return np.asarray(np.maximum(usual, np.append(self.repeated_rates, 0)[repeated] / USUAL_RATE))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Find likely wrong labels, for a fit and for an audit alike. Each is judged by scorers that have not seen it."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -16,6 +16,8 @@ FOLDS = 5
 MOST_SAMPLES = 8192
 # A mistake is repeated if this many samples of one label look like one other class, and so unlike their label.
 REPEATS, UNLIKELY, DOUBTED = 4, 0.04, 0.3
+# Lookalikes' right labels are often unlikely too, so only mistakes this certain make others of their kind likelier.
+IMPOSSIBLE = 0.001
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,22 @@ class LabelCheck:
         first, chances = checked(is_thorough=False)
         is_trusted[:] = chances > DOUBTED
         second, chances = checked(is_thorough=False)
-        pairs = np.unique(targets * classes + second.suggested, return_inverse=True)[1]
-        is_repeated = (chances < UNLIKELY) & (np.bincount(pairs, chances < UNLIKELY)[pairs] >= REPEATS)
+        pairs = targets * classes + second.suggested
+        is_repeated = (chances < UNLIKELY) & np.isin(pairs, _repeated(pairs[chances < UNLIKELY])[0])
         is_trusted[:] = (first.wrong < 0.5) & ~is_repeated
+        certain, counts = _repeated(pairs[chances < IMPOSSIBLE])
+        rates = counts / (counts + np.bincount(targets, minlength=classes)[certain % classes])
+        mistakes = replace(mistakes, repeated=certain, repeated_rates=rates)
         return checked(is_thorough=True)[0]
 
     def further(self, features: Floats, targets: Integers) -> tuple[Floats, Integers]:
         """``wrong`` and ``suggested`` of samples that the judge has not learned from."""
         return self.noise.verdicts(self.judge.shortlists(features, targets))
+
+
+def _repeated(pairs: Integers) -> tuple[Integers, Integers]:
+    distinct, counts = np.unique(pairs, return_counts=True)
+    return distinct[counts >= REPEATS], counts[counts >= REPEATS]
 
 
 def _learned(targets: Integers, is_available: Booleans, is_trusted: Booleans) -> Booleans:
