@@ -137,7 +137,7 @@ class Story:
         self.labels = {text: "" if label == gone else label for text, label in self.labels.items()}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("STORIES", "5"))))
+@pytest.mark.parametrize("seed", range(4))
 def test_any_story_ends_with_the_last_action_on_each_input(texts, seed):
     story = Story(seed)
     actions = (

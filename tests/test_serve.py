@@ -93,7 +93,7 @@ def test_photos_are_uploaded_and_never_named(cli, server):
         assert running.request("/predict", wrong, content_type="multipart/form-data; boundary=cut")[0] == 400
 
     named = predictions(running, [str(paths[0]), str(paths[0].resolve()), paths[0].resolve().as_uri(), "missing.png"])
-    assert named == [UNREADABLE | {"reason": "the model takes uploaded photos, or lists of 3072 numbers"}] * 4
+    assert named == [UNREADABLE | {"reason": "the model takes uploaded photos, or lists of 768 numbers"}] * 4
     for body, status in ((form(*[b"x"] * (limits.REQUEST_INPUTS + 1)), 413), (b"--cut\r\nContent-", 400), (b"?", 400)):
         assert running.request("/predict", body, content_type="multipart/form-data; boundary=cut")[0] == status
 
