@@ -24,7 +24,7 @@ export function showProgress(summary, place, actions) {
     el("p.quiet.remark", {}, "Hard inputs come first, so this is lower than the accuracy."),
     el("p.links", {}, aside.map(link)),
   );
-  showClasses(summary.classes, place, actions);
+  requestAnimationFrame(() => setTimeout(showClasses, 0, summary.classes, place, actions)); // once the input is drawn
   const learning = byId("learning");
   learning.className = summary.isLearning ? "loading" : "";
   learning.textContent = summary.isLearning ? "The model is learning"
