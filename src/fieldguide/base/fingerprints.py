@@ -6,6 +6,7 @@ Model files store them, so their definitions must not change. A new hash of rows
 
 import hashlib
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -24,6 +25,14 @@ def of_digests(digests: Iterable[bytes]) -> Keys:
 
 def text_digest(text: str) -> bytes:
     return hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+
+
+def file_digest(path: Path) -> bytes:
+    digest = hashlib.sha256()  # `hashlib.file_digest` clears a large buffer for every file, however small
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.digest()
 
 
 def of_names(names: Iterable[object]) -> Keys:

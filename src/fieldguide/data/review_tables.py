@@ -1,6 +1,5 @@
 """What a review's labels file says beyond its inputs and labels: which content each row is, and about its classes."""
 
-import hashlib
 import os
 import re
 from dataclasses import replace
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.fingerprints import of_digests
+from fieldguide.base.fingerprints import file_digest, of_digests
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.names import Names, as_words
@@ -29,8 +28,7 @@ def fingerprint_in(cell: str) -> int | None:
 def file_fingerprint(path: Path) -> int | None:
     """As an image encoder gives it, or ``None`` if the file cannot be read."""
     try:
-        with path.open("rb") as file:
-            return int(of_digests([hashlib.file_digest(file, "sha256").digest()])[0])
+        return int(of_digests([file_digest(path)])[0])
     except OSError:
         return None
 

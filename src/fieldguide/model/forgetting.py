@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, positions_in, row_blocks, row_dots
+from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
@@ -67,7 +67,7 @@ def _without_samples(model: Model, batch: Batch, device: str) -> Model:
         raise InputError(
             f"The method {method.name} cannot forget exactly. Train again without those samples, or use gaussian."
         )
-    learned = model.index[positions_in(model.index.keys, batch.entries.keys)]
+    learned = model.index[model.index.find(batch.entries.keys)]
     model = replace(model, chosen=np.setdiff1d(model.chosen, learned.keys))
     return updated(model, device, retracted=replace(batch, entries=learned))
 

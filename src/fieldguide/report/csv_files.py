@@ -6,17 +6,10 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any, BinaryIO
 
-from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.tables.formulas import spreadsheet_safe
 from fieldguide.data.tables.table import cell_text
 
 NESTED = (list, dict)
-
-
-def write_csv(path: PathLike, columns: Mapping[str, Iterable[Any]]) -> None:
-    """Write named columns of equal length, atomically."""
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        write_columns(file, columns)
 
 
 def write_columns(file: BinaryIO, columns: Mapping[str, Iterable[Any]]) -> None:

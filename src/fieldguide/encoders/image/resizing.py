@@ -10,6 +10,7 @@ from PIL import ExifTags, Image
 
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import file_digest
 from fieldguide.data.encoder_spec import ImagePreprocessing
 from fieldguide.encoders.image.decoding import limit_pixels, opened
 
@@ -17,11 +18,7 @@ from fieldguide.encoders.image.decoding import limit_pixels, opened
 def content_digest(image: Any) -> bytes:
     """The SHA-256 of a file or its bytes, or of an image in memory."""
     if isinstance(image, Path):
-        digest = hashlib.sha256()  # `file_digest` clears a large buffer for every file, however small
-        with open(image, "rb", buffering=0) as file:
-            while block := file.read(2**16):
-                digest.update(block)
-        return digest.digest()
+        return file_digest(image)
     if isinstance(image, bytes | bytearray):
         return hashlib.sha256(image).digest()
     if isinstance(image, np.ndarray):

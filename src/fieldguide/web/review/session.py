@@ -92,7 +92,8 @@ class Session:
                 if old.label:  # a class that went with its last label comes back with it
                     current = current_label(self.snapshot.classifier.model_, old.label)
                     is_gone = current is None or old.label in self._dropped_classes
-                    old = replace(old, status=NEW_CLASS if is_gone else old.status.replace(NEW_CLASS, CORRECTED))
+                    status = CORRECTED if old.status == NEW_CLASS else old.status
+                    old = replace(old, status=NEW_CLASS if is_gone else status)
                 changes[row] = self._resolved(old) or Decision(status=UNDONE)
             self._record(changes)
             self._changed(1)
@@ -220,9 +221,9 @@ class Session:
     def _resolved(self, decision: Decision) -> Decision | None:
         """With the class as it is called now; ``None`` if there is no such class, and the person has not made it."""
         model, label = self.snapshot.classifier.model_, decision.label
-        names = Names([*self.snapshot.labels, *self.new_classes()])
         if not label:
             return decision
+        names = Names([*self.snapshot.labels, *self.new_classes()])
         if (position := names.find(label)) is not None:
             status = CORRECTED if decision.status == NEW_CLASS else decision.status
             is_new = position >= len(self.snapshot.labels)
