@@ -4,6 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from fieldguide.base import limits
+from fieldguide.data.markup import without_markup
+
 SURVEYED_TEXTS, SURVEYED_CHARACTERS, LEAST_CHARACTERS = 200, 300, 40
 LEAST_SHARE = 0.4
 # A text with one of these is taken for English, which spares most runs the half second that the library takes to load.
@@ -12,7 +15,8 @@ ENGLISH = re.compile(r"\b(the|and|my|you|your|with|have|this|that|what|how|not|p
 
 def other_language(texts: Sequence[Any]) -> str | None:
     """The code, such as ``"de"``, of the language that a good share of the texts is in, unless that is English."""
-    surveyed = [text for text in texts[:: 1 + len(texts) // SURVEYED_TEXTS] if isinstance(text, str)]
+    some = texts[:: 1 + len(texts) // SURVEYED_TEXTS]
+    surveyed = [without_markup(text[: limits.TEXT_CHARACTERS]) for text in some if isinstance(text, str)]
     doubtful = [start for text in surveyed if not ENGLISH.search(start := text[:SURVEYED_CHARACTERS].lower())]
     if len(doubtful) < LEAST_SHARE * len(surveyed) or len(joined := " ".join(doubtful)) < LEAST_CHARACTERS:
         return None

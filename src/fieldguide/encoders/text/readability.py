@@ -8,6 +8,7 @@ from typing import Any
 
 from fieldguide.base import limits
 from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.markup import without_markup
 from fieldguide.data.names import is_blank
 from fieldguide.encoders.cache import remembered
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
@@ -30,7 +31,9 @@ def unreadable_texts(spec: EncoderSpec | None, texts: Sequence[Any]) -> dict[int
             reasons[row] = f"of type {type(text).__name__}, not a text"
         elif len(text) > limits.TEXT_CHARACTERS:
             reasons[row] = f"{len(text):,} characters; the limit is {limits.TEXT_CHARACTERS:,}"
-        elif spec and needs_other_script(text) and (script := _lacking_script(text, _scripts_of(spec))):
+        elif not (shown := without_markup(text)):
+            reasons[row] = "the HTML has no visible text"
+        elif spec and _is_not_latin(shown) and (script := _lacking_script(shown, _scripts_of(spec))):
             reasons[row] = f"{spec.id} cannot read {script} script; train with a multilingual encoder"
             reasons[row] += "" if spec.id == MULTILINGUAL_ENCODER else f" such as {MULTILINGUAL_ENCODER}"
     return reasons
@@ -38,7 +41,12 @@ def unreadable_texts(spec: EncoderSpec | None, texts: Sequence[Any]) -> dict[int
 
 def needs_other_script(text: Any) -> bool:
     """Whether most of a text is in other letters than Latin ones."""
-    return isinstance(text, str) and not text.isascii() and _lacking_script(text, ["Latin"]) is not None
+    return isinstance(text, str) and _is_not_latin(without_markup(text[: limits.TEXT_CHARACTERS]))
+
+
+def _is_not_latin(text: str) -> bool:
+    """Emoji are no letters, so their English names cannot outweigh the words around them."""
+    return not text.isascii() and _lacking_script(text, ["Latin"]) is not None
 
 
 def _lacking_script(text: str, readable: Iterable[str]) -> str | None:
