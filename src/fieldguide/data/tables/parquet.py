@@ -1,5 +1,7 @@
 """A Parquet file's columns."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +29,8 @@ def read_parquet(path: Path) -> Table:
             values = _columns(path, file, min(BATCH_ROWS, 1 + rows * BATCH_BYTES // (stored or 1)))
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
+    for at, names in _class_names(schema).items():
+        values[at] = [names.get(number, number) for number in values[at]]
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     # A range is stored as its bounds alone.
     ranges = [
@@ -36,6 +40,17 @@ def read_parquet(path: Path) -> Table:
     ]
     columns = sorted(zip(schema.names, values, strict=True), key=lambda pair: pair[0] not in index)
     return Table.from_columns(str(path), ranges + columns)
+
+
+def _class_names(schema: Any) -> dict[int, dict[int, str | None]]:
+    """For each column of Hugging Face's class numbers, what they stand for. Its -1 is "no label"."""
+    found: dict[int, dict[int, str | None]] = {}
+    with suppress(AttributeError, KeyError, TypeError, ValueError):  # there is no such metadata
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        for at, column in enumerate(schema):
+            if types.is_integer(column.type) and features.get(column.name, {}).get("_type") == "ClassLabel":
+                found[at] = {-1: None, **dict(enumerate(features[column.name]["names"]))}
+    return found
 
 
 def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:

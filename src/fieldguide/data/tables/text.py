@@ -1,4 +1,4 @@
-"""Text files: lists with one item a line, delimited tables and JSON Lines."""
+"""Text files: lists with one item a line, delimited tables, JSON and JSON Lines."""
 
 import csv
 import json
@@ -51,19 +51,40 @@ def read_list(path: Path) -> Table:
     return replace(table, lines=table.lines + filled[0])
 
 
+def read_json(path: Path) -> Table:
+    """An array of objects or of texts. Many programs also give JSON Lines this extension."""
+    try:
+        items = json.loads("".join(text_lines(path)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        if str(error).startswith("Extra data"):
+            return read_json_lines(path)
+        raise InputError(f"{path} is not valid JSON ({error}). Write an array of objects.") from None
+    if not isinstance(items, list):
+        raise InputError(f"{path} is not a JSON array. Write an array with one object for each row.")
+    return _table_of_records(path, enumerate(({"text": i} if isinstance(i, str) else i for i in items), start=1))
+
+
 def read_json_lines(path: Path) -> Table:
+    def parsed(line: str) -> Any:
+        try:
+            return json.loads(line)
+        except (ValueError, RecursionError):
+            return None
+
+    lines = enumerate(text_lines(path), start=1)
+    return _table_of_records(path, ((number, parsed(line)) for number, line in lines if line.strip()))
+
+
+def _table_of_records(path: Path, numbered: Iterable[tuple[int, Any]]) -> Table:
     records: list[dict[str, Any]] = []
     numbers, faults = [], {}
-    for number, line in enumerate(text_lines(path), start=1):
-        if line.strip():
-            numbers.append(number)
-            try:
-                records.append(dict(json.loads(line).items()))
-            except (ValueError, AttributeError, RecursionError):
-                faults[len(records)] = "not a JSON object; write one object a line"
-                records.append({})
+    for number, record in numbered:
+        if not isinstance(record, dict):
+            faults[len(records)], record = "not a JSON object; write one for each row", {}
+        numbers.append(number)
+        records.append(record)
     if not (names := dict.fromkeys(chain.from_iterable(records))):
-        raise InputError(f"{path} holds no JSON object. Write one object a line.")
+        raise InputError(f"{path} holds no JSON object. Write one for each row: a line each, or an array in a .json.")
     limit_cells(str(path), len(names) * len(records))
     table = Table.from_columns(str(path), ((name, [record.get(name) for record in records]) for name in names))
     return replace(table, lines=np.array(numbers), faults=faults)
