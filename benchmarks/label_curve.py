@@ -21,7 +21,7 @@ from fieldguide.metrics import expected_calibration_error
 # One example of each class looks like a regression problem to scikit-learn.
 warnings.filterwarnings("ignore", "The number of unique classes")
 # Repeated texts get different labels when labels are drawn at random.
-warnings.filterwarnings("ignore", ".*appear again later")
+warnings.filterwarnings("ignore", ".*appear again")
 
 ENCODERS = {"banking77": MINILM, "hwu64": MINILM, "birds50": SIGLIP, "grocery": SIGLIP}
 DRAWS = 10

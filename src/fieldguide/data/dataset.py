@@ -26,6 +26,7 @@ class Dataset:
         names: What to call each sample in output: its path, its text or its row number.
         table: The table they came from, if any.
         used_columns: The table's columns that became the inputs.
+        label_columns: Those that gave the labels.
         unlabelled: Where the rows were that have been left out for want of a label.
     """
 
@@ -36,6 +37,7 @@ class Dataset:
     table: Table | None = None
     used_columns: Sequence[int] = ()
     unlabelled: Sequence[str] = ()
+    label_columns: Sequence[int] = ()
 
     def __getitem__(self, rows: Integers) -> "Dataset":
         def picked(values: Any) -> Any:
@@ -58,6 +60,23 @@ class Dataset:
         """The table's column names, if there is a table."""
         return [] if self.table is None else self.table.header
 
+    @property
+    def are_files(self) -> bool:
+        """Whether every sample is named by its file's path."""
+        return len(self.names) > 0 and all(isinstance(name, Path) for name in self.names)
+
+    @property
+    def is_labels_file(self) -> bool:
+        """Whether a review wrote it. Its rows are then actions in order, not votes."""
+        return "decided_at" in self.header
+
+    @property
+    def kept_columns(self) -> list[int]:
+        """The table's columns that results carry along: all but features, and one that the names repeat."""
+        is_repeated = len(self.used_columns) == 1 and not any(isinstance(name, Path) for name in self.names)
+        left_out = set(self.used_columns if self.inputs.are_encoded or is_repeated else ())
+        return [at for at in range(len(self.header)) if at not in left_out]
+
     def place(self, row: int) -> str:
         """Say where a sample came from, for a message.
 
@@ -69,7 +88,8 @@ class Dataset:
         """
         name = self.names[row]
         if self.table is not None:
-            return self.table.place(row) + (f", {name}" if isinstance(name, str) and is_image_name(name) else "")
+            is_file = isinstance(name, Path) or (isinstance(name, str) and is_image_name(name))
+            return self.table.place(row) + (f", {name}" if is_file else "")
         if isinstance(name, Path):
             return str(name)
         if not self.inputs.source:

@@ -30,8 +30,10 @@ class Batch:
         return cls(np.zeros((0, model.predictor.inputs.feature_size), np.float32), rows, model.index[rows])
 
     @classmethod
-    def of(cls, model: Model, inputs: Inputs, table_rows: Integers, groups: Any = None) -> "Batch":
-        """All the readable encoded inputs, of which each counts once, under its last label."""
+    def of(
+        cls, model: Model, inputs: Inputs, table_rows: Integers, groups: Any = None, last_wins: bool = False
+    ) -> "Batch":
+        """All the readable encoded inputs, of which each counts once: under its commonest label, or its last."""
         keys = inputs.fingerprints(model.index.row_hash)
         group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
         if groups is not None:
@@ -39,10 +41,11 @@ class Batch:
             group_folds = lasting_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
         entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
         given = cls(inputs.items, np.arange(len(inputs)), entries)[inputs.readable_rows]
-        latest = given[given.entries.latest()]
-        if len(latest) < len(given):
-            _warn_of_overruled_labels(given, latest.entries, inputs.prefix)
-        return latest
+        once = given[given.entries.latest()]
+        if len(once) < len(given):
+            once = once if last_wins else given[_last_of_majority(given.entries)]
+            _warn_of_overruled_labels(given, once.entries, inputs.prefix, last_wins)
+        return once
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -58,11 +61,21 @@ class Batch:
         return Samples(self.source, transform, self.rows, targets, entries.keys, folds, grouped)
 
 
-def _warn_of_overruled_labels(given: Batch, latest: SampleIndex, prefix: str) -> None:
-    overruled = given.rows[latest.table_rows[latest.find(given.entries.keys)] != given.entries.table_rows]
+def _last_of_majority(entries: SampleIndex) -> Integers:
+    """For each input, the position of the last entry among those with its commonest labels, in rising order."""
+    _, inputs = np.unique(entries.keys, return_inverse=True)
+    pairs = inputs * (int(entries.table_rows.max()) + 1) + entries.table_rows
+    _, pair_of_entry, votes = np.unique(pairs, return_inverse=True, return_counts=True)
+    by_votes = np.argsort(votes[pair_of_entry], kind="stable")
+    return np.sort(by_votes[entries[by_votes].latest()])
+
+
+def _warn_of_overruled_labels(given: Batch, used: SampleIndex, prefix: str, last_wins: bool) -> None:
+    overruled = given.rows[used.table_rows[used.find(given.entries.keys)] != given.entries.table_rows]
     if len(overruled):
+        rule = "comes later" if last_wins else "has the majority or, on a tie, comes last"
         warn(
-            f"{prefix}{len(overruled)} of the samples appear again later under another label, which is the one used: "
+            f"{prefix}{len(overruled)} of the samples appear again under another label, which is used since it {rule}: "
             f"samples {listing(overruled.tolist())} (counting from 0).",
             stacklevel=3,
         )

@@ -45,14 +45,14 @@ class Changes:
 def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
     """Learn the samples that are new or have a new label."""
     inputs = encoded_samples(model, data, device)
-    batch, index = Batch.of(model, inputs, table_rows, data.groups), model.index
+    batch, index = Batch.of(model, inputs, table_rows, data.groups, data.is_labels_file), model.index
     positions = index.find(batch.entries.keys)
     new = positions < 0
     moved = ~new
     moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
     added = batch[new | moved]
     changes = changes_of(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
-    if model.actions is None and "decided_at" in data.header:  # a labels file, which a review may bring again
+    if model.actions is None and data.is_labels_file:  # which a review may bring again
         model = replace(model, actions=ActionLog(now()))
     model = model.with_command(batch.entries.keys)
     if len(index) and not added:
