@@ -140,4 +140,5 @@ def test_folders_may_be_nested_and_hold_litter(picture, tmp_path):
     for name in (".DS_Store", "a/Thumbs.db", "a/._y.png", "readme.txt"):
         (tmp_path / name).write_text("litter")
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    assert read_dataset(tmp_path).labels == ["a", "b"]
+    with pytest.warns(UserWarning, match="left out 1 file"):
+        assert read_dataset(tmp_path).labels == ["a", "b"]

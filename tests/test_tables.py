@@ -223,10 +223,9 @@ def test_parquet_shards_with_a_column_of_embeddings(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("text,kind\nhello,aa\n", "--label-column"),
-        ("title,body,label\nhello,there,a\n", "--input-column"),
+        ("text,kind\nhello,aa\n", r"Columns\(label="),
+        ("title,body,label\nhello,there,a\n", r"Columns\(input="),
         ("text,label\nhello,\nthere,\n", "Every label is blank"),
-        ("comment,stars,label\nit was a fine day,1,a\nI did not like it,2,b\n", "--input-column"),
         ("file,red,blue\na.jpg,1,0\nb.jpg,1,1\n", "row 3: 'red', 'blue' are several labels"),
     ],
 )

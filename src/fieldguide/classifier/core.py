@@ -14,7 +14,7 @@ from fieldguide.base.arrays import Array, Floats, Integers
 from fieldguide.base.devices import check_device_name
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
-from fieldguide.data.class_arguments import as_class_table
+from fieldguide.data.class_arguments import as_class_table, classes_of_labels
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.encoder_spec import Kind
@@ -74,7 +74,7 @@ class Classifier:
 
         Args:
             X: The samples. With an encoder that also reads the descriptions, there may be none.
-            y: ``(samples,)`` labels. A repeated sample counts once, under its last label.
+            y: ``(samples,)`` labels. A repeated sample counts once, under its commonest label, or on a tie the last.
             groups: ``(samples,)``. Samples of one group stay on one side of every internal split.
 
         Returns:
@@ -419,7 +419,7 @@ class Classifier:
             labels = label_list(data.labels, len(data.inputs))
             labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
             labels += [] if more_labels is None else list(more_labels)
-            return as_class_table(dict.fromkeys(map(as_label, dict.fromkeys(labels))))
+            return classes_of_labels(labels, data.inputs.prefix)
         table, y = with_reviewed_classes(as_class_table(self.classes, data_header=data.header), data), data.labels
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
             return table.with_integer_labels()

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 from fieldguide import __version__
 from fieldguide.cli.output import note
 
-DATA = "a folder with a sub-folder of images for each class, a table, or an .npz with features and labels"
-INPUT = "an image, a folder of images, a table, a .txt with one input a line, an .npz or an .npy"
+DATA = "a folder with a sub-folder of images or documents for each class, a table, or an .npz with labels"
+INPUT = "an image or document, a folder of them, a table, a .txt with one input a line, an .npz or an .npy"
 SHEET = "a table: the class name, then attribute columns, a description column, or nothing; or a .txt of names"
 METHODS = "gaussian (the default), classnorm, carnet, eszsl, similarity, or your own as module:Class"
 
@@ -67,10 +67,13 @@ def _add_training(commands: Any) -> None:
     train = _command(commands, "train", "train", "train a model")
     train.value("data", "DATA", f"{DATA}; left out, the model starts from the classes' words alone", nargs="?")
     train.add_argument(
-        "--inputs", choices=["photos", "texts"], help="what the model will be given, if there is no DATA"
+        "--inputs",
+        dest="kind",
+        choices=["photos", "texts"],
+        help="what the model will be given, if DATA does not show it",
     )
     train.value("--unlabelled", "INPUT", "also adapt to these, as `adapt` does", dest="pool", nargs="+", default=[])
-    train.value("--classes", "SHEET", SHEET, required=True)
+    train.value("--classes", "SHEET", f"{SHEET}; left out, the classes are the labels in DATA")
     train.output("MODEL", "the model file to write", required=True)
     train.flag("--force", "overwrite an updated model, or a file that is neither a model nor an input")
     train.value("--seed", "N", type=int, default=0)
@@ -87,7 +90,7 @@ def _add_training(commands: Any) -> None:
     _ray(train)
 
     embed = _command(commands, "embed", "embed", "write the features of images or texts to an .npz")
-    embed.value("data", "DATA", "a folder of images, or a table of texts or image paths")
+    embed.value("data", "DATA", "a folder of images or documents, or a table of texts or paths")
     embed.output("OUT.npz", required=True)
     _encoder(embed)
     _columns(embed)
@@ -105,7 +108,7 @@ def _add_using(commands: Any) -> None:
     predict.value("--only", "CLASS", "choose among these; may be repeated", action="append", default=[])
     _min_confidence(predict)
     _max_novelty(predict)
-    predict.value("--sort-into", "DIR", "copy the photos into a folder for each label and status")
+    predict.value("--sort-into", "DIR", "copy the photos or documents into a folder for each label and status")
     predict.flag("--explain", "say what favours each label over the runner-up")
     predict.output(
         "OUT.csv",
@@ -142,7 +145,7 @@ def _add_using(commands: Any) -> None:
 
 def _add_labelling(commands: Any) -> None:
     review = _command(commands, "review", "web", "label in a browser while the model learns", model=True, reports=False)
-    review.value("inputs", "INPUT", "a folder of photos, or a table or .txt of texts", nargs="+")
+    review.value("inputs", "INPUT", "a folder of photos or documents, or a table or .txt of texts", nargs="+")
     review.value("--labels", "FILE.csv", "where decisions are kept (default: NAME.labels.csv)")
     review.value("--port", "N", "by default, a free one", type=int, default=0)
     _columns(review, labelled=False)
@@ -307,7 +310,7 @@ def _unseen_share(parser: Parser) -> None:
 
 def _columns(parser: Parser, labelled: bool = True) -> None:
     group = parser.add_argument_group("columns of a table, where they are not plain")
-    group.add_argument("--input-column", metavar="NAME", help="the texts or image paths")
+    group.add_argument("--input-column", action="append", metavar="NAME", help="the texts or paths; may be repeated")
     group.add_argument(
         "--ignore-column", action="append", default=[], metavar="NAME", help="leave out; may be repeated"
     )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import fieldguide
 from fieldguide.base.errors import listing
-from fieldguide.cli.options import check_ignored, check_output
+from fieldguide.cli.options import check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
@@ -31,7 +31,6 @@ def evaluate(arguments: Namespace) -> None:
         outputs.REPORT.check(arguments.report)
     predictor = Predictor.load(arguments.model)
     data = labelled_data(arguments, predictor.labels, predictor.inputs, split="test")
-    check_ignored(arguments.ignore_column, data.header)
     result = fieldguide.evaluate(arguments.model, data, unseen_share=arguments.unseen_share, device=arguments.device)
     if arguments.report:
         fieldguide.write_report(

@@ -10,7 +10,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import load_as
-from fieldguide.cli.options import check_ignored, check_output
+from fieldguide.cli.options import check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data, pool_of
 from fieldguide.data import Dataset
@@ -41,7 +41,6 @@ def audit(arguments: Namespace) -> None:
     classifier = load_as(Classifier, arguments.model, arguments.device)
     expected = classifier.predictor_.inputs
     data = labelled_data(arguments, classifier.classes_.tolist(), expected)
-    check_ignored(arguments.ignore_column, data.header)
     features = expected.features_of(data.inputs, arguments.device)
     result = classifier.audit(replace(data, inputs=features))
     likely = int((result.probability > 0.5).sum())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.base.files import check_writable
+from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import is_image_name
 from fieldguide.data.names import folded
 from fieldguide.data.sample_tables import Columns
@@ -18,19 +19,24 @@ from fieldguide.prediction.predictor import Predictor
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster
 
-# Shards, and an encoder's files.
-READ_FROM_FOLDERS = (".parquet", ".json", ".txt", ".model", ".safetensors")
+# Shards, an encoder's files, and documents.
+READ_FROM_FOLDERS = (".parquet", ".json", ".txt", ".model", ".safetensors", ".md", ".html", ".htm", ".eml")
+INPUT_KINDS: dict[str, Kind] = {"photos": "images", "texts": "texts"}
+
+
+class ColumnOptions(Columns):
+    OPTION = "--{}-column"
 
 
 def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Columns:
     """Which columns of a data table to read. --ignore-column may be meant for the class sheet instead."""
-    return Columns(
+    return ColumnOptions(
         arguments.label_column,
         arguments.input_column,
         arguments.group_column,
         arguments.ignore_column,
         expected.feature_names if expected else None,
-        expected.kind if expected else None,
+        expected.kind if expected else INPUT_KINDS.get(getattr(arguments, "kind", "")),
     )
 
 

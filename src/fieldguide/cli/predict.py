@@ -10,7 +10,7 @@ import fieldguide
 from fieldguide.base.errors import InputError, naming
 from fieldguide.cli.options import check_ignored, check_output, cluster_of, columns_of
 from fieldguide.cli.output import note, print_json_list, printable, report, say_all
-from fieldguide.cli.reading import unlabelled_data
+from fieldguide.cli.reading import note_columns, unlabelled_data
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
@@ -79,6 +79,8 @@ def _results(
     if arguments.text:
         datasets.append(Dataset(Inputs("texts", arguments.text, "--text"), None, None, arguments.text))
     for data in datasets:
+        if arguments.sort_into and data.inputs.kind == "texts":
+            _files_of(data)  # a table of texts is refused before it is encoded
         if classifier is None:
             yield Result([data], predictor.classify(data, **options))
         else:
@@ -91,6 +93,8 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
     datasets = [data for result in results for data in result.parts]
     predictions = joined([result.predictions for result in results])
     check_ignored(arguments.ignore_column, *(data.header for data in datasets))
+    for result in results:
+        note_columns(result.parts[0])
     if unreadable := unreadable_places(datasets, predictions.unreadable):
         if len(unreadable) == len(predictions):
             raise InputError(unreadable_sentence(unreadable, len(predictions)))
@@ -120,8 +124,8 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
 
 def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
     folder = Path(arguments.sort_into)
-    if predictor.inputs.kind != "images":
-        raise InputError(f"--sort-into copies photos, but the model takes {predictor.inputs.kind}. Use -o instead.")
+    if predictor.inputs.kind == "features":
+        raise InputError("--sort-into copies photos or documents, but the model takes features. Use -o instead.")
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give --sort-into a folder.")
     if any(folder.resolve().is_relative_to(Path(path).resolve()) for path in arguments.inputs):
@@ -129,13 +133,18 @@ def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
 
 
 def _sort(folder: str, parts: list[Dataset], predictions: Predictions) -> None:
-    items = [item for part in parts for item in part.inputs.items] if parts[0].inputs.kind == "images" else []
-    if len(predictions.unreadable) == len(predictions) and not items:
+    if len(predictions.unreadable) == len(predictions) and parts[0].inputs.are_encoded:
         return
-    if len(items) != len(predictions) or any(isinstance(item, bytes) for item in items):
-        raise InputError(f"{parts[0].inputs.source} holds no photo files to copy. Use -o instead of --sort-into.")
-    copied = fieldguide.sort_into(folder, items, predictions)
-    note(f"Copied {copied:,} photos into {folder}.")
+    files = [file for part in parts for file in _files_of(part)]
+    copied = fieldguide.sort_into(folder, files, predictions)
+    note(f"Copied {copied:,} {'photos' if parts[0].inputs.kind == 'images' else 'documents'} into {folder}.")
+
+
+def _files_of(data: Dataset) -> list[Any]:
+    files = [file or None for file in (data.inputs.items if data.inputs.kind == "images" else data.names)]
+    if data.inputs.are_encoded or not files or not all(file is None or isinstance(file, Path) for file in files):
+        raise InputError(f"{data.inputs.source} holds no files to copy. Use -o instead of --sort-into.")
+    return files
 
 
 def _explanations(results: list[Result], predictions: Predictions, as_text: bool) -> Iterator[Any]:

@@ -12,62 +12,77 @@ import numpy as np
 
 from fieldguide.base.arrays import joined_entries
 from fieldguide.base.errors import InputError, listing
-from fieldguide.cli.options import columns_of
+from fieldguide.cli.options import check_ignored, columns_of
 from fieldguide.cli.output import note
 from fieldguide.data import Dataset, read_dataset
 from fieldguide.data.folders import Split
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label
 from fieldguide.data.sample_tables import Columns
+from fieldguide.data.tables.files import is_list_file
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.report.predictions import input_names
 
 
-def labelled_data(
-    arguments: Namespace, classes: Sequence[Label], expected: InputFormat | None = None, split: Split = "train"
+def read_data(
+    path: str, columns: Columns, labelled: bool | None, split: Split = "train", other_headers: Sequence[str] = ()
 ) -> Dataset:
-    """``DATA``, whose labels should be among these classes."""
-    data = read_dataset(arguments.data, replace(columns_of(arguments, expected), classes=classes), split=split)
-    note_part(data, arguments.data)
+    """``DATA``, with notes on how it was read. ``other_headers`` are those of the command's other tables."""
+    data = read_dataset(path, columns, labelled=labelled, split=split)
+    check_ignored(columns.ignore, other_headers, data.header)
+    if Path(data.inputs.source) != Path(path):
+        note(f"{path} has separate parts for training and testing. Read {data.inputs.source}.")
+    note_columns(data)
     return data
 
 
-def note_part(data: Dataset, path: str) -> None:
-    """Say so if only the training or the test part of a folder was read."""
-    if Path(data.inputs.source) != Path(path):
-        note(f"{path} has separate parts for training and testing. Read {data.inputs.source}.")
+def labelled_data(
+    arguments: Namespace,
+    classes: Sequence[Label],
+    expected: InputFormat,
+    split: Split = "train",
+    other_headers: Sequence[str] = (),
+) -> Dataset:
+    """``DATA``, whose labels should be among these classes."""
+    columns = replace(columns_of(arguments, expected), classes=classes)
+    return read_data(arguments.data, columns, True, split, other_headers)
 
 
 def note_columns(data: Dataset) -> None:
-    """Say which of a table's columns became the inputs."""
-    if data.table is not None:
-        used = [data.header[at] for at in data.used_columns]
-        others = [header for header in data.header if header not in {*used}]
-        note(
-            f"{data.table.source}: {data.inputs.kind} from {listing(used, 4)}; not inputs: {listing(others) or 'none'}"
-        )
+    """Say which of a table's columns became the inputs and the labels."""
+    if data.table is None or is_list_file(Path(data.table.source)):
+        return
+    others = sorted(set(range(len(data.header))) - {*data.used_columns, *data.label_columns})
+    roles = {f"{data.inputs.kind} from": data.used_columns, "labels from": data.label_columns, "not inputs:": others}
+    said = [f"{role} {listing(data.header[at] for at in columns)}" for role, columns in roles.items() if columns]
+    note(f"{data.table.source}: {'; '.join(said)}")
 
 
 def unlabelled_data(arguments: Namespace, expected: InputFormat) -> Iterator[Dataset]:
-    """Every ``INPUT``, in order. Neighbouring images become one data set, so that they are encoded in batches."""
+    """Every ``INPUT``, in order. Neighbouring files become one data set, so that they are encoded in batches."""
     columns, is_alone = columns_of(arguments, expected), len(arguments.inputs) == 1
     datasets = (_one_input(path, columns, expected, is_alone) for path in arguments.inputs)
-    for are_images, group in groupby(datasets, lambda data: data.inputs.kind == "images" and data.table is None):
-        if are_images:
-            paths = [path for data in group for path in data.inputs.items]
-            yield Dataset(
-                Inputs("images", paths, "" if expected.kind == "images" else str(paths[0])), None, None, paths
-            )
+    for kind, group in groupby(datasets, lambda data: data.inputs.kind if data.table is None else None):
+        if kind in ("images", "texts"):
+            parts = list(group)
+            yield _joined(parts, "" if expected.kind == kind else parts[0].inputs.source, expected)
         else:
             yield from group
 
 
-def pool_of(arguments: Namespace, paths: Sequence[str], expected: InputFormat | None) -> Dataset:
+def pool_of(
+    arguments: Namespace, paths: Sequence[str], expected: InputFormat | None, other_headers: Sequence[str] = ()
+) -> Dataset:
     """The inputs at all these paths as one data set, without their labels."""
     columns = replace(columns_of(arguments, expected), label=None, group=None)
     parts = [read_dataset(path, columns, labelled=False) for path in paths]
-    if len(parts) == 1:
-        return parts[0]
+    check_ignored(columns.ignore, other_headers, *(part.header for part in parts))
+    for part in parts:
+        note_columns(part)
+    return parts[0] if len(parts) == 1 else _joined(parts, " and ".join(paths), expected)
+
+
+def _joined(parts: list[Dataset], source: str, expected: InputFormat | None) -> Dataset:
     first = parts[0].inputs
     if other := next((part.inputs for part in parts if part.inputs.kind != first.kind), None):
         raise InputError(f"{first.source} holds {first.kind}, but {other.source} holds {other.kind}. Give one kind.")
@@ -80,7 +95,7 @@ def pool_of(arguments: Namespace, paths: Sequence[str], expected: InputFormat | 
         items = [item for part in parts for item in part.inputs.items]
     unreadable = joined_entries([part.inputs.unreadable for part in parts], [len(part.inputs) for part in parts])
     names = [name for part in parts for name in (input_names([part], True) if first.are_encoded else part.names)]
-    return Dataset(replace(first, items=items, source=" and ".join(paths), unreadable=unreadable), None, None, names)
+    return Dataset(replace(first, items=items, source=source, unreadable=unreadable), None, None, names)
 
 
 def _one_input(path: str, columns: Columns, expected: InputFormat, is_alone: bool) -> Dataset:

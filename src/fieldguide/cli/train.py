@@ -10,23 +10,28 @@ from fieldguide.classifier.core import Classifier
 from fieldguide.cli.methods import method_of
 from fieldguide.cli.options import check_ignored, check_model_output, cluster_of, columns_of
 from fieldguide.cli.output import note, report
-from fieldguide.cli.reading import labelled_data, note_columns, pool_of
+from fieldguide.cli.reading import note_columns, pool_of, read_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
-from fieldguide.data.sheets import names_in_sheet
+from fieldguide.data.sheets import sheet_outline
 from fieldguide.encoders import for_inputs
 
 
 def train(arguments: Namespace) -> None:
     check_model_output(arguments)
-    if arguments.data is None and arguments.encoder is None and arguments.inputs is None and not arguments.pool:
+    if arguments.data is None and arguments.classes is None:
+        raise InputError("There are no classes. Give DATA with labels, or name the classes with --classes.")
+    if arguments.data is None and arguments.encoder is None and arguments.kind is None and not arguments.pool:
         raise InputError(
             "Are the inputs photos or texts? Add --inputs photos or --inputs texts, or give DATA to learn from."
         )
-    method, names = method_of(arguments), names_in_sheet(arguments.classes, arguments.ignore_column)
-    data = labelled_data(arguments, names) if arguments.data and arguments.ray is None else None
-    classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
-    headers = [column.header for column in classes.columns]
+    method, (headers, names) = method_of(arguments), sheet_outline(arguments.classes, arguments.ignore_column)
+    columns = replace(columns_of(arguments), classes=names)
+    data = classes = None
+    if arguments.data and arguments.ray is None:
+        data = read_data(arguments.data, columns, True, other_headers=headers)
+    if arguments.classes is not None:
+        classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
     classifier = Classifier(
         classes,
         method,
@@ -35,32 +40,33 @@ def train(arguments: Namespace) -> None:
         arguments.device,
         arguments.seed,
         arguments.class_prior,
-        arguments.inputs,
+        arguments.kind,
     )
     pool = None
-    if arguments.pool and arguments.data is None:  # then the pool shows what the inputs are, and which encoder suits
-        pool = pool_of(arguments, arguments.pool, None)
+    if classes and arguments.pool and arguments.data is None:  # then the pool shows which encoder suits
+        pool = pool_of(arguments, arguments.pool, None, headers)
         spec, kind = for_inputs(pool.inputs, arguments.encoder, arguments.device, classes.descriptions)
         if spec is not None:
-            classifier.encoder, classifier.inputs = spec.id, arguments.inputs or kind
+            classifier.encoder, classifier.inputs = spec.id, arguments.kind or kind
+    elif arguments.data is None:
+        check_ignored(arguments.ignore_column, headers)
     with cluster_of(arguments) as cluster:
         if cluster is None or arguments.data is None:
-            check_ignored(arguments.ignore_column, headers, data.header if data else [])
             classifier.fit(data or [])
         else:
-            columns = replace(columns_of(arguments), classes=names)
             data = fieldguide.distributed.fit(cluster, classifier, arguments.data, columns)
             check_ignored(arguments.ignore_column, headers, data.header)
+            note_columns(data)
     if arguments.pool:
-        classifier.adapt(pool or pool_of(arguments, arguments.pool, classifier.predictor_.inputs))
+        headers = [*headers, *(data.header if data else [])]
+        classifier.adapt(pool or pool_of(arguments, arguments.pool, classifier.predictor_.inputs, headers))
     with locked(arguments.output):
         check_model_output(arguments)  # it may have been updated meanwhile
         classifier.save(arguments.output)
 
     predictor, repeats = classifier.predictor_, classifier.changes_.known
-    note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
-    if data is not None:
-        note_columns(data)
+    if classes:
+        note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
     if repeats:
         note(f"{repeats:,} repeated samples were counted once.")
     encoder = f" on {predictor.inputs.encoder.id}" if predictor.inputs.encoder else ""
@@ -70,7 +76,7 @@ def train(arguments: Namespace) -> None:
         "repeats": repeats,
         "unreadable": classifier.changes_.unreadable,
         "unlabelled": classifier.changes_.unlabelled,
-        "columns": [asdict(c) for c in classes.columns],
+        "columns": [asdict(c) for c in classes.columns] if classes else [],
     }
     wrote = f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}."
     report(arguments, result, [wrote, *pool_lines(predictor), estimate_line(predictor)])

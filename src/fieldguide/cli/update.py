@@ -12,17 +12,19 @@ from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import updating_as
-from fieldguide.cli.options import check_model_output, columns_of
+from fieldguide.cli.options import check_ignored, check_model_output, columns_of
 from fieldguide.cli.output import report
-from fieldguide.cli.reading import labelled_data, note_part, pool_of
+from fieldguide.cli.reading import labelled_data, pool_of, read_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
-from fieldguide.data import read_dataset, read_sheet
-from fieldguide.data.sheets import names_in_sheet
+from fieldguide.data import read_sheet
+from fieldguide.data.sheets import sheet_outline
 from fieldguide.prediction.predictor import Predictor
 
 
 def add(arguments: Namespace) -> None:
     with _update(arguments) as (classifier, changes):
+        headers, _ = sheet_outline(arguments.classes)
+        check_ignored(arguments.ignore_column, headers)
         changes |= _add_sheet(classifier, arguments)
 
 
@@ -51,8 +53,9 @@ def adapt(arguments: Namespace) -> None:
 
 def learn(arguments: Namespace) -> None:
     with _update(arguments) as (classifier, changes):
-        new_names = names_in_sheet(arguments.classes, arguments.ignore_column) if arguments.classes else []
-        data = labelled_data(arguments, [*classifier.classes_.tolist(), *new_names], classifier.predictor_.inputs)
+        headers, new_names = sheet_outline(arguments.classes, arguments.ignore_column)
+        classes = [*classifier.classes_.tolist(), *new_names]
+        data = labelled_data(arguments, classes, classifier.predictor_.inputs, other_headers=headers)
         if arguments.classes:
             changes |= _add_sheet(classifier, arguments, data.header)
         changes |= asdict(classifier.partial_fit(data).changes_)
@@ -61,8 +64,7 @@ def learn(arguments: Namespace) -> None:
 
 def forget(arguments: Namespace) -> None:
     with _update(arguments) as (classifier, changes):
-        data = read_dataset(arguments.data, columns_of(arguments, classifier.predictor_.inputs), labelled=None)
-        note_part(data, arguments.data)
+        data = read_data(arguments.data, columns_of(arguments, classifier.predictor_.inputs), labelled=None)
         changes["forgotten"] = classifier.forget(data).changes_.forgotten
 
 

@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 import fieldguide
-from fieldguide.cli.options import check_ignored, check_output
+from fieldguide.cli.options import check_output
 from fieldguide.cli.output import say
 from fieldguide.cli.reading import pool_of
 from fieldguide.prediction.predictor import Predictor
@@ -15,8 +15,6 @@ def review(arguments: Namespace) -> None:
     if arguments.labels:
         check_output(arguments.labels, *arguments.inputs)
     pool = pool_of(arguments, arguments.inputs, Predictor.load(arguments.model).inputs)
-    if len(arguments.inputs) == 1:
-        check_ignored(arguments.ignore_column, pool.header)
     fieldguide.review(arguments.model, pool, arguments.labels, arguments.port, device=arguments.device, report=_say_now)
 
 

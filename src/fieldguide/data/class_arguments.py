@@ -1,14 +1,15 @@
 """Every form that the ``classes`` argument may take, as one class table."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.names import Label, as_label
+from fieldguide.data.names import SEVERAL_LABELS, Label, as_label, folded
 from fieldguide.data.sheets import classes_of, read_sheet
 from fieldguide.data.tables.table import Table
 
@@ -38,6 +39,19 @@ def as_class_table(classes: Any, like: ClassTable | None = None, data_header: Se
     if like is not None:
         _check_alike(table, like)
     return table
+
+
+def classes_of_labels(given: Sequence[Any], prefix: str) -> ClassTable:
+    """Every label is a class, so no sheet shows up one that joins several or is another's second spelling."""
+    labels = dict.fromkeys(map(as_label, dict.fromkeys(given)))
+    spellings: dict[str, Label] = {}
+    for label in labels:
+        parts = [part.strip() for part in re.split("[;|]", str(label))]
+        if len(parts) > 1 and all(part in labels for part in parts):
+            raise InputError(f"{prefix}{listing(parts)} in {label!r} {SEVERAL_LABELS}")
+        if len(str(label)) > 1 and (first := spellings.setdefault(folded(label), label)) != label:
+            warn(f"{prefix}{first!r} and {label!r} became two classes. If they are one, spell them alike.", 5)
+    return as_class_table(labels)
 
 
 def _from_columns(labels: list[Any], columns: list[tuple[Any, Any]], like: ClassTable | None) -> ClassTable:

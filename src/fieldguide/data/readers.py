@@ -1,4 +1,4 @@
-"""Read ``DATA``: a folder of images, a table or a feature file, with or without labels."""
+"""Read ``DATA``: a folder of images or documents, a table or a feature file, with or without labels."""
 
 import re
 from pathlib import Path
@@ -6,10 +6,11 @@ from pathlib import Path
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing
 from fieldguide.data.dataset import Dataset, labelled_rows
-from fieldguide.data.folders import Split, parquet_shards, read_image_folder
+from fieldguide.data.documents import is_document_name, read_documents
+from fieldguide.data.folders import Split, parquet_shards, read_folder
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.npz import read_features
-from fieldguide.data.sample_tables import Columns, dataset_of_table
+from fieldguide.data.sample_tables import Columns, dataset_of_table, read_sample_table
 from fieldguide.data.tables.files import SUFFIXES, is_list_file, read_table
 from fieldguide.data.tables.table import Table
 
@@ -20,8 +21,8 @@ def read_dataset(
     """Read samples from disk. docs/data.md has the rules.
 
     Args:
-        path: A folder with a sub-folder of images for each class, a table, a folder of Parquet shards, or an
-            ``.npz``.
+        path: A folder with a sub-folder of images or documents for each class, a table, a folder of Parquet shards,
+            or an ``.npz``.
         columns: Which of a table's columns to use, where that is not plain.
         labelled: Whether labels are needed, in which case rows without one are left out. ``None`` takes the labels
             if they are there.
@@ -40,11 +41,11 @@ def _read(path: Path, columns: Columns, labelled: bool | None, split: Split | No
         source = path if shards == parquet_shards(path, None) else path / re.sub(r"[-_.\d].*", "*", shards[0].name)
         return dataset_of_table(Table.stacked(str(source), map(read_table, shards)), path, columns, labelled)
     if path.is_dir():
-        return read_image_folder(path, labelled, split)
+        return read_folder(path, columns, labelled, split)
     if labelled and is_list_file(path):
         raise InputError(f"{path} is read as one item a line, so it has no labels. Name a table .csv or .tsv.")
     if suffix in SUFFIXES:
-        return dataset_of_table(read_table(path), path.parent, columns, labelled)
+        return dataset_of_table(read_sample_table(path, columns), path.parent, columns, labelled)
     if suffix in (".npz", ".npy"):
         inputs, arrays = read_features(path)
         if labelled and "labels" not in arrays:
@@ -54,4 +55,5 @@ def _read(path: Path, columns: Columns, labelled: bool | None, split: Split | No
         return Dataset(inputs, arrays.get("labels"), arrays.get("groups"), names)
     if labelled:
         raise InputError(f"{path} holds no labelled data. Give a folder of class folders, a table or an .npz.")
-    return Dataset(Inputs("images", [path], str(path)), None, None, [path])
+    inputs = read_documents([path], str(path)) if is_document_name(path.name) else Inputs("images", [path], str(path))
+    return Dataset(inputs, None, None, [path])

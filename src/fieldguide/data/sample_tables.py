@@ -1,37 +1,33 @@
 """Find the inputs, labels and groups in a table of samples."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, listing
+from fieldguide.data.contents import Holds, column_contents, surveyed
 from fieldguide.data.dataset import Dataset
+from fieldguide.data.documents import read_documents
 from fieldguide.data.encoder_spec import Kind
-from fieldguide.data.inputs import Inputs, as_matrix, is_image_name
+from fieldguide.data.first_row import starts_with_header
+from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_aside, named_inputs, path_in
+from fieldguide.data.inputs import Inputs, as_matrix
 from fieldguide.data.names import SEVERAL_LABELS, Label, folded, has_words, loose_form
+from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
-from fieldguide.data.tables.headers import (
-    FEATURES,
-    ID_HEADER,
-    INPUT_HEADER,
-    LABEL_HEADER,
-    NOTES_HEADER,
-    RESULT_HEADER,
-    SAMPLE_HEADER,
-    is_header,
-)
-from fieldguide.data.tables.numbers import NO, YES, NumberReader, is_yes_no
+from fieldguide.data.tables.headers import FEATURES, LABEL_HEADER, RESULT_HEADER, TEXT_HEADER, is_header
+from fieldguide.data.tables.numbers import NO, YES, NumberReader
 from fieldguide.data.tables.table import Table, cell_text, list_in
 
-# Cells looked at to tell what a column holds.
-SURVEY_CELLS = 200
 MARKS = YES | {"1", "1.0"}
 NO_MARKS = NO | {"0", "0.0", ""}
+# Label Studio starts a cell of several labels so.
+CHOICES = '{"choices": '
 
 
 @dataclass(frozen=True)
@@ -40,7 +36,7 @@ class Columns:
 
     Attributes:
         label: The column of classes.
-        input: The column of texts or images.
+        input: The column of texts or of files, or a list of columns whose texts are read together.
         group: The column of groups.
         ignore: Columns to leave out, if the table has them.
         features: The numeric columns that a model expects.
@@ -49,42 +45,57 @@ class Columns:
     """
 
     label: str | None = None
-    input: str | None = None
+    input: str | Sequence[str] | None = None
     group: str | None = None
     ignore: Sequence[str] = ()
     features: Sequence[str] | None = None
     kind: Kind | None = None
     classes: Sequence[Label] = ()
 
+    # How the caller sets one of these, for messages.
+    OPTION: ClassVar[str] = "Columns({}=...)"
+
+    @property
+    def input_names(self) -> list[str]:
+        return [self.input] if isinstance(self.input, str) else list(self.input or ())
+
+
+def read_sample_table(path: Path, columns: Columns) -> Table:
+    """Unlike a class sheet, it may do without a header."""
+    return read_table(path, partial(_has_header, path, columns))
+
+
+def _has_header(path: Path, columns: Columns, rows: list[list[str]]) -> bool:
+    named = [columns.label, columns.group, *columns.input_names, *columns.ignore, *(columns.features or ())]
+    if (answer := starts_with_header(rows, list(filter(None, named)))) is None:
+        raise InputError(
+            f"{path}: is the first row, {listing((cell[:40] for cell in rows[0]), 3)}, a header? "
+            f"If so, name one of its columns, as with {columns.OPTION.format('input')}. If not, add a header."
+        )
+    return answer
+
 
 def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
-    """Every row of the table. Image paths are relative to ``folder``."""
+    """Every row of the table. Paths are relative to ``folder``."""
     results: list[int] = []
     if table.find("input") is not None and any(table.find(header) is not None for header in ("guess", "suggested")):
         table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
-    named_input = None if columns.input is None else table.require(columns.input)
-    taken = {group, named_input, *map(table.find, columns.ignore)}
+    named = sorted(set(map(table.require, columns.input_names)))
+    taken = {group, *named, *map(table.find, columns.ignore)}
     free = [at for at in range(len(table.header)) if at not in taken]
     label_columns = _label_columns(table, free, columns, labelled)
-    free = [at for at in free if at not in {*label_columns} and not is_header(ID_HEADER, table.header[at])]
-    free = [at for at in free if at not in results and not _is_aside(table, at)] or free
+    free = sorted(set(free) - {*label_columns, *results})
 
-    if named_input is None and columns.features is not None:
-        used = [table.require(header) for header in columns.features]
-        inputs = _features(table, used)
-    else:
-        used, inputs = _inputs(table, folder, free if named_input is None else [named_input], columns.kind)
-    names = range(len(table)) if inputs.are_encoded else [
-        name or f"{table.source}:{row}" if inputs.kind == "images" else name
-        for row, name in enumerate(_untrimmed(table, used[0]))
-    ]  # fmt: skip
+    choice = _input_columns(table, folder, named, free, columns)
+    inputs, names = _inputs(table, folder, choice)
     labels = _labels(table, label_columns) if label_columns and labelled is not False else None
     groups = None if group is None else table.text(group)
     for row, name in enumerate(groups or []):
         if not name and row not in inputs.unreadable and (labels is None or labels[row]):
             raise InputError(f"{table.place(row, group)} is empty. Fill it in or delete the row.")
-    return Dataset(inputs.with_unreadable(table.faults), labels, groups, names, table, used)
+    inputs = inputs.with_unreadable(table.faults)
+    return Dataset(inputs, labels, groups, names, table, choice.columns, label_columns=label_columns if labels else ())
 
 
 def _untrimmed(table: Table, at: int) -> list[str]:
@@ -92,7 +103,7 @@ def _untrimmed(table: Table, at: int) -> list[str]:
 
 
 def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, list[int]]:
-    """One of our own tables with its texts as they were, where its features are, and its columns of results."""
+    """One of our own tables with its texts as they were, where its inputs are, and its columns of results."""
 
     def unguarded(cells: Array) -> Array:
         if cells.dtype.kind in "fiu":
@@ -102,7 +113,12 @@ def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, li
 
     features = [header for header in table.header if header.startswith(f"{FEATURES}[")]
     results = [at for at, header in enumerate(table.header) if is_header(RESULT_HEADER, header)]
-    return table.mapped(unguarded), replace(columns, features=features or columns.features), results
+    columns, at = replace(columns, features=features or columns.features), table.require("input")
+    if columns.kind != "texts" and column_contents(table, at).holds in (Holds.NUMBERS, Holds.CODES):
+        results.append(at)  # it numbers rows of features
+    elif columns.features is None:
+        columns = replace(columns, input=columns.input or "input")  # any other prose is what it was made of
+    return table.mapped(unguarded), columns, results
 
 
 def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bool | None) -> list[int]:
@@ -117,7 +133,7 @@ def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bo
         return []
 
     classes = set(map(loose_form, columns.classes))
-    surveys = {at: [cell.casefold() for cell in table[:SURVEY_CELLS].text(at)] for at in free}
+    surveys = {at: [cell.casefold() for cell in surveyed(table, at)] for at in free}
     named = [at for at in fits or free if _are_class_names(surveys[at], classes)]
     if len(named) == 1:
         return named
@@ -125,8 +141,23 @@ def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bo
     marked = [at for at in marked if not classes or loose_form(table.header[at]) in classes]
     if len(marked) > 1 and not fits:
         return marked
+    if not classes and not fits and (repeated := _only_repeated_words(table, free)):
+        return repeated
     choices = listing([table.header[at] for at in (fits if len(fits) > 1 else free)], 8)
-    raise InputError(f"{table.source}: which of {choices} holds the labels? Name it with --label-column.")
+    raise InputError(
+        f"{table.source}: which of {choices} holds the labels? Name it with {columns.OPTION.format('label')}."
+    )
+
+
+def _only_repeated_words(table: Table, free: list[int]) -> list[int]:
+    """The one column that has a few repeated values, if those are words. Numbers are as likely a measurement."""
+    contents = {at: column_contents(table, at) for at in free if not is_header(TEXT_HEADER, table.header[at])}
+    repeated = [
+        at
+        for at, column in contents.items()
+        if column.repeats and column.variety > 0 and not is_aside(table, at, column.holds)
+    ]
+    return repeated if len(repeated) == 1 and contents[repeated[0]].holds is Holds.WORDS else []
 
 
 def _are_class_names(cells: list[str], classes: set[str]) -> bool:
@@ -138,7 +169,8 @@ def _labels(table: Table, label_columns: list[int]) -> list[str]:
     """Each row's label, or an empty string."""
     if len(label_columns) == 1:
         labels = table.text(label_columns[0])
-        listed = {row: items for row, cell in enumerate(labels) if (items := list_in(cell)) is not None}
+        cells = (cell[len(CHOICES) : -1] if cell.startswith(CHOICES) else cell for cell in labels)
+        listed = {row: items for row, cell in enumerate(cells) if (items := list_in(cell)) is not None}
     else:
         labels, listed = [""] * len(table), {}
         for at in label_columns:
@@ -154,42 +186,38 @@ def _labels(table: Table, label_columns: list[int]) -> list[str]:
     return labels
 
 
-def _is_aside(table: Table, at: int) -> bool:
-    """Whether its header says that it holds notes or names samples. Sentences in every row may be the inputs still."""
-    if not (is_header(NOTES_HEADER, table.header[at]) or is_header(SAMPLE_HEADER, table.header[at])):
-        return False
-    cells = table[:SURVEY_CELLS].text(at)
-    return sum(len(cell.split()) > 3 for cell in cells) < 0.8 * len(cells)
-
-
-def _inputs(table: Table, folder: Path, free: list[int], kind: Kind | None) -> tuple[list[int], Inputs]:
-    embedded = [at for at in free if table.holds_files(at)]
-    if len(embedded) == 1 and kind in (None, "images"):
-        return embedded, _images(table, folder, table.columns[embedded[0]].tolist())
-    free = [at for at in free if at not in embedded]
-    worded = [at for at in free if _are_words(table.columns[at][:SURVEY_CELLS])]
-    by_header = [at for at in worded if is_header(INPUT_HEADER, table.header[at])]
-    numeric = [at for at in free if at not in {*worded} and np.count_nonzero(table.columns[at] != "")]
-    if numeric and not worded and not embedded and kind in (None, "features"):
-        return numeric, _features(table, numeric)
-    fits = by_header if len(by_header) == 1 else worded or free
-    is_mixed = kind in (None, "features") and len(numeric) > (3 if by_header else 0)
-    if len(fits) != 1 or is_mixed or (embedded and kind != "texts"):
-        choices = listing([table.header[at] for at in embedded + worded + numeric], 8) or "its columns"
+def _input_columns(table: Table, folder: Path, named: list[int], free: list[int], columns: Columns) -> Choice:
+    if not named and columns.features is not None:
+        return Choice([table.require(header) for header in columns.features], Holds.NUMBERS)
+    if named or len(free) == len(table.header) == 1:
+        choice = named_inputs(table, folder, named or free, columns.kind)
+    else:
+        choice = chosen_inputs(table, folder, free, columns.kind)
+    if choice is None:
+        candidates = listing([table.header[at] for at in named or free], 8) or "its columns"
         raise InputError(
-            f"{table.source}: which of {choices} is the input? Name a column of texts or images with --input-column, "
-            "or leave only numbers with --ignore-column."
+            f"{table.source}: which of {candidates} is the input? Name one column of files, or any columns of texts, "
+            f"with {columns.OPTION.format('input')}; or leave only numbers with {columns.OPTION.format('ignore')}."
         )
-    cells = table.text(fits[0])
-    if kind == "images" or (kind != "texts" and 2 * sum(map(is_image_name, cells)) > sum(map(bool, cells))):
-        return fits, _images(table, folder, _untrimmed(table, fits[0]))
-    return fits, Inputs("texts", cells, table.source)
+    return choice
 
 
-def _are_words(cells: Array) -> bool:
-    """Whether most of the cells are text, other than yes and no."""
-    texts = [cell for cell in cells.tolist() if cell] if cells.dtype.kind == "T" else []
-    return 2 * sum(map(has_words, texts)) > len(texts) and not is_yes_no(texts)
+def _inputs(table: Table, folder: Path, choice: Choice) -> tuple[Inputs, Sequence[object]]:
+    """The inputs, and what to call each."""
+    if choice.holds is Holds.NUMBERS:
+        return _features(table, choice.columns), range(len(table))
+    if len(choice.columns) > 1:
+        texts = ["\n".join(filter(None, cells)) for cells in zip(*map(table.text, choice.columns), strict=True)]
+        return Inputs("texts", texts, table.source), texts
+    (at,) = choice.columns
+    names = _untrimmed(table, at)
+    if choice.holds is Holds.IMAGES:
+        images = [file_in(folder, cell) for cell in (table.columns[at].tolist() if table.holds_files(at) else names)]
+        return Inputs("images", images, table.source), [n or f"{table.source}:{row}" for row, n in enumerate(names)]
+    if choice.holds is Holds.DOCUMENTS:
+        paths = [path_in(folder, name) for name in names]
+        return read_documents(paths, table.source), [path or "" for path in paths]
+    return Inputs("texts", table.text(at), table.source), names
 
 
 def _features(table: Table, used: list[int]) -> Inputs:
@@ -201,19 +229,3 @@ def _features(table: Table, used: list[int]) -> Inputs:
             unreadable.setdefault(row, f"column {table.header[at]!r} has no value")
     names = [table.header[at] for at in used]
     return Inputs("features", as_matrix(matrix, table.source), table.source, names, unreadable=unreadable)
-
-
-def _images(table: Table, folder: Path, cells: list[Any]) -> Inputs:
-    return Inputs("images", [image_in(folder, cell) for cell in cells], table.source)
-
-
-def image_in(folder: Path, cell: Any) -> Path | bytes | None:
-    """Embedded bytes, or a path relative to the table or else to the working folder, with either kind of slash."""
-    if isinstance(cell, dict):
-        cell = cell.get("bytes") or cell.get("path")
-    if not isinstance(cell, str):
-        return cell or None
-    if not (name := cell_text(cell)):
-        return None
-    candidates = (folder / name, folder / name.replace("\\", "/"), Path(name), folder / cell)
-    return next(filter(os.path.isfile, candidates), candidates[0])

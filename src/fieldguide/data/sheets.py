@@ -98,10 +98,12 @@ def classes_of(
     )
 
 
-def names_in_sheet(path: PathLike, ignore: Sequence[str] = ()) -> list[str]:
-    """The cells of a sheet's class column, before it is known whether the first is a header."""
+def sheet_outline(path: PathLike | None, ignore: Sequence[str] = ()) -> tuple[list[str], list[str]]:
+    """The headers of a sheet, if any, and the cells of its class column, of which the first may be a header."""
+    if path is None:
+        return [], []
     table = read_published(existing(path)) or read_table(Path(path))
-    return table.text(_class_column(table, ignore))
+    return table.header, table.text(_class_column(table, ignore))
 
 
 def _class_column(table: Table, ignore: Sequence[str]) -> int:

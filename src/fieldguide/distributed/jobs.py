@@ -44,7 +44,8 @@ def fit(cluster: Cluster, classifier: "Classifier", path: PathLike, columns: Col
             f"The method {method.name} cannot train on Ray. Use gaussian, or embed on Ray and train on the features."
         )
     shards, parts = cut(cluster, path, columns or Columns(), labelled=True)
-    descriptions = as_class_table(classifier.classes, data_header=parts[0].header).descriptions
+    classes = classifier.classes
+    descriptions = [] if classes is None else as_class_table(classes, data_header=parts[0].header).descriptions
     encoder, _ = for_inputs(
         _outlined_inputs(parts[0]), classifier.encoder, cluster.resolved(classifier.device), descriptions
     )
@@ -135,7 +136,8 @@ def classify(
 
 def _outlined_inputs(part: Dataset) -> Inputs:
     """Enough of the inputs to choose an encoder by. An outline has its texts as its names."""
-    return replace(part.inputs, items=part.names) if part.inputs.kind == "texts" else part.inputs
+    is_outline = part.inputs.kind == "texts" and not len(part.inputs)
+    return replace(part.inputs, items=part.names) if is_outline else part.inputs
 
 
 def _sharded(

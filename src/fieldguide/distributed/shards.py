@@ -39,7 +39,12 @@ def cut(cluster: Cluster, path: PathLike, columns: Columns, labelled: bool | Non
         size = min(LARGEST_SHARD, max(1, math.ceil(len(first.inputs) / (SHARDS_A_WORKER * cluster.workers))))
         parts = (first.inputs[np.arange(rows.start, rows.stop)] for rows in slices(len(first.inputs), size))
         return [partial(_given, _with_absolute_paths(part)) for part in parts], [first]
+    # Each shard must be read by the same columns, whatever its own cells would suggest.
     pinned = replace(columns, kind=first.inputs.kind, features=first.inputs.feature_names)
+    if not first.inputs.are_encoded:
+        pinned = replace(pinned, input=[first.header[at] for at in first.used_columns])
+    if len(first.label_columns) == 1:
+        pinned = replace(pinned, label=first.header[first.label_columns[0]])
     readers = [partial(read_dataset, file.absolute(), pinned, labelled=labelled) for file in files]
     return [partial(_inputs_of, reader) for reader in readers], list(cluster.map(_outline, zip(readers)))
 
@@ -62,7 +67,7 @@ def _outline(reader: Callable[[], Dataset]) -> Dataset:
     """A shard without the bulk of it."""
     data = reader()
     assert data.table is not None
-    used = set(data.used_columns)
+    used = set(data.used_columns) - set(data.kept_columns)
     columns = [column[:0] if at in used else column for at, column in enumerate(data.table.columns)]
     originals = {
         header: values for header, values in data.table.originals.items() if data.header.index(header) not in used

@@ -22,10 +22,13 @@ def write_for_labelling(
     kind, chosen = data.inputs.kind, data[rows]
     inputs: dict[str, Sequence[Any]] = {"input": chosen.names}
     more: dict[str, Sequence[Any]] = {}
-    if kind == "images" and all(isinstance(image, Path) for image in chosen.inputs.items):
+    files = chosen.inputs.items if kind == "images" else chosen.names
+    if kind != "features" and all(isinstance(file, Path) for file in files):
         folder = Path(path).resolve().parent
-        inputs["input"] = [reachable(image, folder) for image in chosen.inputs.items]
-    elif kind != "texts":
+        inputs["input"] = [reachable(Path(str(file)), folder) for file in files]
+    elif kind == "texts":
+        inputs["input"] = chosen.inputs.items
+    else:
         matrix = features.items[rows]
         headers = features.feature_names or [f"{FEATURES}[{at}]" for at in range(matrix.shape[1])]
         # As doubles, whose printed form reads back as the very same value.

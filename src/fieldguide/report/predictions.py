@@ -85,11 +85,11 @@ def rounded(values: Floats) -> Array:
 
 
 def source_columns(datasets: Sequence[Dataset], taken: set[str], rows: int) -> dict[str, list[Any]]:
-    """The tables' columns other than the inputs, as they are there, renamed where they would clash with ours."""
+    """The tables' other columns, as they are there, renamed where they would clash with ours."""
     columns: dict[str, list[Any]] = {}
     start = 0
     for data in datasets:
-        for at in sorted(set(range(len(data.header))) - set(data.used_columns)):
+        for at in data.kept_columns:
             assert data.table is not None
             name = data.header[at]
             while name.casefold() in taken or (name != data.header[at] and name in data.header):

@@ -1,4 +1,4 @@
-"""Copy photos into a folder for each label and each status. No file is moved or overwritten."""
+"""Copy photos or documents into a folder for each label and each status. No file is moved or overwritten."""
 
 import hashlib
 import os
@@ -28,7 +28,7 @@ LONGEST_NAME = 60
 
 
 def sort_into(folder: PathLike, photos: Sequence[PathLike | None], predictions: Predictions) -> int:
-    """Copy each photo into a sub-folder named after its label or, if it has none, its status.
+    """Copy each photo or document into a sub-folder named after its label or, if it has none, its status.
 
     A photo that is there already is left alone, and another file of its name makes it ``NAME-2``. A label that
     cannot be a folder's name as it is gets a code of its own, as in ``A_B-998d3ed8`` for ``A/B``.
@@ -45,7 +45,7 @@ def sort_into(folder: PathLike, photos: Sequence[PathLike | None], predictions: 
         raise InputError(f"There are {len(photos)} photos but {len(predictions)} predictions. Give one for each.")
     names, copier, copied = _folder_names(Path(folder), predictions.label.tolist()), Copier(), 0
     left_over = list(Path(folder).glob(f"*/.*{SCRATCH_ENDING}"))
-    with progress_bar(len(photos), "Copying", "photos") as bar:
+    with progress_bar(len(photos), "Copying", "files") as bar:
         for photo, label, status in zip(photos, predictions.label, predictions.status, strict=True):
             with suppress(FileNotFoundError, PermissionError) if status == "unreadable" else nullcontext():
                 copied += photo is not None and copier.copy(

@@ -14,10 +14,8 @@ DESCRIPTION_HEADER = re.compile(
 )
 # Of a table of samples.
 LABEL_HEADER = re.compile(r"(label|class|category|intent|species|target|topic|y)(s| ?name)?")
-INPUT_HEADER = re.compile(
-    r"text|sentence|message|utterance|query|question|input|image|photo|(image |file ?)?(path|name)|file"
-)
-SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation")
+TEXT_HEADER = re.compile(r"text|sentence|message|utterance|query|question|input")
+SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation|annotator")
 # Of the tables that `predict`, `suggest`, `audit` and `review` write, which come back with labels.
 RESULT_HEADER = re.compile(
     r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label|labelled by|learned as"

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +13,16 @@ from fieldguide.data.tables.table import Table
 UNKNOWN = frozenset({"", "na", "n/a", "n.a.", "#n/a", "null", "unknown", "?", "-", "\N{EN DASH}", "\N{EM DASH}"})
 YES = frozenset({"yes", "y", "true", "t", "\N{CHECK MARK}", "\N{HEAVY CHECK MARK}"})
 NO = frozenset({"no", "n", "false", "f"})
+_WORDED_NUMBERS = YES | NO | {"nan", "inf", "-inf"}
 
 # Sign, digits with their separators, exponent, unit.
 _NUMBER = re.compile(r"([-+]?)[$€£]?\s?(\d[\d.,' ]*?|[.,]\d+)([eE][-+]?\d+)?\s?([%$€£]|[^\W\d_]{1,4})?")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
 
 
-def is_yes_no(cells: Iterable[str]) -> bool:
-    return {cell.casefold() for cell in cells} <= YES | NO | UNKNOWN
+def is_number(cell: str) -> bool:
+    """Whether it is a number, perhaps with a unit, or a yes or no."""
+    return len(cell) < 40 and (_match(cell) is not None or cell.casefold() in _WORDED_NUMBERS)
 
 
 class NumberReader:

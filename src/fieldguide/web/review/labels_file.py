@@ -11,8 +11,8 @@ from pathlib import Path
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import stamp
 from fieldguide.base.fingerprints import of_names
+from fieldguide.data.input_columns import path_in
 from fieldguide.data.review_tables import file_fingerprint, fingerprint_cell, fingerprint_in, found_again
-from fieldguide.data.sample_tables import image_in
 from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
 from fieldguide.data.tables.text import as_cell
@@ -119,6 +119,8 @@ class LabelsFile:
             columns["fingerprint"] = list(map(fingerprint_cell, kept))
             others = dict.fromkeys(header for decision in kept.values() for header in decision.others)
             columns |= {header: [decision.others.get(header, "") for decision in kept.values()] for header in others}
+            if self._pool.data.inputs.kind == "texts" and self._pool.data.are_files:
+                columns["file"] = [self._document(key, decision) for key, decision in kept.items()]
             write_for_editing(self.path, columns)
             self._stamp, self._is_behind = stamp(self.path), False
             self._set(kept)
@@ -139,6 +141,11 @@ class LabelsFile:
             self._names[key] = item if isinstance(item, str) else reachable(item, self._folder)
         return self._names.get(key, decision.name)
 
+    def _document(self, key: int, decision: Decision) -> str:
+        """For the person only. The row has the text itself, so it outlasts the file."""
+        row = self._pool.rows_by_key.get(key)
+        return decision.others.get("file", "") if row is None else str(self._pool.data.names[row])
+
     def _key_of(self, name: str, given: int | None) -> int:
         """A spreadsheet may mangle a text and a photo may move, so the fingerprint beside it counts first."""
         if given is not None:
@@ -147,7 +154,7 @@ class LabelsFile:
         return of_photo or int(of_names([as_cell(name)])[0])
 
     def _photo(self, name: str, key: int | None) -> Path:
-        return found_again(Path(str(image_in(self._folder, as_cell(name)))), key)
+        return found_again(Path(str(path_in(self._folder, name))), key)
 
 
 def _replaces(read: Decision, known: Decision) -> bool:
