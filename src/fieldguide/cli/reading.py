@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import joined_entries
 from fieldguide.base.errors import InputError, listing
 from fieldguide.cli.options import check_ignored, columns_of
 from fieldguide.cli.output import note
@@ -86,16 +84,11 @@ def _joined(parts: list[Dataset], source: str, expected: InputFormat | None) -> 
     first = parts[0].inputs
     if other := next((part.inputs for part in parts if part.inputs.kind != first.kind), None):
         raise InputError(f"{first.source} holds {first.kind}, but {other.source} holds {other.kind}. Give one kind.")
-    if first.are_encoded:
-        encoded = [expected.features_of(part.inputs, "cpu") if expected else part.inputs for part in parts]
-        keys = [part.keys for part in encoded if part.keys is not None]
-        items: Any = np.concatenate([part.items for part in encoded])
-        first = replace(encoded[0], keys=np.concatenate(keys) if len(keys) == len(parts) else None)
-    else:
-        items = [item for part in parts for item in part.inputs.items]
-    unreadable = joined_entries([part.inputs.unreadable for part in parts], [len(part.inputs) for part in parts])
+    inputs = [part.inputs for part in parts]
+    if first.are_encoded and expected:
+        inputs = [expected.features_of(part, "cpu") for part in inputs]
     names = [name for part in parts for name in (input_names([part], True) if first.are_encoded else part.names)]
-    return Dataset(replace(first, items=items, source=source, unreadable=unreadable), None, None, names)
+    return Dataset(replace(Inputs.join(inputs), source=source), None, None, names)
 
 
 def _one_input(path: str, columns: Columns, expected: InputFormat, is_alone: bool) -> Dataset:

@@ -53,6 +53,8 @@ class TextPreprocessing:
         dense: sentence-transformers' ``Dense`` modules, which follow the pooling.
         dimensions: How many of the features are kept, if not all.
         name_template: The caption that a class's name is put into, at ``{}``.
+        word_layer: The layer whose tokens are a text's words. With one, a text is read to its end, passage by
+            passage, with HTML as its visible text and emoji as their names.
     """
 
     max_tokens: int
@@ -66,6 +68,7 @@ class TextPreprocessing:
     dense: list[dict[str, Any]] = field(default_factory=list)
     dimensions: int | None = None
     name_template: str | None = None
+    word_layer: int | None = None
 
 
 @dataclass(frozen=True)
@@ -93,9 +96,14 @@ class EncoderSpec:
     def reads(self, kind: str) -> bool:
         return {"images": self.images, "texts": self.texts}.get(kind) is not None
 
+    @property
+    def word_layer(self) -> int | None:
+        return self.texts.word_layer if self.texts else None
+
     def same_as(self, other: "EncoderSpec") -> bool:
-        """Whether both make the same features, but for rounding. A folder may have been moved."""
-        return self == replace(other, id=self.id, int8=self.int8, rotated_channels=self.rotated_channels)
+        """Whether both make features of one space. They may differ in rounding, in words, and in a folder's place."""
+        texts = other.texts and replace(other.texts, word_layer=self.word_layer)
+        return self == replace(other, id=self.id, texts=texts, int8=self.int8, rotated_channels=self.rotated_channels)
 
     def record(self) -> dict[str, Any]:
         """As files hold it, with all the settings side by side."""

@@ -2,17 +2,19 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Integers, picked_entries, row_blocks, row_dots
+from fieldguide.base.arrays import Array, Integers, joined_entries, picked_entries, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_rows
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
 from fieldguide.data.names import is_missing
 
@@ -32,6 +34,8 @@ class Inputs:
         made_by: The encoder behind a matrix that ``embed`` wrote, with the kind of input it read.
         keys: The fingerprints of the inputs behind such a matrix.
         unreadable: For each row that is known not to be usable, why. An encoder leaves NaN in such a row.
+        words: For texts behind such a matrix: a vector for each distinct token, in 8-bit integers.
+        passages: With those, the features of each passage of a long text. Its own are their mean.
     """
 
     kind: Kind
@@ -41,6 +45,8 @@ class Inputs:
     made_by: tuple[EncoderSpec, Kind] | None = None
     keys: Array | None = None
     unreadable: Mapping[int, str] = field(default_factory=dict)
+    words: Ragged | None = None
+    passages: Ragged | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -48,7 +54,26 @@ class Inputs:
     def __getitem__(self, rows: Integers) -> "Inputs":
         items = self.items[rows] if self.are_encoded else [self.items[row] for row in rows.tolist()]
         keys = None if self.keys is None else self.keys[rows]
-        return replace(self, items=items, keys=keys, unreadable=picked_entries(self.unreadable, rows))
+        words, passages = (None if part is None else part[rows] for part in (self.words, self.passages))
+        unreadable = picked_entries(self.unreadable, rows)
+        return replace(self, items=items, keys=keys, unreadable=unreadable, words=words, passages=passages)
+
+    @classmethod
+    def join(cls, parts: Sequence["Inputs"]) -> "Inputs":
+        """Inputs of one kind and format, one after another. Keys, words and passages stay if every part has them."""
+
+        def of_all(name: str, join: Callable[[list[Any]], Any]) -> Any:
+            values = [getattr(part, name) for part in parts]
+            return None if any(value is None for value in values) else join(values)
+
+        return replace(
+            parts[0],
+            items=of_all("items", np.concatenate if parts[0].are_encoded else lambda lists: list(chain(*lists))),
+            keys=of_all("keys", np.concatenate),
+            unreadable=joined_entries([part.unreadable for part in parts], list(map(len, parts))),
+            words=of_all("words", Ragged.join),
+            passages=of_all("passages", Ragged.join),
+        )
 
     @property
     def are_encoded(self) -> bool:

@@ -14,10 +14,13 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike, replacing
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs, as_matrix
 
 ROW_ARRAYS = ("labels", "groups", "names", "keys")
+# Each has the vectors of all the texts, and `NAME_ranges` has each text's first row in it and its number of rows.
+TEXT_ARRAYS = ("words", "passages")
 
 
 def read_features(path: Path) -> tuple[Inputs, dict[str, Array]]:
@@ -28,6 +31,7 @@ def read_features(path: Path) -> tuple[Inputs, dict[str, Array]]:
         if "encoder" in arrays:
             identity = json.loads(str(arrays["encoder"]))
             made_by = EncoderSpec.from_record(identity["encoder"]), identity["kind"]
+        of_texts: dict[str, Any] = {name: _ragged(arrays, name) for name in TEXT_ARRAYS if made_by and name in arrays}
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, KeyError, TypeError, struct.error) as error:
@@ -45,7 +49,7 @@ def read_features(path: Path) -> tuple[Inputs, dict[str, Array]]:
                 f"{path} has {len(features)} rows of features but {len(values)} {name}. Give one for each row."
             )
     keys = per_row.get("keys") if made_by else None
-    return Inputs("features", features, str(path), made_by=made_by, keys=keys), per_row
+    return Inputs("features", features, str(path), made_by=made_by, keys=keys, **of_texts), per_row
 
 
 def write_features(path: PathLike, inputs: Inputs, **per_row: Any) -> None:
@@ -55,8 +59,18 @@ def write_features(path: PathLike, inputs: Inputs, **per_row: Any) -> None:
     }
     if inputs.made_by:
         arrays["encoder"] = np.array(json.dumps({"encoder": inputs.made_by[0].record(), "kind": inputs.made_by[1]}))
+    for name in TEXT_ARRAYS:
+        if (runs := getattr(inputs, name)) is not None:
+            arrays |= {name: runs.values, f"{name}_ranges": np.column_stack([runs.starts, runs.lengths])}
     with replacing(path) as scratch, scratch.open("wb") as file:
         np.savez(file, features=inputs.items, **arrays)  # type: ignore[arg-type]
+
+
+def _ragged(arrays: dict[str, Array], name: str) -> Ragged:
+    values, (starts, lengths) = arrays[name], arrays[f"{name}_ranges"].T
+    if values.ndim != 2 or len(starts) != len(arrays["features"]) or (starts + lengths > len(values)).any():
+        raise ValueError(f"its {name} do not fit its features")
+    return Ragged(values, starts, lengths)
 
 
 def _members(path: Path) -> dict[str, Array]:
@@ -69,7 +83,7 @@ def _members(path: Path) -> dict[str, Array]:
             )
         return {
             name: _member(path, archive, members[name])
-            for name in ("features", "encoder", *ROW_ARRAYS)
+            for name in ("features", "encoder", *ROW_ARRAYS, *TEXT_ARRAYS, *(f"{each}_ranges" for each in TEXT_ARRAYS))
             if name in members
         }
 

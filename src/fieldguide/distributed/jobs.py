@@ -18,7 +18,8 @@ from fieldguide.data.skipping import report_unreadable
 from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
 from fieldguide.encoders import for_inputs, require_unencoded
-from fieldguide.encoders.pipeline import allocate, survey
+from fieldguide.encoders.pipeline import survey
+from fieldguide.encoders.records import allocate
 from fieldguide.encoders.runtime.network import can_use_gpu
 from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.prediction.predictor import Predictor

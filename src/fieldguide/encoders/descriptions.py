@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, unit_rows
+from fieldguide.base.arrays import Floats, class_sums, unit_rows
 from fieldguide.base.errors import InputError
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.pipeline import encode_with
+from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.encoders.text.encoder import PROBES, TextEncoder
+from fieldguide.head import Head
 
 # About the scale that image-text encoders are trained with.
 IMAGE_TEXT_SCALE = 100.0
@@ -24,6 +26,16 @@ def embed_descriptions(spec: EncoderSpec, descriptions: list[list[str]], device:
     np.add.at(sums, [row for row, texts in enumerate(descriptions) for _ in texts], vectors)
     sums[[not texts for texts in descriptions]] = np.nan
     return unit_rows(sums)
+
+
+def embed_name_words(spec: EncoderSpec, names: list[str], device: str) -> Head:
+    """The direction of each name's words, zero for an empty one; and a bias that takes off what a usual word scores."""
+    words = _encoded(spec, [*PROBES, *filter(None, names)], device).words
+    assert words is not None
+    usual, own = words[: len(PROBES)].packed().values.mean(0) / WORD_LENGTH, words[len(PROBES) :].packed()
+    rows = np.repeat(np.flatnonzero(list(map(bool, names))), own.lengths)
+    directions = unit_rows(class_sums(own.values.astype(np.float32), rows, len(names)))
+    return Head(directions.T, (-directions @ usual).astype(np.float32))
 
 
 def name_templates(spec: EncoderSpec) -> list[str]:
@@ -43,7 +55,11 @@ def similarity_scale(spec: EncoderSpec, device: str) -> float:
 
 
 def _embedded(spec: EncoderSpec, texts: list[str], device: str) -> Floats:
+    return unit_rows(np.asarray(_encoded(spec, texts, device).items))
+
+
+def _encoded(spec: EncoderSpec, texts: list[str], device: str) -> Inputs:
     encoded = encode_with(TextEncoder(spec, any_script=True), Inputs("texts", texts), device)
     for row, reason in encoded.unreadable.items():
         raise InputError(f"The description {texts[row][:40]!r} cannot be read ({reason}). Shorten it.")
-    return unit_rows(np.asarray(encoded.items))
+    return encoded

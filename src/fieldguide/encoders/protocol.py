@@ -1,6 +1,6 @@
 """What every encoder offers, and what runs its network."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -8,6 +8,8 @@ from fieldguide.base.arrays import Array, Floats
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
 
 NO_DIGEST = bytes(32)
+# A word's vector is scaled to this length, and rounded to integers.
+WORD_LENGTH = 127
 # A network's inputs by name.
 Feed: TypeAlias = dict[str, Array]
 # Gives those of some rows that can be read, and the network's inputs for them.
@@ -16,10 +18,15 @@ Prepare: TypeAlias = Callable[[list[int]], tuple[list[int], Feed]]
 
 @dataclass(frozen=True)
 class Encoded:
-    """What one pass of a network gave for some ``rows``: their ``(rows, feature_size)`` features."""
+    """What one pass of a network gave for some ``rows``: their ``(rows, feature_size)`` features.
+
+    If the encoder has a word layer, each row also has its ``words``, and its ``passages`` if there are several.
+    """
 
     rows: list[int]
     features: Floats
+    words: Sequence[Array] | Array | None = None
+    passages: Sequence[Floats] | None = None
 
 
 class Encoder(Protocol):

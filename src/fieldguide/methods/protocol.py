@@ -15,6 +15,7 @@ from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.statistics.transform_selection import Survey, select_transform
 from fieldguide.validation.calibration import Calibration, ValidationScores
 from fieldguide.validation.holdout import Holdout
+from fieldguide.words.weights import WordResult
 
 __all__ = ["FitResult", "HeadGenerator", "Method", "TrainingSet"]
 
@@ -32,6 +33,7 @@ class FitResult:
         calibration: Given by a method that calibrates itself.
         well_known: ``(targets,)``: given with ``reference`` by a method whose other columns are gated by these.
         reference: The well-known classes' columns on the scale of the others and of the generator's.
+        words: What the words of a text add, from a method that ``reads_words``.
     """
 
     head: Head
@@ -42,6 +44,7 @@ class FitResult:
     calibration: Calibration | None = None
     well_known: Booleans | None = None
     reference: Head | None = None
+    words: WordResult | None = None
 
 
 class Method(Settings):
@@ -58,6 +61,7 @@ class Method(Settings):
         can_forget: Whether it can take samples out again.
         can_merge: Whether it can learn from shards of the samples on several machines.
         solves_anew: Whether every update solves from the training state alone, so that descriptors may change.
+        reads_words: Whether it scores the words of a text beside their average.
     """
 
     name: ClassVar[str]
@@ -67,6 +71,7 @@ class Method(Settings):
     can_forget: ClassVar[bool] = False
     can_merge: ClassVar[bool] = False
     solves_anew: ClassVar[bool] = False
+    reads_words: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -8,6 +8,7 @@ import numpy as np
 from fieldguide.base import fingerprints
 from fieldguide.base.arrays import Array, Integers, positions_in
 from fieldguide.base.errors import listing, warn
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.inputs import Inputs
 from fieldguide.model.state import Model
 from fieldguide.prediction.sample_index import UNGROUPED, SampleIndex
@@ -18,11 +19,12 @@ from fieldguide.statistics.transform import FeatureTransform
 
 @dataclass(frozen=True)
 class Batch:
-    """Some ``rows`` of a feature matrix as given, with an index entry for each."""
+    """Some ``rows`` of a feature matrix as given, and of its ``words`` if any, with an index entry for each."""
 
     source: Array
     rows: Integers
     entries: SampleIndex
+    words: Ragged | None = None
 
     @classmethod
     def empty(cls, model: Model) -> "Batch":
@@ -40,7 +42,7 @@ class Batch:
             names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
             group_folds = lasting_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
         entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
-        given = cls(inputs.items, np.arange(len(inputs)), entries)[inputs.readable_rows]
+        given = cls(inputs.items, np.arange(len(inputs)), entries, inputs.words)[inputs.readable_rows]
         once = given[given.entries.latest()]
         if len(once) < len(given):
             once = once if last_wins else given[_last_of_majority(given.entries)]
@@ -51,7 +53,7 @@ class Batch:
         return len(self.rows)
 
     def __getitem__(self, chosen: Array) -> "Batch":
-        return Batch(self.source, self.rows[chosen], self.entries[chosen])
+        return Batch(self.source, self.rows[chosen], self.entries[chosen], self.words)
 
     def samples(self, transform: FeatureTransform, target_rows: Integers, seed: int) -> Samples:
         entries = self.entries

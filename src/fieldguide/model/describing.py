@@ -9,8 +9,9 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.names import as_words, is_meaningful
-from fieldguide.encoders.descriptions import embed_descriptions
+from fieldguide.encoders.descriptions import embed_descriptions, embed_name_words
 from fieldguide.encoders.text.readability import unreadable_texts
+from fieldguide.head import Head
 from fieldguide.model.registry import ClassRegistry
 
 # Before any example. An image-text encoder knows most names better than any description of them.
@@ -55,6 +56,20 @@ def embedded(table: ClassTable, encoder: EncoderSpec | None, device: str, size: 
     texts = vectors(descriptions, size)
     name_texts = vectors(names, size or texts.shape[1])
     return replace(table, texts=texts, name_texts=name_texts)
+
+
+def with_name_words(registry: ClassRegistry, rows: Integers, encoder: EncoderSpec | None, device: str) -> ClassRegistry:
+    """The registry with the words of these classes' names or, of one that has only a code, of its descriptions."""
+    table, old = registry.table, registry.name_words
+    if encoder is None or encoder.word_layer is None:
+        return registry
+    pairs = zip(registry.labels(rows), (table.descriptions[row] for row in rows.tolist()), strict=True)
+    names = [as_words(label).lower() if is_meaningful(label) else "".join(texts[:1]) for label, texts in pairs]
+    if old is None and not any(names):
+        return registry
+    new, all_rows = embed_name_words(encoder, names, device), np.arange(len(table))
+    old = old or Head.from_prototypes(np.zeros((len(table), len(new.weight)), np.float32))
+    return replace(registry, name_words=Head.gather(all_rows, (all_rows[: len(old.bias)], old), (rows, new)))
 
 
 def require_readable_descriptions(table: ClassTable, unseen_rows: Integers, encoder: EncoderSpec | None) -> None:

@@ -9,7 +9,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.names import Label, Names, as_label
-from fieldguide.model.describing import embedded, require_readable_descriptions
+from fieldguide.model.describing import embedded, require_readable_descriptions, with_name_words
 from fieldguide.model.refresh import refreshed
 from fieldguide.model.state import Model
 
@@ -61,6 +61,7 @@ def with_descriptors(model: Model, table_rows: Integers, given: ClassTable, devi
     given = replace(given, description_share=known.description_share, name_templates=known.name_templates)
     described = embedded(given, registry.text_encoder, device, known.texts.shape[1])
     registry = replace(registry, table=known.updated(table_rows, described))
+    registry = with_name_words(registry, table_rows, model.predictor.inputs.encoder, device)
     added_rows = table_rows[~np.isin(table_rows, registry.active_rows)]
     registry = registry.with_active(np.concatenate([registry.active_rows, added_rows]))
     has_examples = np.isin(table_rows, model.target_rows)

@@ -11,6 +11,7 @@ from fieldguide.methods.similarity import Similarity
 from fieldguide.model.batch import Batch
 from fieldguide.model.describing import with_description_share
 from fieldguide.model.state import Model, Solution
+from fieldguide.model.words import retained_words, training_words
 from fieldguide.statistics.samples import Samples, StoredSamples
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.statistics.transform_selection import survey_positions
@@ -53,7 +54,7 @@ def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update
     """Record the samples. Those in the warm-up buffer join the new ones, and learning starts from scratch."""
     remaining = ~np.isin(model.index.keys, retracted.entries.keys)
     index, target_rows = model.index[remaining] + added.entries, model.target_rows
-    update = Update(added, retracted, from_scratch=False)
+    update, words = Update(added, retracted, from_scratch=False), retained_words(replace(model, index=index), added)
     if model.warm_up is not None:
         if remaining.any():
             new = added.source[added.rows]
@@ -66,7 +67,7 @@ def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update
     limits.require_at_most(
         limits.SEEN_CLASSES, len(target_rows), "There are examples of {} classes", "Split them among several models."
     )
-    model = replace(model, index=index, target_rows=target_rows, warm_up=None)
+    model = replace(model, index=index, target_rows=target_rows, warm_up=None, words=words)
     _check_method_can_use(model)
     feature_size = model.predictor.inputs.feature_size
     if update.from_scratch and model.own_method().is_warming_up(len(index), feature_size, can_start(model)):
@@ -123,6 +124,7 @@ def _training_set(model: Model, update: Update, device: str) -> TrainingSet:
         previous_state=None if update.from_scratch else model.training_state,
         retracted=update.retracted.samples(transform, target_rows, seed),
         similarity_scale=model.registry.similarity_scale,
+        words=training_words(model),
     )
 
 

@@ -10,6 +10,7 @@ from fieldguide.model.adapting import EXAMPLES_TO_REPLACE_POOL, adaptation_of
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
+from fieldguide.model.words import focus_prototypes, word_scorer
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means
 from fieldguide.novelty.of_names import from_names
@@ -94,6 +95,7 @@ def _assembled(before: Model, model: Model) -> Predictor:
         gated = ~np.isin(active_rows, model.target_rows[result.well_known])
         gate = Gate(gated, result.reference, result.head[result.well_known & ~np.isin(model.target_rows, active_rows)])
     predictor = Predictor(labels, seen, old.inputs, old.transform, head, prior, about, gate)
+    predictor = replace(predictor, words=word_scorer(model), focus=focus_prototypes(model))
     return replace(predictor, about=replace(about, estimate=_estimate(model, predictor)))
 
 
@@ -134,6 +136,8 @@ def _about(model: Model, about: About) -> About:
         retained["warm-up"] = len(model.warm_up)
     if model.pool is not None:
         retained["pool"] = len(model.pool)
+    if model.words is not None:
+        retained["words"] = len(model.words.keys)
     samples, chosen = len(model.index), int(np.isin(model.chosen, model.index.keys).sum()) if len(model.chosen) else 0
     estimate = None if chosen > MOST_CHOSEN * samples else about.estimate
     return replace(

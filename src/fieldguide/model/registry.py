@@ -14,6 +14,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.names import Label, sort_order
+from fieldguide.head import Head
 
 # Two descriptors are too alike when their distance is under this share of the typical one.
 TOO_ALIKE = 0.4
@@ -28,12 +29,14 @@ class ClassRegistry:
         active_rows: ``(columns,)``: the table row of each class that is predicted.
         text_encoder: What embeds descriptions, if there are any.
         similarity_scale: If it also makes the features, what turns cosines between the two into logits.
+        name_words: For each table row, the direction of its name among the words of the inputs' encoder, if any.
     """
 
     table: ClassTable
     active_rows: Integers
     text_encoder: EncoderSpec | None
     similarity_scale: float | None
+    name_words: Head | None = None
 
     @property
     def shared_space(self) -> bool:

@@ -15,7 +15,7 @@ from fieldguide.encoders.descriptions import name_templates, similarity_scale
 from fieldguide.head import NEVER
 from fieldguide.methods.protocol import Method
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.describing import DESCRIPTION_SHARES, embedded
+from fieldguide.model.describing import DESCRIPTION_SHARES, embedded, with_name_words
 from fieldguide.model.editing import warn_of_twins
 from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
@@ -25,6 +25,7 @@ from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictor import About, Predictor
 from fieldguide.prediction.prior import Prior
 from fieldguide.prediction.sample_index import SampleIndex
+from fieldguide.words.fitting import RetainedWords
 
 
 def register(
@@ -46,7 +47,7 @@ def register(
     table_rows = np.arange(len(table))
     warn_of_twins(table, table_rows, table_rows)
     registry = ClassRegistry(embedded(table, text_encoder, device), table_rows, text_encoder, scale)
-    return registry.with_active(table_rows)
+    return with_name_words(registry, table_rows, encoder, device).with_active(table_rows)
 
 
 def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_prior: ClassPrior, seed: int) -> Model:
@@ -61,7 +62,9 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
     labels = registry.labels(registry.active_rows)
     predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior.flat(len(labels)), about)
     warm_up = np.zeros((0, inputs.feature_size), np.float32)
-    return Model(predictor, registry, SampleIndex.empty(), method, class_prior, np.zeros(0, np.int64), warm_up)
+    model = Model(predictor, registry, SampleIndex.empty(), method, class_prior, np.zeros(0, np.int64), warm_up)
+    has_words = method.reads_words and inputs.encoder is not None and inputs.encoder.word_layer is not None
+    return replace(model, words=RetainedWords.empty()) if has_words else model
 
 
 def for_language_of(inputs: Inputs, model: Model, device: str) -> Model:

@@ -18,6 +18,7 @@ from fieldguide.prediction.predictor import Predictor
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.validation.calibration import Calibration, calibrate
 from fieldguide.validation.estimate import MOST_RIVALS
+from fieldguide.words.fitting import RetainedWords
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Model:
         pool: The unlabelled inputs that it adapts to after every change, if it was given any.
         chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
         actions: Kept once it has met a review or a labels file.
+        words: Of some of the samples. ``None`` if the model goes by the average of a text alone, or takes no texts.
     """
 
     predictor: Predictor
@@ -95,6 +97,7 @@ class Model:
     pool: Pool | None = None
     chosen: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     actions: ActionLog | None = None
+    words: RetainedWords | None = None
 
     def with_chosen(self, keys: Keys) -> "Model":
         """The model that has asked for these inputs too. It takes effect when they are learned."""

@@ -21,13 +21,15 @@ from fieldguide.methods.similarity import SimilarityGenerator
 from fieldguide.model.state import Solution
 from fieldguide.persistence.container import Record
 from fieldguide.validation.calibration import Calibration, ValidationScores
+from fieldguide.words.scorer import WordHead
+from fieldguide.words.weights import WordResult
 
 # A file can name only these, so reading it imports and runs nothing else.
 TYPES = {
     kind.__name__: kind
     for kind in (
         *(FitResult, Head, Calibration, ValidationScores, SimilarityGenerator, Bilinear, GaussianGenerator),
-        *(PrototypeModel, DescriptorSpace, Regression, SharedSpace),
+        *(PrototypeModel, DescriptorSpace, Regression, SharedSpace, WordResult, WordHead),
     )
 }
 

@@ -35,14 +35,14 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
 
 
 def _from_format_2(old: Sections, name: str) -> Record | None:
-    """Format 2 does not say what was suggested or reviewed, and has ``probes`` that its stored scale came from."""
+    """Format 2 has no words, suggestions or actions, and has ``probes`` that its stored scale came from."""
     record: Record = old(name)
     if name == "classes":
-        return {key: value for key, value in record.items() if key != "probes"}
+        return {key: value for key, value in record.items() if key != "probes"} | {"name_words": None}
     if name == "predictor":
-        return record | {"about": record["about"] | {"chosen_samples": 0}}
+        return record | {"about": record["about"] | {"chosen_samples": 0}, "words": None, "focus": None}
     if name == "training":
-        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None}
+        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None, "words": None}
     return record
 
 

@@ -19,6 +19,7 @@ from fieldguide.prediction.prior import Prior
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
+from fieldguide.words.scorer import WordHead, WordScorer
 
 ENCODER = Conversion(EncoderSpec.record, EncoderSpec.from_record)
 HEAD = Layout(Head, "weight", "bias")
@@ -30,6 +31,14 @@ ADAPTATION = Layout(Adaptation, "weight", Key("head", HEAD))
 DETECTOR = Layout(Detector, "origin", "projection", Key("anchors", HEAD), "distances", "logits")
 NOVELTY = Layout(
     Familiarity, Key("of_seen", DETECTOR, optional=True), Key("of_unseen", DETECTOR, optional=True), "expects_unseen"
+)
+WORD_HEAD = Layout(WordHead, "weight", "bias", "scale")
+WORDS = Layout(
+    WordScorer,
+    "average_weight",
+    Key("learned", WORD_HEAD, optional=True),
+    Key("named", WORD_HEAD, optional=True),
+    "columns",
 )
 PRIOR = Layout(Prior, "offsets", "class_logits", "balance", "unseen_share")
 ESTIMATE = Layout(
@@ -64,6 +73,8 @@ PREDICTOR = Layout(
     Key("gate", GATE, optional=True),
     Key("adaptation", ADAPTATION, optional=True),
     Key("novelty", NOVELTY, field="familiarity", optional=True),
+    Key("words", WORDS, optional=True),
+    "focus",
     Key("prior", PRIOR),
     Key("about", ABOUT),
 )
@@ -81,7 +92,13 @@ CLASS_TABLE = Layout(
     "name_templates",
     "description_share",
 )
-REGISTRY = Layout(ClassRegistry, "active_rows", Key("text_encoder", ENCODER, optional=True), "similarity_scale")
+REGISTRY = Layout(
+    ClassRegistry,
+    "active_rows",
+    Key("text_encoder", ENCODER, optional=True),
+    "similarity_scale",
+    Key("name_words", HEAD, optional=True),
+)
 
 SAMPLE_INDEX = Layout(SampleIndex, "row_hash", Key("fingerprints", field="keys"), "table_rows", "group_folds")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.recipe import Recipe
@@ -15,6 +16,7 @@ from fieldguide.statistics.class_statistics import ClassStatistics
 from fieldguide.statistics.samples import StoredSamples
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
 from fieldguide.validation.holdout import Holdout
+from fieldguide.words.fitting import RetainedWords
 
 SCALER = Layout(DescriptorScaler, "vocabularies", "shift", "scale", "root", "text_weight", "fill")
 SAMPLES = Layout(StoredSamples, "features", "targets", Key("fingerprints", field="keys"), "folds", "grouped")
@@ -76,11 +78,15 @@ ACTIONS = Layout(
     Key("edits", PAIRS),
     Key("former_labels", PAIRS),
 )
+WORDS = Layout(
+    RetainedWords, Key("fingerprints", field="keys"), Key("words", Layout(Ragged, "values", "starts", "lengths"))
+)
 TRAINING = Layout(
     Model,
     Key("class_prior", Layout(ClassPrior, "kind", "shares")),
     Key("chosen_fingerprints", field="chosen"),
     Key("actions", ACTIONS, optional=True),
+    Key("words", WORDS, optional=True),
     "target_rows",
     "warm_up",
     Key("descriptor_scaler", SCALER, field="scaler", optional=True),

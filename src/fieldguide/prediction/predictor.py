@@ -24,9 +24,11 @@ from fieldguide.prediction.prior import Prior
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
+from fieldguide.words.focus import focused
+from fieldguide.words.scorer import WordScorer
 
 # `classify` holds the features of so many images or texts at a time.
-ENCODED_AT_ONCE = 2**15
+ENCODED_AT_ONCE = 2**13
 USUAL_NOVELTY = 0.5
 
 
@@ -76,6 +78,8 @@ class Predictor:
         adaptation: Applied after the gate, if the model has adapted to a pool.
         familiarity: Gives each input its novelty. A model of format 1 has none until its first update.
         learned: The samples that it has learned. None of them is stranger than the usual known input.
+        words: Adds to a text's scores after the adaptation, if its words count.
+        focus: ``(classes, feature_size)`` prototypes, by which it finds the point of a long text, if it does.
     """
 
     labels: list[Label]
@@ -89,6 +93,8 @@ class Predictor:
     adaptation: Adaptation | None = None
     familiarity: Familiarity | None = None
     learned: SampleIndex = field(default_factory=SampleIndex.empty)
+    words: WordScorer | None = None
+    focus: Floats | None = None
 
     def __post_init__(self) -> None:
         columns = (len(self.labels),)
@@ -100,6 +106,8 @@ class Predictor:
             raise ValueError("The gate does not fit the classes.")
         if self.adaptation is not None and self.adaptation.head.weight.shape != (self.transformed_size, *columns):
             raise ValueError("The adaptation does not fit the classes and the feature size.")
+        if self.words is not None and self.words.columns.shape != columns:
+            raise ValueError("The word scorer does not fit the classes.")
 
     @classmethod
     def load(cls, path: PathLike) -> "Predictor":
@@ -187,8 +195,10 @@ class Predictor:
         head = None if self.head is None else self.head[columns]
         gate = None if self.gate is None or self.head is None else self.gate.for_columns(self.head, columns)
         adaptation = self.adaptation and replace(self.adaptation, head=self.adaptation.head[columns])
-        seen, prior = self.seen[columns], self.prior[columns]
-        return replace(self, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=adaptation)
+        seen, prior, words = self.seen[columns], self.prior[columns], self.words and self.words[columns]
+        return replace(
+            self, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=adaptation, words=words
+        )
 
     def with_unseen_share(self, share: float) -> "Predictor":
         """Say how many of the inputs belong to unseen classes. It replaces any share given before.
@@ -214,7 +224,7 @@ class Predictor:
             Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
         """
         for rows, transformed in self._transformed_blocks(inputs):
-            yield rows, self._scores(transformed, None if out is None else out[rows])
+            yield rows, self._scores(transformed, inputs, rows, None if out is None else out[rows])
 
     def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
         transform, head = self.ready()
@@ -222,13 +232,22 @@ class Predictor:
         is_unreadable[list(inputs.unreadable)] = True
         for rows in with_progress(row_blocks(len(inputs), max(head.weight.shape)), len(inputs), "Scoring"):
             block = inputs.items[rows]
+            if self.focus is not None and inputs.passages is not None and inputs.passages.lengths[rows].any():
+                block = focused(block, inputs.passages[rows], self.focus)
             if is_unreadable[rows].any():
                 block = np.where(is_unreadable[rows], 0, block)
             with naming(inputs.source):
                 transformed = transform(block, range(rows.start, rows.stop))
             yield rows, transformed
 
-    def _scores(self, transformed: Floats, out: Floats | None) -> Floats:
+    def _scores(self, transformed: Floats, inputs: Inputs, rows: slice, out: Floats | None) -> Floats:
+        scores = self._scores_of_features(transformed, out)
+        if self.words is not None and inputs.words is not None:
+            scores *= self.words.average_weight
+            scores += self.words(inputs.words[rows]) + (1 - self.words.average_weight) * self.prior_logits
+        return scores
+
+    def _scores_of_features(self, transformed: Floats, out: Floats | None) -> Floats:
         if self.active_gate is None or self.head is None:
             return self._head_with_prior(transformed, out)
         scores = self.head(transformed, out)
@@ -376,7 +395,7 @@ class Predictor:
         k, novelty = min(top_k, len(self.labels)), np.zeros(len(inputs))
         columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
         for rows, transformed in self._transformed_blocks(inputs):
-            block = self._scores(transformed, None)
+            block = self._scores(transformed, inputs, rows, None)
             best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
             columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
             probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)

@@ -1,11 +1,9 @@
 """Multinomial logistic regression: the scorer that keeps improving with many labels, where Gaussians level off."""
 
-from collections import deque
-from collections.abc import Callable
-
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_dots, softmax, unit_rows
+from fieldguide.statistics.lbfgs import minimized
 from fieldguide.statistics.scorers import Scorer
 
 # On features scaled to a root mean square length of 1, against the summed loss.
@@ -14,8 +12,6 @@ PENALTY = 0.03
 INTERCEPT = 0.3
 # Small problems get more steps: they are often measurements, whose correlated columns converge slowly.
 LEAST_STEPS, MOST_STEPS, STEP_BUDGET = 25, 200, 4e8
-REMEMBERED_STEPS = 6
-TOLERANCE = 1e-4
 # Samples x features x classes, above which it costs too much.
 LARGEST_LOGISTIC = 4e9
 
@@ -57,39 +53,5 @@ def fit_logistic(features: Floats, targets: Integers, classes: int, names: Float
 
     steps = int(np.clip(STEP_BUDGET / (features.size * classes), LEAST_STEPS, MOST_STEPS))
     start = np.zeros((features.shape[1] + 1, classes), np.float32)
-    parameters = _minimized(loss_and_gradient, start, 1 / (PENALTY + 0.1 * len(targets) / classes), steps)
+    parameters = minimized(loss_and_gradient, start, 1 / (PENALTY + 0.1 * len(targets) / classes), steps)
     return Scorer.around(origin, parameters[:-1].T / radius, INTERCEPT * parameters[-1])
-
-
-def _minimized(function: Callable[[Floats], tuple[float, Floats]], point: Floats, rate: float, steps: int) -> Floats:
-    """L-BFGS. SciPy's works in float64 and on its own BLAS threads, which takes several times as long here."""
-    loss, gradient = function(point)
-    history = deque[tuple[Floats, Floats, float]](maxlen=REMEMBERED_STEPS)
-    for _ in range(steps):
-        step = -_inverse_hessian_times(gradient, history, rate)
-        for _ in range(12):
-            new_loss, new_gradient = function(point + step)
-            if new_loss < loss:
-                break
-            step /= 4
-        else:
-            break
-        point, change = point + step, new_gradient - gradient
-        if (curvature := float(np.vdot(step, change))) > 0:
-            history.append((step, change, curvature))
-            rate = curvature / float(np.vdot(change, change))
-        if loss - new_loss < TOLERANCE * loss:
-            break
-        loss, gradient = new_loss, new_gradient
-    return point
-
-
-def _inverse_hessian_times(gradient: Floats, history: deque[tuple[Floats, Floats, float]], rate: float) -> Floats:
-    direction, shares = gradient.copy(), []
-    for step, change, curvature in reversed(history):
-        shares.append(float(np.vdot(step, direction)) / curvature)
-        direction -= shares[-1] * change
-    direction *= rate
-    for (step, change, curvature), share in zip(history, reversed(shares), strict=True):
-        direction += (share - float(np.vdot(change, direction)) / curvature) * step
-    return direction

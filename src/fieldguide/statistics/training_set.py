@@ -7,6 +7,7 @@ from fieldguide.base.fingerprints import Keys
 from fieldguide.data.descriptors import Descriptors
 from fieldguide.head import Head
 from fieldguide.statistics.samples import Samples
+from fieldguide.words.weights import TrainingWords
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class TrainingSet:
         previous_state: The training state that the last update left, if this one continues it.
         retracted: Samples learned earlier that are to be taken out, under the targets they had.
         similarity_scale: What turns cosines into logits, if descriptions share the features' space.
+        words: For a method that ``reads_words``: those of some of all the samples so far, if they are texts.
     """
 
     samples: Samples
@@ -35,6 +37,7 @@ class TrainingSet:
     previous_state: Any = None
     retracted: Samples | None = None
     similarity_scale: float | None = None
+    words: TrainingWords | None = None
 
 
 class HeadGenerator(Protocol):

@@ -34,6 +34,7 @@ class Split:
         classes: The targets that take part. The split numbers its classes by their position here.
         training: Statistics of all the other samples, by target.
         training_positions: Where those of the classes that take part are in the reservoir.
+        positions: Where the held-out samples are in it.
         features: ``(samples, feature_size)`` held-out samples.
         targets: Their classes.
         withheld_in: For each class, the round in which it plays an unseen class; -1 for never.
@@ -42,6 +43,7 @@ class Split:
     classes: Integers
     training: ClassStatistics
     training_positions: Integers
+    positions: Integers
     features: Floats
     targets: Integers
     withheld_in: Integers
@@ -83,7 +85,8 @@ def splits(statistics: SufficientStatistics, training_set: TrainingSet) -> Itera
         is_training = (targets >= 0) & ~(reservoir.grouped & (reservoir.folds == fold))
         is_training[positions] = False
         withheld_in = _withheld_in(training_set, classes, statistics.seed + fold * CLASS_FOLDS)
-        yield Split(classes, training, np.flatnonzero(is_training), held_out.features, targets[positions], withheld_in)
+        others = np.flatnonzero(is_training)
+        yield Split(classes, training, others, positions, held_out.features, targets[positions], withheld_in)
         used += np.bincount(targets[positions], minlength=len(classes))
         if used.clip(max=MOST_SAMPLES_A_CLASS).sum() >= ENOUGH_SAMPLES:
             return

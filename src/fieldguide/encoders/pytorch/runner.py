@@ -31,5 +31,6 @@ class TorchRunner:
             if rows:
                 tensors = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
                 with torch.inference_mode():
-                    features = self.network(**tensors)
-                yield Encoded(rows, features.cpu().numpy())
+                    outputs = self.network(**tensors)
+                outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+                yield Encoded(rows, *(output.cpu().numpy() for output in outputs))

@@ -8,11 +8,12 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.encoders.pytorch.loading import loading, pooled, transformers_model
 
 
 class TextNetwork(nn.Module):
-    """From ``(texts, tokens)`` ids and their attention mask to features."""
+    """From ``(texts, tokens)`` ids and their attention mask to features and, with a word layer, to words too."""
 
     def __init__(self, spec: EncoderSpec) -> None:
         super().__init__()
@@ -26,12 +27,13 @@ class TextNetwork(nn.Module):
         elif getattr(self.backbone.config, "is_encoder_decoder", False):
             self.backbone = self.backbone.get_encoder()
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         if self.has_two_towers:
             mask = None if self.preprocessing.pad_fully else attention_mask
             return pooled(self.backbone.get_text_features(input_ids, mask))
-        hidden = self.backbone(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
-        weights = attention_mask.unsqueeze(2)
+        layer = self.preprocessing.word_layer
+        outputs = self.backbone(input_ids=input_ids, attention_mask=attention_mask, output_hidden_states=bool(layer))
+        hidden, weights = outputs.last_hidden_state, attention_mask.unsqueeze(2)
         match self.preprocessing.pooling:
             case "mean":
                 vectors = (hidden * weights).sum(1) / weights.sum(1)
@@ -42,7 +44,10 @@ class TextNetwork(nn.Module):
             case _:
                 vectors = hidden[torch.arange(input_ids.shape[0]), attention_mask.sum(1) - 1]
         features: Tensor = self.dense(vectors)[:, : self.preprocessing.dimensions]
-        return features
+        if layer is None:
+            return features
+        words = WORD_LENGTH * nn.functional.normalize(outputs.hidden_states[layer], dim=2)
+        return features, words.round().to(torch.int8)
 
 
 class DenseLayer(nn.Module):

@@ -1,4 +1,4 @@
-"""Trace an encoder's PyTorch network into an ONNX graph, whose output is ``features``."""
+"""Trace an encoder's PyTorch network into an ONNX graph, whose outputs are ``features`` and perhaps ``words``."""
 
 import io
 import logging
@@ -35,12 +35,13 @@ def traced(spec: EncoderSpec, kind: Kind, for_int8: bool) -> Any:
         with quiet_transformers():
             network.backbone.set_attn_implementation("eager")
 
+    outputs = ["features"] if spec.word_layer is None else ["features", "words"]
     disabled = logging.root.manager.disable
     logging.disable(max(disabled, logging.WARNING))  # the exporter reports its own internals
     try:
         with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
             program = torch.onnx.export(
-                network.eval(), tuple(examples.values()), input_names=list(examples), output_names=["features"],
+                network.eval(), tuple(examples.values()), input_names=list(examples), output_names=outputs,
                 dynamic_shapes=[shape] * len(examples), opset_version=OPSET, dynamo=True, verbose=False,
             )  # fmt: skip
     except torch.onnx.OnnxExporterError as error:

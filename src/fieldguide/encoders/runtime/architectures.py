@@ -1,7 +1,7 @@
 """BERT, DINOv2 and SigLIP as ONNX graphs, from the publisher's own files. The tests compare them with transformers.
 
-A graph takes ``images``, or ``input_ids`` and ``attention_mask``, and gives ``features``. BERT's layer ``n`` leaves
-its tokens in the value ``layer.n``, which can be made an output of the same pass.
+A graph takes ``images``, or ``input_ids`` and ``attention_mask``, and gives ``features``. With a word layer it also
+gives ``words``, the ``(samples, tokens, width)`` vectors of that layer in 8-bit integers.
 """
 
 from pathlib import Path
@@ -13,6 +13,7 @@ from onnx import TensorProto, helper
 from fieldguide.base.arrays import Floats
 from fieldguide.data.encoder_spec import EncoderSpec, ImagePreprocessing, Kind, TextPreprocessing
 from fieldguide.encoders.files import read_json
+from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.encoders.runtime.layers import GELUS, Layers, Weights
 from fieldguide.encoders.runtime.nodes import FLOAT, empty_model, image_model
 
@@ -62,6 +63,8 @@ def built(spec: EncoderSpec, kind: Kind, folder: Path) -> Any:
         features = (_dinov2 if spec.family == "vision" else _siglip_images)(layers, spec.images)
     layers.node("Identity", features, output="features")
     layers.model.graph.output.append(helper.make_tensor_value_info("features", FLOAT, ["samples", None]))
+    if spec.word_layer is not None:
+        layers.model.graph.output.append(helper.make_tensor_value_info("words", TensorProto.INT8, [None] * 3))
     return layers.model
 
 
@@ -86,7 +89,12 @@ def _bert(layers: Layers, preprocessing: TextPreprocessing) -> str:
         attended = layers.attention(tokens, length, [weights.layer(f"{name}.attention.{p}") for p in parts], mask)
         tokens = layers.norm(layers.node("Add", tokens, attended), f"{name}.attention.output.LayerNorm")
         change = layers.perceptron(tokens, *(weights.layer(f"{name}.{p}.dense") for p in ("intermediate", "output")))
-        tokens = layers.norm(layers.node("Add", tokens, change), f"{name}.output.LayerNorm", f"layer.{index + 1}")
+        tokens = layers.norm(layers.node("Add", tokens, change), f"{name}.output.LayerNorm")
+        if index + 1 == preprocessing.word_layer:
+            lengths = layers.node("ReduceL2", tokens, np.array([1]))
+            words = layers.reshaped(layers.node("Div", tokens, lengths), -1, length, layers.width)
+            step = np.array(1 / WORD_LENGTH, np.float32)
+            layers.node("QuantizeLinear", words, step, np.array(0, np.int8), output="words")
 
     if preprocessing.pooling == "cls":
         return layers.token(tokens, length, 0)

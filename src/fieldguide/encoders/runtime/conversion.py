@@ -32,13 +32,13 @@ def _surveyed(model: Any, probes: list[Feed]) -> tuple[Floats, dict[str, Floats]
     names = list(weights_by_input(model))
     model.graph.output.extend(ValueInfoProto(name=name) for name in names)
     session = new_session(model.SerializeToString(), usable_cores())
-    del model.graph.output[1:]
+    del model.graph.output[-len(names) :]
 
     def thinned(values: Floats) -> Floats:
         tokens = values.reshape(-1, values.shape[-1])
         return tokens[:: 1 + len(tokens) // TOKENS_A_PROBE].copy()
 
     features, *samples = map(
-        np.concatenate, zip(*(list(map(thinned, session.run(None, p))) for p in probes), strict=True)
+        np.concatenate, zip(*(list(map(thinned, session.run(["features", *names], p))) for p in probes), strict=True)
     )
     return unit_rows(features), dict(zip(names, samples, strict=True))

@@ -60,9 +60,9 @@ class Layers(Nodes):
         product = self.node("MatMul", tokens, weight.T)
         return product if bias is None else self.node("Add", product, bias)
 
-    def norm(self, tokens: str, name: str, output: str | None = None) -> str:
+    def norm(self, tokens: str, name: str) -> str:
         epsilon = self.config["layer_norm_eps"]
-        return self.node("LayerNormalization", tokens, *self.weights.layer(name), epsilon=epsilon, output=output)
+        return self.node("LayerNormalization", tokens, *self.weights.layer(name), epsilon=epsilon)
 
     def perceptron(self, tokens: str, first: tuple[Floats, Floats], second: tuple[Floats, Floats]) -> str:
         hidden = self.node("Gelu", self.linear(tokens, *first), approximate=GELUS[self.config["hidden_act"]])

@@ -1,23 +1,26 @@
 """Texts to features: tokenize them, and run the network on those of one length together, so that none is padded."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, unit_rows
+from fieldguide.base.arrays import Array, Floats, unit_rows
 from fieldguide.base.fingerprints import text_digest
 from fieldguide.base.threads import chunks
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.tables.text import as_cell
 from fieldguide.encoders.protocol import NO_DIGEST, Encoded, Feed, Runner
 from fieldguide.encoders.runtime.network import Network
+from fieldguide.encoders.text.passages import first_occurrences, passage_cutter
+from fieldguide.encoders.text.plain import plain_text
 from fieldguide.encoders.text.readability import unreadable_texts
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
 
-TEXTS_AT_ONCE = 2048
+TEXTS_AT_ONCE, CHARACTERS_AT_ONCE = 2048, 2**18
 # Sentences and their topics, on which an encoder is tried out.
 PROBES = {
     "Where is my parcel? It should have come yesterday.": "late delivery",
@@ -49,40 +52,87 @@ class TextEncoder(Network):
         """Every text that has a digest can be encoded."""
 
     def encode(self, items: list[Any], rows: list[int], unreadable: dict[int, str], device: str) -> Iterator[Encoded]:
-        runner = self.runner(device)
-        for chunk in chunks(sorted(rows, key=lambda row: len(items[row])), TEXTS_AT_ONCE):  # so that lengths are alike
-            yield Encoded(chunk, self._features(runner, [as_cell(items[row]) for row in chunk]))
+        runner, read = self.runner(device), self._by_windows if self.spec.word_layer is None else self._by_passages
+        for chunk in _chunks_of_like_lengths(items, rows):
+            yield read(runner, chunk, [self.as_read(items[row]) for row in chunk])
+
+    def as_read(self, text: str) -> str:
+        """What the tokenizer is given."""
+        text = as_cell(text).encode(errors="replace").decode()
+        return text if self.spec.word_layer is None else plain_text(text)
 
     def probes(self) -> list[Feed]:
-        return [_feed([tokens]) for tokens in kept_tokenizer(self.spec).encode_batch([*PROBES, *PROBES.values()])]
+        encodings = kept_tokenizer(self.spec).encode_batch([*PROBES, *PROBES.values()])
+        if self.spec.word_layer is None:
+            return [_feed([encoding.ids], [encoding.attention_mask]) for encoding in encodings]
+        cut = passage_cutter(self.spec)
+        return [_feed([cut.before + cut(encoding.ids)[0] + cut.after]) for encoding in encodings]
 
-    def _features(self, runner: Runner, texts: list[str]) -> Floats:
+    def _by_passages(self, runner: Runner, rows: list[int], texts: list[str]) -> Encoded:
+        """A passage that several of the texts share, as a footer is, goes through the network once."""
+        cut = passage_cutter(self.spec)
+        by_text = [cut(encoding.ids) for encoding in kept_tokenizer(self.spec).encode_batch_fast(texts)]
+        numbers = {passage: at for at, passage in enumerate(dict.fromkeys(chain(*by_text)))}
+        vectors, tokens = _run(runner, [cut.before + passage + cut.after for passage in numbers])
+        features, words, passages = np.empty((len(texts), vectors.shape[1]), np.float32), [], []
+        for at, own in enumerate(by_text):
+            positions = [numbers[passage] for passage in own]
+            runs = [tokens[numbers[passage]][len(cut.before) :][: len(passage)] for passage in own]
+            features[at] = vectors[positions].sum(0)
+            words.append(np.concatenate(runs)[first_occurrences(list(chain(*own)))])
+            passages.append(vectors[positions if len(own) > 1 else []])
+        return Encoded(rows, unit_rows(features), words, passages)
+
+    def _by_windows(self, runner: Runner, rows: list[int], texts: list[str]) -> Encoded:
         """A long text is cut at the network's limit; a model of format 1 averages its windows."""
-        windows = kept_tokenizer(self.spec).encode_batch_fast(
-            [text.encode(errors="replace").decode() for text in texts]
-        )
-        text_rows = list(range(len(texts)))
+        windows, text_rows = kept_tokenizer(self.spec).encode_batch_fast(texts), list(range(len(texts)))
         if self.spec.texts and not self.spec.texts.truncate:
             for row in range(len(texts)):
                 windows += (rest := windows[row].overflowing)
                 text_rows += [row] * len(rest)
-
-        by_length = defaultdict(list)
-        for at, window in enumerate(windows):
-            by_length[len(window) or 1].append(at)
-        batches: list[list[int]] = []
-        for length, alike in by_length.items():
-            batches += chunks(alike, max(1, runner.batch_size // length))
-        parts = list(runner.run(lambda batch: (batch, _feed([windows[at] for at in batch])), batches))
-        order = np.argsort(np.concatenate([part.rows for part in parts]))
-        vectors = unit_rows(np.concatenate([part.features for part in parts]))[order]
+        masks = [window.attention_mask for window in windows]
+        vectors, _ = _run(runner, [window.ids for window in windows], masks)
         if len(windows) == len(texts):
-            return vectors
-        sums, lengths = np.zeros_like(vectors[: len(texts)]), [[sum(window.attention_mask)] for window in windows]
-        np.add.at(sums, text_rows, vectors * np.array(lengths, np.float32))
-        return unit_rows(sums)
+            return Encoded(rows, vectors)
+        sums = np.zeros_like(vectors[: len(texts)])
+        np.add.at(sums, text_rows, vectors * np.array([[sum(mask)] for mask in masks], np.float32))
+        return Encoded(rows, unit_rows(sums))
 
 
-def _feed(encodings: list[Any]) -> Feed:
-    ids, mask = [each.ids for each in encodings], [each.attention_mask for each in encodings]
-    return {"input_ids": np.array(ids, np.int64), "attention_mask": np.array(mask, np.int64)}
+def _chunks_of_like_lengths(texts: list[Any], rows: list[int]) -> Iterator[list[int]]:
+    chunk, characters = list[int](), 0
+    for row in sorted(rows, key=lambda row: len(texts[row])):
+        chunk.append(row)
+        characters += len(texts[row])
+        if len(chunk) == TEXTS_AT_ONCE or characters >= CHARACTERS_AT_ONCE:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+def _run(
+    runner: Runner, sequences: Sequence[Sequence[int]], masks: list[list[int]] | None = None
+) -> tuple[Floats, dict[int, Array]]:
+    """The sequences' unit features and, by position, any vectors of their tokens."""
+    by_length = defaultdict(list)
+    for at, sequence in enumerate(sequences):
+        by_length[len(sequence) or 1].append(at)
+    batches: list[list[int]] = []
+    for length, alike in by_length.items():
+        batches += chunks(alike, max(1, runner.batch_size // length))
+
+    def prepare(batch: list[int]) -> tuple[list[int], Feed]:
+        return batch, _feed([sequences[at] for at in batch], masks and [masks[at] for at in batch])
+
+    parts = list(runner.run(prepare, batches))
+    order = np.argsort(np.concatenate([part.rows for part in parts]))
+    tokens = {
+        at: own for part in parts if part.words is not None for at, own in zip(part.rows, part.words, strict=True)
+    }
+    return unit_rows(np.concatenate([part.features for part in parts]))[order], tokens
+
+
+def _feed(sequences: Sequence[Sequence[int]], masks: list[list[int]] | None = None) -> Feed:
+    ids = np.array(sequences, np.int64)
+    return {"input_ids": ids, "attention_mask": np.ones_like(ids) if masks is None else np.array(masks, np.int64)}

@@ -72,7 +72,15 @@ def sentence_preprocessing(folder: Path) -> TextPreprocessing:
         pooling=pooling,
         dense=dense,
         dimensions=model.get("truncate_dim"),
+        # A prompt would go before the first passage only.
+        word_layer=None if prompt else _middle_layer(config),
     )
+
+
+def _middle_layer(config: dict[str, Any]) -> int | None:
+    """There a token knows its context, and is still mostly its own word."""
+    counts = [config[key] for key in ("num_hidden_layers", "n_layers", "num_layers") if key in config]
+    return max(counts[0] // 2, 1) if counts else None
 
 
 def _most_tokens(folder: Path, config: dict[str, Any]) -> int:

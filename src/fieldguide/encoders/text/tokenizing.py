@@ -13,6 +13,10 @@ from fieldguide.base.errors import require_extra
 from fieldguide.data.encoder_spec import EncoderSpec, TextPreprocessing
 from fieldguide.encoders.files import reading
 
+# A token that is put in at the end of every line and sentence, for a text that is read passage by passage.
+SENTENCE_END = "\N{SYMBOL FOR RECORD SEPARATOR}"
+SPACE_BETWEEN_SENTENCES = r"(?<=[.!?])\s+|[\r\n]\s*"
+
 
 def new_tokenizer(spec: EncoderSpec) -> Tokenizer:
     """A tokenizer that holds all of the preprocessing, so that it can be saved beside an exported model."""
@@ -37,6 +41,8 @@ def _as_saved(folder: Path) -> Tokenizer:
 
 def _with_preprocessing(tokenizer: Tokenizer, preprocessing: TextPreprocessing) -> Tokenizer:
     steps: list[normalizers.Normalizer] = []
+    if preprocessing.word_layer is not None:
+        steps.append(normalizers.Replace(Regex(SPACE_BETWEEN_SENTENCES), f"{SENTENCE_END} "))
     if prompt := preprocessing.prompt:
         if any(token.content in prompt for token in tokenizer.get_added_tokens_decoder().values() if token.special):
             raise ValueError("its prompt holds a special token")  # those are found before a normalizer runs
@@ -48,7 +54,11 @@ def _with_preprocessing(tokenizer: Tokenizer, preprocessing: TextPreprocessing) 
     if steps:
         tokenizer.normalizer = normalizers.Sequence([*steps, *filter(None, [tokenizer.normalizer])])
 
-    tokenizer.enable_truncation(preprocessing.max_tokens)
+    if preprocessing.word_layer is None:
+        tokenizer.enable_truncation(preprocessing.max_tokens)
+    else:
+        tokenizer.no_truncation()
+        tokenizer.add_tokens([SENTENCE_END])
     tokenizer.no_padding()
     if preprocessing.pad_fully and (token := preprocessing.pad_token):
         tokenizer.enable_padding(length=preprocessing.max_tokens, pad_id=tokenizer.token_to_id(token), pad_token=token)

@@ -95,8 +95,16 @@ class Fold:
         among_well_known = np.ix_(self._is_supervised, self.well_known)
         best = scores[among_well_known].max(1, keepdims=True)
         scores[among_well_known] = supervised_scores - supervised_scores.max(1, keepdims=True) + best
-        scored = split.counts[split.targets] > 0
-        return ValidationScores(scores, split.targets, seenness, split.classes, split.features)[scored]
+        return ValidationScores(scores, split.targets, seenness, split.classes, split.features)[self._is_scored]
+
+    @property
+    def scored_positions(self) -> Integers:
+        """Where the samples of :meth:`final_scores` are in the reservoir."""
+        return self.split.positions[self._is_scored]
+
+    @cached_property
+    def _is_scored(self) -> Booleans:
+        return np.asarray(self.split.counts[self.split.targets] > 0)
 
     @cached_property
     def _is_supervised(self) -> Booleans:

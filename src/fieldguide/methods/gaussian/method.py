@@ -15,6 +15,7 @@ from fieldguide.methods.gaussian.prototype_fitting import fit_prototypes
 from fieldguide.methods.gaussian.prototypes import PrototypeModel
 from fieldguide.methods.gaussian.shared_space import TRUST_SAMPLES, reliance_of, trust_in_names
 from fieldguide.methods.gaussian.supervised_validation import SupervisedValidation, well_known_of, wrong_labels
+from fieldguide.methods.gaussian.words import fit_words
 from fieldguide.methods.gaussian.zero_shot import (
     GaussianGenerator,
     balance_of,
@@ -40,6 +41,7 @@ class Gaussian(ClosedFormMethod):
     name: ClassVar[str] = "gaussian"
     solver_version: ClassVar[int] = 3
     accepts_blank: ClassVar[bool] = True
+    reads_words: ClassVar[bool] = True
 
     def min_seen_classes(self, shared_space: bool = False) -> int:
         return 1 if shared_space else 2
@@ -67,18 +69,24 @@ class Gaussian(ClosedFormMethod):
         # 4. Give the well-known classes the supervised ensemble's columns, and gate the others by them.
         well_known, balance = well_known_of(counts), balance_of(counts, reliance_on_names)
         among_well_known = _supervised_head(scorers, statistics, validation)
-        targets, held_out = np.arange(len(counts)), []
-        if np.median(counts[counts > 0]) >= LEAST_EXAMPLES_TO_ESTIMATE:
-            held_out = validation.final_scores(zero_shot_weights)
+        targets, can_estimate = np.arange(len(counts)), np.median(counts[counts > 0]) >= LEAST_EXAMPLES_TO_ESTIMATE
+        held_out = validation.final_scores(zero_shot_weights) if can_estimate or training_set.words else []
+
+        # 5. For texts, score the words too, as far as that helps.
+        words = None
+        if training_set.words is not None:
+            words, held_out = fit_words(training_set.words, statistics.reservoir, validation.folds, held_out)
+        if can_estimate:
             held_out += [part.under(zero_shot_weights)[part.seenness[part.targets] == 0] for part in rounds]
         return FitResult(
             head=Head.gather(targets, (targets, zero_shot), (targets[well_known], among_well_known)),
             seenness=np.zeros(len(counts)),
             generator=GaussianGenerator(prototypes, zero_shot_weights),
-            validation=held_out,
+            validation=held_out if can_estimate else [],
             calibration=Calibration(balance=balance),
             well_known=well_known,
             reference=zero_shot[well_known],
+            words=words,
         )
 
 

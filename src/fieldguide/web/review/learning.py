@@ -147,6 +147,4 @@ def _features(
     for row in np.flatnonzero(~is_found).tolist() + list(others.unreadable):
         reason, is_found[row] = others.unreadable.get(row, "it is not the input that was labelled"), False
         refused[outside[row]] = f"That input cannot be read ({reason}). Review a pool that has it."
-    others = others[np.flatnonzero(is_found)]
-    keys_of_both = np.append(features.fingerprints(), others.fingerprints())
-    return replace(features, items=np.vstack([features.items, others.items]), keys=keys_of_both)
+    return Inputs.join([features, others[np.flatnonzero(is_found)]])

@@ -1,0 +1,82 @@
+"""Fit a word head, starting from the words of the classes' names. benchmarks/words.py chooses the constants."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, softmax
+from fieldguide.base.fingerprints import Keys
+from fieldguide.base.ragged import Ragged
+from fieldguide.encoders.protocol import WORD_LENGTH
+from fieldguide.head import Head
+from fieldguide.statistics.lbfgs import minimized
+from fieldguide.words.scorer import WORDS_AT_ONCE, WordHead, exponentials
+
+# A class's weight starts as its name's direction at this length. The scale lets several words count, not one alone.
+NAME_LENGTH, SCALE = 8.0, 2.0
+# On the squared moves of the weights and of the biases, against the summed loss. Stopping early restrains them too.
+WEIGHT_PENALTY, BIAS_PENALTY, STEPS = 0.1, 1.0, 12
+
+# From the ``(texts, classes)`` scores of some rows to their summed loss and its gradient.
+Loss = Callable[[Integers, Floats], tuple[float, Floats]]
+
+
+@dataclass(frozen=True)
+class RetainedWords:
+    """The words of some samples, by their fingerprints."""
+
+    keys: Keys
+    words: Ragged
+
+    @classmethod
+    def empty(cls) -> "RetainedWords":
+        return cls(np.zeros(0, np.uint64), Ragged.of(np.zeros((0, 0), np.int8), np.zeros(0, np.int64)))
+
+
+def named_head(names: Head) -> WordHead:
+    """From each name's direction among the words, and a bias that takes off what any word scores on average."""
+    return WordHead(NAME_LENGTH * names.weight, SCALE * NAME_LENGTH * names.bias, SCALE)
+
+
+def fit_word_head(words: Ragged, directions: Floats, loss: Loss) -> WordHead:
+    """From the words of some texts and the ``(width, classes)`` directions of the names, zero where there is none."""
+    blocks = [(rows, block, block.values / np.float32(WORD_LENGTH)) for rows, block in words.blocks(WORDS_AT_ONCE)]
+    # Without the words' common direction, the weights need far fewer steps.
+    origin = np.sum([vectors.sum(0) for *_, vectors in blocks], axis=0) / np.float32(max(words.lengths.sum(), 1))
+    start = (NAME_LENGTH * directions.T).astype(np.float32)
+    penalties = np.append(np.full(len(directions), WEIGHT_PENALTY), BIAS_PENALTY).astype(np.float32)
+
+    def head_after(move: Floats) -> WordHead:
+        weights = start + move[:, :-1]
+        return WordHead(weights.T, move[:, -1] - SCALE * (weights * origin).sum(1), SCALE)
+
+    def loss_and_gradient(move: Floats) -> tuple[float, Floats]:
+        head, gradient = head_after(move), 2 * penalties * move
+        total = float(np.vdot(move, gradient)) / 2
+        for rows, block, vectors in blocks:
+            matches = exponentials(head.weight.T @ vectors.T)
+            sums = np.add.reduceat(matches, block.starts, axis=1)
+            own, errors = loss(rows, SCALE * np.log(sums.T) + head.bias)
+            matches *= np.repeat(SCALE * errors.T / sums, block.lengths, axis=1)
+            gradient[:, :-1] += matches @ vectors - SCALE * np.outer(errors.sum(0), origin)
+            gradient[:, -1] += errors.sum(0)
+            total += own
+        return total, gradient
+
+    no_move = np.zeros((len(start), len(penalties)), np.float32)
+    return head_after(minimized(loss_and_gradient, no_move, 1 / (1 + len(words) / 50), STEPS))
+
+
+def cross_entropy(targets: Integers, classes: int) -> Loss:
+    """For one class a text. The head then scores as if all classes were equally common."""
+    log_counts = np.log(np.bincount(targets, minlength=classes) + 0.5).astype(np.float32)
+
+    def loss(rows: Integers, scores: Floats) -> tuple[float, Floats]:
+        errors, own = softmax(scores + log_counts), (np.arange(len(rows)), targets[rows])
+        total = -np.log(errors[own] + 1e-30).sum(dtype=np.float64)
+        errors[own] -= 1
+        errors[np.abs(errors) < 1e-8] = 0  # denormals are slow
+        return float(total), errors
+
+    return loss

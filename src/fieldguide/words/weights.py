@@ -1,0 +1,46 @@
+"""What a method is given of the words and makes of them, and how much they count before any validation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers
+from fieldguide.data.names import Label, as_words, is_meaningful
+from fieldguide.words.fitting import RetainedWords
+from fieldguide.words.scorer import WordHead
+
+# The weights of the average and of the words, if every class is named by one word.
+ONE_WORD_WEIGHTS = (0.5, 0.7)
+# Words that were not learned, but only match a name, count this much of that.
+NAMED_SHARE = 0.7
+# With less weight than this the words are left out, so that they cost nothing.
+LEAST_WEIGHT = 0.2
+# A code counts as a name of this many words.
+WORDS_OF_A_CODE = 2
+
+
+@dataclass(frozen=True)
+class TrainingWords:
+    """The samples' words, the ``(width, targets)`` directions of the names, and :func:`expected_weights`."""
+
+    retained: RetainedWords
+    directions: Floats
+    expected_weights: Floats
+
+
+@dataclass(frozen=True)
+class WordResult:
+    """The weights of the average and of the words, and a head with a column for each of some ``targets``."""
+
+    average_weight: float
+    word_weight: float
+    head: WordHead
+    targets: Integers
+
+
+def expected_weights(labels: Sequence[Label]) -> Floats:
+    """Of the average and of the words. A class that takes a phrase to name is seldom decided by one word."""
+    counts = [len(as_words(label).split()) if is_meaningful(label) else WORDS_OF_A_CODE for label in labels]
+    share = float(np.mean(np.array(counts) ** -2.0))
+    return (1 - share) * np.array([1.0, 0.0]) + share * np.array(ONE_WORD_WEIGHTS)
