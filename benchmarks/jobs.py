@@ -5,7 +5,7 @@ With ``held_out``, a job's test rows are a third of its training rows. Every set
 
 import csv
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from operator import neg
 from pathlib import Path
@@ -19,6 +19,7 @@ from sklearn.svm import LinearSVC
 
 from fieldguide import ZeroShotClassifier, embed
 from fieldguide.base.arrays import unit_rows
+from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import DEFAULT_ENCODERS
 
 warnings.filterwarnings("ignore", "The number of unique classes|.*(appear again|are unfamiliar|always naming one)")
@@ -33,13 +34,18 @@ FIGURES = ("score", "lead", "pool", "away", "bold", "sure", "estimate")
 class Rows:
     inputs: np.ndarray
     y: np.ndarray
-    X: np.ndarray
+    encoded: Inputs
+
+    @property
+    def X(self):
+        return self.encoded.items
 
     def __len__(self):
         return len(self.y)
 
     def __getitem__(self, rows):
-        return Rows(self.inputs[rows], self.y[rows], self.X[rows])
+        rows = np.arange(len(self))[rows]
+        return Rows(self.inputs[rows], self.y[rows], self.encoded[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +62,7 @@ class Job:
         return 50 * (np.mean(predicted == truth) + f1_score(truth, predicted, average="macro", labels=np.unique(truth)))
 
     def model(self, rows):
-        return ZeroShotClassifier(self.names.tolist(), encoder=self.encoder).fit(self.pool.X[rows], self.pool.y[rows])
+        return ZeroShotClassifier(self.names.tolist()).fit(self.pool.encoded[rows], self.pool.y[rows])
 
 
 def labelled_inputs(folder, stems):
@@ -81,7 +87,8 @@ def read_job(folder, held_out=False):
         inputs, y = zip(*(pairs[at] for at in np.random.default_rng(0).permutation(len(pairs))[:most]), strict=True)
         with warnings.catch_warnings(action="ignore"):
             encoded = embed(list(inputs), encoder)
-        return Rows(np.array(inputs, object), np.array(y), unit_rows(encoded.items))[encoded.readable_rows]
+        encoded = replace(encoded, items=unit_rows(encoded.items))
+        return Rows(np.array(inputs, object), np.array(y), encoded)[encoded.readable_rows]
 
     if held_out:
         rows = rows_of(["train", "later"], 3 * POOL_ROWS // 2)
@@ -116,7 +123,7 @@ def baselines(job, rows, has_pool):
 def at_random(count, with_pool=False):
     def stage(job, rng):
         rows = rng.permutation(len(job.pool))[:count]
-        return job.model(rows).adapt(job.pool.X if with_pool else None), rows
+        return job.model(rows).adapt(job.pool.encoded if with_pool else None), rows
 
     return stage
 
@@ -130,10 +137,10 @@ def suggested(job, rng):
     """Names and a pool, and then three rounds of what `suggest` picks."""
     offered = rng.permutation(len(job.pool))[: len(job.pool) * 9 // 10]
     rows = offered[:0]
-    model = job.model(rows).adapt(job.pool.X[offered])
+    model = job.model(rows).adapt(job.pool.encoded[offered])
     for count in (20, 30, 50):
-        picked = offered[model.suggest(job.pool.X[offered], count)]
-        model.partial_fit(job.pool.X[picked], job.pool.y[picked])
+        picked = offered[model.suggest(job.pool.encoded[offered], count)]
+        model.partial_fit(job.pool.encoded[picked], job.pool.y[picked])
         rows = np.append(rows, picked)
     return model, rows
 
@@ -150,7 +157,7 @@ STAGES = {
 
 
 def figures_of(job, model, rows):
-    predictions, has_pool = model.classify(job.test.X), model.model_.pool is not None
+    predictions, has_pool = model.classify(job.test.encoded), model.model_.pool is not None
     guess = predictions.guess.astype(str)
     right, sure = guess == job.test.y, predictions.confidence >= 0.9
     figures = dict.fromkeys(FIGURES, np.nan) | {
@@ -164,7 +171,7 @@ def figures_of(job, model, rows):
     if model.estimate_ is not None and model.predictor_.seen.all():
         figures["estimate"] = 100 * (model.estimate_.seen - balanced_accuracy_score(job.test.y, guess))
     if has_pool:
-        figures["pool"] = figures["score"] - job.score(model.adapt(None).predict(job.test.X))
+        figures["pool"] = figures["score"] - job.score(model.adapt(None).predict(job.test.encoded))
     return figures
 
 

@@ -110,6 +110,8 @@ class EncoderSpec:
         settings: dict[str, Any] = {"int8": self.int8, "rotated_channels": self.rotated_channels}
         for preprocessing in filter(None, [self.images, self.texts]):
             settings |= asdict(preprocessing)
+        if self.word_layer is None:  # so that such an encoder still finds what it has cached
+            settings.pop("word_layer", None)
         return {"id": self.id, "revision": self.revision, "family": self.family, "preprocessing": settings}
 
     @classmethod

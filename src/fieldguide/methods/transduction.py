@@ -40,7 +40,9 @@ USUAL_AGREEMENT, AGREEMENT_POWER, AGREEMENT_MARGIN = 0.75, -0.2, 0.06
 GAIN_OF_A_CHANGE, ACCURACY_POWER = 0.36, 1.2
 
 
-def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Integers) -> tuple[float, Head]:
+def fit_adaptation(
+    pool: Floats, scores: Floats, examples: Floats, targets: Integers, are_long_texts: bool = False
+) -> tuple[float, Head]:
     """Fit a Gaussian for each class to the pool and the examples, and weigh them against the model's scores.
 
     Args:
@@ -48,6 +50,7 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
         scores: ``(samples, classes)``: the model's calibrated scores of the pool.
         examples: ``(examples, feature_size)`` labelled samples. There may be none.
         targets: ``(examples,)``: their columns.
+        are_long_texts: An average of many passages is mostly what all texts share, so it favours some names anyway.
 
     Returns:
         A weight for the model's scores, and a head to add to them. The head is zero if the pool changes no guess.
@@ -60,7 +63,8 @@ def fit_adaptation(pool: Floats, scores: Floats, examples: Floats, targets: Inte
         neighbours, _ = _neighbours(pool)
 
     # 2. Correct a name that is nearest to everything. Examples would have done that already.
-    offsets = -scores.mean(0) if len(targets) == 0 and _has_hub(scores, neighbours) else np.zeros_like(scores[0])
+    has_hub = len(targets) == 0 and _has_hub(scores, neighbours, are_long_texts)
+    offsets = -scores.mean(0) if has_hub else np.zeros_like(scores[0])
     own = np.log(softmax(scores + offsets).clip(min=1e-30))
 
     # 3. Alternate between the classes' Gaussians and the pool's assignments to them.
@@ -101,10 +105,11 @@ def _neighbours(pool: Floats) -> tuple[Integers, Floats]:
     return neighbours, 1 - cosines.min(1)
 
 
-def _has_hub(scores: Floats, neighbours: Integers) -> bool:
+def _has_hub(scores: Floats, neighbours: Integers, is_expected: bool) -> bool:
     shares = np.bincount(scores.argmax(1)) / len(scores)
     share, leads = shares.max(), scores[:, shares.argmax()] - scores.mean(1)
-    if share < HUB_SHARE or share * (scores.shape[1] - 1) < HUB_ODDS * (1 - share) or len(scores) < LEAST_HUB_SAMPLES:
+    stands_out = share >= HUB_SHARE and share * (scores.shape[1] - 1) >= HUB_ODDS * (1 - share)
+    if not (stands_out or is_expected) or len(scores) < LEAST_HUB_SAMPLES:
         return False
     has_tail = np.mean((leads - leads.mean()) ** 3) < HUB_SKEWNESS * leads.std() ** 3
     plain, centred = (_agreement(each.argmax(1), neighbours) for each in (scores, scores - scores.mean(0)))

@@ -38,7 +38,8 @@ def with_pool(model: Model, data: Dataset | None, device: str) -> Model:
     if len(inputs := inputs[inputs.readable_rows]) == 0:
         raise InputError(f"{inputs.prefix}There are no inputs to adapt to. Give some, or None to undo an adaptation.")
     keys, distinct = np.unique(inputs.fingerprints(model.index.row_hash), return_index=True)
-    return replace(model, pool=Pool(np.asarray(inputs.items[distinct]), keys))
+    is_long = np.zeros(len(keys), bool) if inputs.passages is None else inputs.passages.lengths[distinct] > 0
+    return replace(model, pool=Pool(np.asarray(inputs.items[distinct]), keys, is_long))
 
 
 def adaptation_of(model: Model) -> Adaptation | None:
@@ -60,15 +61,16 @@ def adaptation_of(model: Model) -> Adaptation | None:
     examples = retained_examples(model, POOL_SAMPLES)
     examples = examples[np.isin(examples.targets, columns)]
     targets = np.searchsorted(columns, examples.targets)
-    weight, head = fit_adaptation(transform(features), scores[:, columns], examples.features, targets)
+    weight, head = fit_adaptation(
+        transform(features), scores[:, columns], examples.features, targets, pool.is_mostly_long
+    )
 
     whole = Head(np.zeros((len(head.weight), scores.shape[1]), np.float32), np.zeros(scores.shape[1], np.float32))
     # The prior is added afterwards at its full weight, so that changing it still follows Bayes' rule.
-    whole.weight[:, columns], whole.bias[columns] = (
-        head.weight,
-        head.bias + (weight - 1) * predictor.prior_logits[columns],
-    )
-    return Adaptation(weight, whole)
+    from_prior = np.zeros_like(whole.bias)
+    from_prior[columns] = (weight - 1) * predictor.prior_logits[columns]
+    whole.weight[:, columns], whole.bias[columns] = head.weight, head.bias + from_prior[columns]
+    return Adaptation(weight, whole, from_prior)
 
 
 def _without_strangers(features: Floats, model: Model) -> Floats:

@@ -51,7 +51,8 @@ def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = 
     if predictor.head is None:
         return replace(model, predictor=replace(model.predictor, familiarity=None))
 
-    model = replace(model, predictor=replace(model.predictor, familiarity=_familiarity(before, model, fresh)))
+    familiarity, focus = _familiarity(before, model, fresh), focus_prototypes(model)
+    model = replace(model, predictor=replace(model.predictor, familiarity=familiarity, focus=focus))
     return replace(model, predictor=replace(model.predictor, adaptation=adaptation_of(model)))
 
 
@@ -94,8 +95,7 @@ def _assembled(before: Model, model: Model) -> Predictor:
     if result.well_known is not None and result.reference is not None:
         gated = ~np.isin(active_rows, model.target_rows[result.well_known])
         gate = Gate(gated, result.reference, result.head[result.well_known & ~np.isin(model.target_rows, active_rows)])
-    predictor = Predictor(labels, seen, old.inputs, old.transform, head, prior, about, gate)
-    predictor = replace(predictor, words=word_scorer(model), focus=focus_prototypes(model))
+    predictor = Predictor(labels, seen, old.inputs, old.transform, head, prior, about, gate, words=word_scorer(model))
     return replace(predictor, about=replace(about, estimate=_estimate(model, predictor)))
 
 

@@ -52,17 +52,22 @@ class Solution:
 
 @dataclass(frozen=True)
 class Pool:
-    """A sample of unlabelled inputs: their ``(samples, feature_size)`` features as given, and their fingerprints."""
+    """A sample of unlabelled inputs: their features as given, their fingerprints, and which are long texts."""
 
     features: Floats
     keys: Keys
+    is_long: Booleans
+
+    @property
+    def is_mostly_long(self) -> bool:
+        return 2 * int(self.is_long.sum()) > len(self)
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def without(self, keys: Keys) -> "Pool":
         stays = ~np.isin(self.keys, keys)
-        return self if stays.all() else Pool(self.features[stays], self.keys[stays])
+        return self if stays.all() else Pool(self.features[stays], self.keys[stays], self.is_long[stays])
 
 
 @dataclass(frozen=True)

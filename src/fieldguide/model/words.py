@@ -92,7 +92,11 @@ def focus_prototypes(model: Model) -> Floats | None:
     """What the passages of a long text are compared with. A model that has learned from long texts takes them whole."""
     if model.words is None or not model.names_share_the_space():
         return None
-    if len(model.words.keys) and np.median(model.words.words.lengths) > SHORT_TEXT:
+    if len(model.words.keys):
+        knows_long_texts = bool(np.median(model.words.words.lengths) > SHORT_TEXT)
+    else:
+        knows_long_texts = model.pool is not None and model.pool.is_mostly_long
+    if knows_long_texts:
         return None
     registry, examples = model.registry, retained_examples(model, EXAMPLES_FOR_PROTOTYPES)
     names = np.nan_to_num(registry.table.raw(registry.active_rows).texts)

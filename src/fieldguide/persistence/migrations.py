@@ -40,9 +40,13 @@ def _from_format_2(old: Sections, name: str) -> Record | None:
     if name == "classes":
         return {key: value for key, value in record.items() if key != "probes"} | {"name_words": None}
     if name == "predictor":
-        return record | {"about": record["about"] | {"chosen_samples": 0}, "words": None, "focus": None}
+        about, adaptation = record["about"] | {"chosen_samples": 0}, record["adaptation"]
+        if adaptation is not None:  # only a model with words needs to know that part
+            adaptation |= {"from_prior": np.zeros_like(adaptation["head"]["bias"])}
+        return record | {"about": about, "adaptation": adaptation, "words": None, "focus": None}
     if name == "training":
-        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None, "words": None}
+        pool = record["pool"] and record["pool"] | {"is_long": np.zeros(len(record["pool"]["features"]), bool)}
+        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None, "words": None, "pool": pool}
     return record
 
 

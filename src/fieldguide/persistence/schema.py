@@ -27,7 +27,7 @@ HEAD = Layout(Head, "weight", "bias")
 INPUTS = Layout(InputFormat, "kind", "feature_size", "feature_names", Key("encoder", ENCODER, optional=True))
 TRANSFORM = Layout(FeatureTransform, "shift", "scale", "limit", "arcsinh", "squares", "root", "unit", "centre")
 GATE = Layout(Gate, "gated", Key("reference", HEAD), Key("dropped", HEAD))
-ADAPTATION = Layout(Adaptation, "weight", Key("head", HEAD))
+ADAPTATION = Layout(Adaptation, "weight", Key("head", HEAD), "from_prior")
 DETECTOR = Layout(Detector, "origin", "projection", Key("anchors", HEAD), "distances", "logits")
 NOVELTY = Layout(
     Familiarity, Key("of_seen", DETECTOR, optional=True), Key("of_unseen", DETECTOR, optional=True), "expects_unseen"

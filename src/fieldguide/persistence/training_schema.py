@@ -91,5 +91,5 @@ TRAINING = Layout(
     "warm_up",
     Key("descriptor_scaler", SCALER, field="scaler", optional=True),
     Key("state", Conversion(_write_state, _read_state), field="training_state", optional=True),
-    Key("pool", Layout(Pool, "features", Key("fingerprints", field="keys")), optional=True),
+    Key("pool", Layout(Pool, "features", Key("fingerprints", field="keys"), "is_long"), optional=True),
 )

@@ -140,6 +140,17 @@ class Predictor:
         """``(columns,)``: what the prior adds to the scores."""
         return self.prior.logits(self.seen)
 
+    @property
+    def word_weight(self) -> float:
+        """Of the words' scores. A pool sharpens them with the model's other scores, but cannot stand in for them."""
+        return 1.0 if self.adaptation is None else max(self.adaptation.weight, 1.0)
+
+    @cached_property
+    def rest_of_prior(self) -> Floats:
+        """``(columns,)``: what is lost of the prior when the average's scores are weighed against the words'."""
+        prior = self.prior_logits + (0 if self.adaptation is None else self.adaptation.from_prior)
+        return (1 - (self.words.average_weight if self.words else 1)) * prior
+
     @cached_property
     def classes(self) -> Array:
         """The labels as an array."""
@@ -194,7 +205,7 @@ class Predictor:
         labels = [self.labels[column] for column in columns.tolist()]
         head = None if self.head is None else self.head[columns]
         gate = None if self.gate is None or self.head is None else self.gate.for_columns(self.head, columns)
-        adaptation = self.adaptation and replace(self.adaptation, head=self.adaptation.head[columns])
+        adaptation = self.adaptation and self.adaptation[columns]
         seen, prior, words = self.seen[columns], self.prior[columns], self.words and self.words[columns]
         return replace(
             self, labels=labels, seen=seen, head=head, prior=prior, gate=gate, adaptation=adaptation, words=words
@@ -244,7 +255,7 @@ class Predictor:
         scores = self._scores_of_features(transformed, out)
         if self.words is not None and inputs.words is not None:
             scores *= self.words.average_weight
-            scores += self.words(inputs.words[rows]) + (1 - self.words.average_weight) * self.prior_logits
+            scores += self.word_weight * self.words(inputs.words[rows]) + self.rest_of_prior
         return scores
 
     def _scores_of_features(self, transformed: Floats, out: Floats | None) -> Floats:

@@ -6,7 +6,7 @@ from fieldguide.base.arrays import BLOCK_VALUES, Floats, unit_rows
 from fieldguide.base.ragged import Ragged
 
 # A passage counts by the exponential of this times its cosine to the nearest prototype.
-SHARPNESS = 15.0
+SHARPNESS = 12.0
 
 
 def focused(features: Floats, passages: Ragged, prototypes: Floats) -> Floats:

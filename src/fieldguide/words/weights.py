@@ -11,11 +11,11 @@ from fieldguide.words.fitting import RetainedWords
 from fieldguide.words.scorer import WordHead
 
 # The weights of the average and of the words, if every class is named by one word.
-ONE_WORD_WEIGHTS = (0.5, 0.7)
+ONE_WORD_WEIGHTS = (0.65, 0.9)
 # Words that were not learned, but only match a name, count this much of that.
 NAMED_SHARE = 0.7
 # With less weight than this the words are left out, so that they cost nothing.
-LEAST_WEIGHT = 0.2
+LEAST_WEIGHT = 0.25
 # A code counts as a name of this many words.
 WORDS_OF_A_CODE = 2
 
