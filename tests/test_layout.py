@@ -14,7 +14,7 @@ import fieldguide
 PACKAGE = Path(fieldguide.__file__).parent
 # Each may import only those before it.
 ORDER = [
-    *("base", "nn", "head", "metrics", "data", "encoders", "statistics", "validation", "methods", "novelty"),
+    *("base", "nn", "head", "metrics", "data", "encoders", "words", "statistics", "validation", "methods", "novelty"),
     *("prediction", "model", "persistence", "inspection", "classifier", "evaluation", "model_selection", "report"),
     *("distributed", "export", "web", "cli"),
 ]

@@ -39,6 +39,9 @@ class Ragged:
     def __getitem__(self, rows: Array | slice) -> "Ragged":
         return Ragged(self.values, self.starts[rows], self.lengths[rows])
 
+    def __iter__(self) -> Iterator[Array]:
+        return (self.values[start : start + length] for start, length in zip(self.starts, self.lengths, strict=True))
+
     def packed(self) -> "Ragged":
         """A copy of these runs alone, one after another."""
         starts = np.cumsum(self.lengths) - self.lengths

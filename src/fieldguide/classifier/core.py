@@ -289,14 +289,16 @@ class Classifier:
 
         Args:
             X: The samples.
-            top: How many attributes, or seen classes, to name.
+            top: How many words, attributes or seen classes to name.
             predictor: A narrowing of ``predictor_``, such as ``predictor_.only(labels)``, to explain instead.
 
         Returns:
             One explanation for each sample.
         """
-        inputs = self.predictor_.inputs.encoded(X, self.device)
-        return explain(solved(self._model, self.device), predictor or self.predictor_, inputs, top)
+        data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
+        inputs = self.predictor_.inputs.encoded(data, self.device)
+        texts = data.inputs.items if data.inputs.kind == "texts" else None
+        return explain(solved(self._model, self.device), predictor or self.predictor_, inputs, top, texts)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Measure plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures.

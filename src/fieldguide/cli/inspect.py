@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fieldguide.evaluation.evaluate import Evaluation
 
 WEAKEST_CLASSES = 5
+RETAINED = {"words": "a vector for each word of {:,} real texts, from which those words can be read back"}
 
 
 def evaluate(arguments: Namespace) -> None:
@@ -72,13 +73,16 @@ def info(arguments: Namespace) -> None:
         "text_encoder": text_encoder and text_encoder.record(),
         "columns": [asdict(column) for column in table.columns],
         "novelty": has_novelty,
+        "words": predictor.words is not None,
         "format_version": version,
     }
     method = f"{about.method}, seed {about.seed}"
     if "preset" in about.settings:
         method += f", preset {about.settings['preset']}"
     samples = [
-        f"the features of {count:,} real samples ({purpose})" for purpose, count in about.retained.items() if count
+        RETAINED.get(purpose, "the features of {:,} real samples ({})").format(count, purpose)
+        for purpose, count in about.retained.items()
+        if count
     ]
     rows = [
         ("method", method),
@@ -87,6 +91,7 @@ def info(arguments: Namespace) -> None:
         ("takes", f"{inputs.kind} ({inputs.feature_size:,} features)"),
         ("encoder", f"{inputs.encoder.id} at {inputs.encoder.revision[:12]}" if inputs.encoder else "none"),
         ("descriptors", table.reading() + (f", through {text_encoder.id}" if text_encoder else "")),
+        *([("words", "are scored" if predictor.words else "are not scored")] if inputs.kind == "texts" else []),
         ("novelty", "is measured" if has_novelty else "is not measured, so no input is unfamiliar"),
         ("updates", f"{about.updates} since it was trained"),
         ("retains", "; ".join([*samples, *about.retained_statistics, "a fingerprint and the label of every sample"])),

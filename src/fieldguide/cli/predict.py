@@ -85,7 +85,8 @@ def _results(
             yield Result([data], predictor.classify(data, **options))
         else:
             features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-            explanations = classifier.explain(features[features.readable_rows], predictor=predictor)
+            given = data.inputs if data.inputs.kind == "texts" else features  # only the texts can show their words
+            explanations = classifier.explain(given[features.readable_rows], predictor=predictor)
             yield Result([data], predictor.classify(features, **options), explanations)
 
 

@@ -1,7 +1,8 @@
 """The jobs. Each gives what its single-machine counterpart does, to rounding."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from itertools import chain
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from fieldguide import methods
 from fieldguide.base.arrays import Array, Floats, joined_entries
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.encoder_spec import EncoderSpec
@@ -16,10 +18,11 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.sample_tables import Columns
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.distributed.cluster import Cluster
-from fieldguide.distributed.shards import Shard, ShardedFeatures, cut, matrix_of
+from fieldguide.distributed.shards import Shard, ShardedFeatures, ShardedWords, cut
 from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import survey
-from fieldguide.encoders.records import allocate
+from fieldguide.encoders.protocol import Encoded
+from fieldguide.encoders.records import Collector, records_of
 from fieldguide.encoders.runtime.network import can_use_gpu
 from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.prediction.predictor import Predictor
@@ -78,11 +81,18 @@ def embed(
     spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder, cluster.resolved(device))
     data = _sharded(cluster, shards, parts, path, spec, device)
     report_unreadable(data, data.inputs)
-    features, start = allocate(*data.inputs.items.shape), 0
-    for block in data.inputs.items.map(matrix_of):
-        features[start : start + len(block)] = block if block.size else np.nan
-        start += len(block)
-    return replace(data, inputs=replace(data.inputs, items=features))
+    collected = Collector(len(data.inputs), data.inputs.words is not None)
+    for row, record in enumerate(chain.from_iterable(data.inputs.items.map(_records))):
+        if row not in data.inputs.unreadable:
+            collected.add([row], record)
+    features, words, passages = collected.finished()
+    features[list(data.inputs.unreadable)] = np.nan
+    return replace(data, inputs=replace(data.inputs, items=features, words=words, passages=passages))
+
+
+def _records(inputs: Inputs) -> list[bytes]:
+    words, passages = (None if runs is None else list(runs) for runs in (inputs.words, inputs.passages))
+    return records_of(Encoded(list(range(len(inputs))), inputs.items, words, passages))
 
 
 def top_k(
@@ -159,6 +169,8 @@ def _sharded(
     features = ShardedFeatures(cluster, shards, sizes, encoder, device, readable_row)
     made_by = first.made_by if encoder is None else (encoder, first.kind)
     inputs = Inputs("features", features, str(path), first.feature_names, made_by, np.concatenate(keys), unreadable)
+    if first.words is not None or (encoder is not None and encoder.word_layer is not None):
+        inputs = replace(inputs, words=cast(Ragged, ShardedWords(features)))
     if len(parts) == 1:
         return replace(parts[0], inputs=inputs)
 

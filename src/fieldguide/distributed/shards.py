@@ -12,6 +12,7 @@ import numpy as np
 from fieldguide.base.arrays import Array, Integers, slices
 from fieldguide.base.errors import naming
 from fieldguide.base.files import PathLike, existing
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.folders import parquet_shards
@@ -100,8 +101,11 @@ class ShardedFeatures:
     def __getitem__(self, rows: slice | Integers) -> Array:
         """Fetch rows, which must be in rising order."""
         rows = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows
-        jobs = [(shard, local, matrix_of) for shard, _, local in self._divided(rows)]
-        return np.concatenate(list(self._map(jobs)))
+        return np.concatenate(list(self.map_rows(_matrix_of, rows)))
+
+    def map_rows(self, function: Callable[[Inputs], T], rows: Integers) -> Iterator[T]:
+        """Apply a function to the encoded inputs that each shard has among these rising rows."""
+        return self._map([(shard, local, function) for shard, _, local in self._divided(rows)])
 
     def map(self, function: Callable[[Inputs], T]) -> Iterator[T]:
         """Apply a function to each shard's encoded inputs."""
@@ -128,6 +132,22 @@ class ShardedFeatures:
         return self.cluster.map(partial(_on_shard, self.encoder, self.device), jobs, wants_gpu)
 
 
+@dataclass(frozen=True)
+class ShardedWords:
+    """Stands in for the words of the texts behind those features."""
+
+    features: ShardedFeatures
+
+    def __getitem__(self, rows: Integers) -> Ragged:
+        """Fetch rows, which must be in rising order."""
+        return Ragged.join(list(self.features.map_rows(_words_of, rows)))
+
+
+def _words_of(inputs: Inputs) -> Ragged:
+    assert inputs.words is not None
+    return inputs.words.packed()
+
+
 def _on_shard(
     encoder: EncoderSpec | None, device: str, shard: Shard, rows: Integers | None, function: Callable[[Inputs], T]
 ) -> T:
@@ -135,8 +155,7 @@ def _on_shard(
     return function(inputs if encoder is None else encode(encoder, inputs, device))
 
 
-def matrix_of(inputs: Inputs) -> Array:
-    """Encoded inputs' features, in memory."""
+def _matrix_of(inputs: Inputs) -> Array:
     return np.asarray(inputs.items)
 
 

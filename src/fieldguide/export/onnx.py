@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from onnx import helper
+from tokenizers import Regex
+from tokenizers.normalizers import Replace, Sequence
 
 from fieldguide.base import limits
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.encoders.pipeline import encoder_for
+from fieldguide.encoders.text.plain import SKIN_TONES, emoji_words
 from fieldguide.encoders.text.tokenizing import new_tokenizer
 from fieldguide.export.disclosure import classes_with_few_samples
 from fieldguide.export.onnx_graph import Graph, add_predictor
@@ -76,8 +79,11 @@ def _refuse_to_give_samples_away(model: Any) -> None:
 
 
 def _padding_tokenizer(spec: EncoderSpec) -> str:
-    """The encoder's tokenizer as JSON, set to pad a batch."""
+    """The encoder's tokenizer as JSON, set to pad a batch and to read emoji as the encoder does."""
     tokenizer = new_tokenizer(spec)
+    if spec.word_layer is not None:
+        steps = [Replace(symbols, f" {words} ") for symbols, words in emoji_words().items()]
+        tokenizer.normalizer = Sequence([Replace(Regex(SKIN_TONES.pattern), ""), *steps, tokenizer.normalizer])
     if tokenizer.padding is None:
         tokenizer.enable_padding()  # any id will do, since the mask hides it
     return str(tokenizer.to_str())

@@ -7,6 +7,8 @@ from onnx import TensorProto, helper
 
 from fieldguide import __version__
 from fieldguide.encoders.runtime.nodes import Nodes, empty_model
+from fieldguide.encoders.text.passages import passage_cutter
+from fieldguide.export.onnx_texts import put_passages_before_encoder, text_features, word_scores
 from fieldguide.head import NEVER
 from fieldguide.novelty.detector import Detector
 from fieldguide.prediction.gate import Gate
@@ -23,11 +25,6 @@ class Graph(Nodes):
             encoder = empty_model([features])
         del encoder.graph.output[:]
         super().__init__(encoder, "fieldguide")
-
-    def unit(self, rows: str) -> str:
-        """Rows scaled to length 1; rows of zeros stay."""
-        length = self.node("ReduceL2", rows, np.array([1]))
-        return self.node("Div", rows, self.node("Max", length, np.array(1e-30, np.float32)))
 
     def finished(self, classes: int, integer_labels: bool) -> Any:
         """The model, with its outputs declared."""
@@ -47,7 +44,10 @@ class Graph(Nodes):
 def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> None:
     """The steps of :class:`~fieldguide.statistics.transform.FeatureTransform`, the head and the novelty, as nodes."""
     transform, head = predictor.ready()
-    rows = "features"
+    rows, spec, passages = "features", predictor.inputs.encoder, None
+    if spec is not None and spec.word_layer is not None:
+        passages = put_passages_before_encoder(graph, passage_cutter(spec))
+        rows = text_features(graph, passages, predictor.focus)
     if transform.shift is not None and transform.scale is not None:
         rows = graph.node("Cast", rows, to=TensorProto.DOUBLE)
         rows = graph.node("Mul", graph.node("Sub", rows, transform.shift), transform.scale)
@@ -71,6 +71,11 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> Non
         scores = graph.node("Gemm", rows, adaptation.head.weight, scores, beta=adaptation.weight)
         scores = graph.node("Add", scores, adaptation.head.bias)
     scores = graph.node("Add", scores, predictor.prior_logits)
+    if predictor.words is not None and passages is not None:
+        of_words = word_scores(graph, passages, predictor.words)
+        of_words = graph.node("Mul", of_words, np.array(predictor.word_weight, np.float32))
+        scores = graph.node("Mul", scores, np.array(predictor.words.average_weight, np.float32))
+        scores = graph.node("Sum", scores, of_words, predictor.rest_of_prior.astype(np.float32))
     graph.node("Softmax", scores, output="probabilities", axis=1)
     labels = predictor.classes if predictor.classes.dtype.kind == "i" else predictor.classes.astype(str).astype(object)
     graph.node("Gather", labels, graph.node("ArgMax", scores, axis=1, keepdims=0), output="label")

@@ -1,6 +1,6 @@
 """Why a model prefers one class to another. It needs only the head and the generator, so it serves every method."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label
 from fieldguide.head import Head
+from fieldguide.inspection.words import deciding_words
 from fieldguide.model.state import Model
 from fieldguide.prediction.predictor import Predictor
 
@@ -31,6 +32,8 @@ class Explanation:
         attributes: The attributes that most favour the winner, each with how much of ``descriptor_margin``
             goes when it is set to the seen classes' average in both descriptors.
         leans_on: For classes described in words: the seen classes that make up most of the winner's score.
+        words: For a text, if the model weighs words: those that most favour the winner, each with how much of
+            ``margin`` goes without it.
     """
 
     label: Label
@@ -40,12 +43,13 @@ class Explanation:
     decided_by: Literal["descriptor", "examples"]
     attributes: list[tuple[str, float]]
     leans_on: list[tuple[Label, float]]
+    words: list[tuple[str, float]] = field(default_factory=list)
 
     def __str__(self) -> str:
         parts = [f"over {self.runner_up} by {self.margin:.1f}"]
         if self.decided_by == "examples":
             parts.append("decided by examples, not the descriptor")
-        for words, items in (("favoured by", self.attributes), ("leans on", self.leans_on)):
+        for words, items in (("words", self.words), ("favoured by", self.attributes), ("leans on", self.leans_on)):
             if items:
                 parts.append(f"{words} {', '.join(f'{name} ({value:+.2f})' for name, value in items)}")
         return "; ".join(parts)
@@ -59,8 +63,11 @@ class Explanation:
         return asdict(self)
 
 
-def explain(model: Model, predictor: Predictor, inputs: Inputs, top: int) -> list[Explanation]:
-    """Explain the predictions of ``predictor``, which is the model's own or a narrowing of it, on encoded inputs."""
+def explain(model: Model, predictor: Predictor, inputs: Inputs, top: int, texts: list[str] | None) -> list[Explanation]:
+    """Explain the predictions of ``predictor``, which is the model's own or a narrowing of it, on encoded inputs.
+
+    Their words can be named only if the ``texts`` behind them are given.
+    """
     if len(predictor.labels) < 2:
         raise InputError("An explanation compares two classes, and there is only one. Allow another.")
     transform, _ = predictor.ready()
@@ -77,6 +84,8 @@ def explain(model: Model, predictor: Predictor, inputs: Inputs, top: int) -> lis
             explanations.update(
                 zip((rows.start + alike).tolist(), explainer(pair, features[alike], margins[alike]), strict=True)
             )
+    for row, words in enumerate(deciding_words(predictor, texts, inputs, top) if texts else []):
+        explanations[row] = replace(explanations[row], words=words)
     return [explanations[row] for row in range(len(inputs))]
 
 

@@ -13,6 +13,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset, as_dataset
 from fieldguide.evaluation.evaluate import Evaluation
+from fieldguide.inspection.words import deciding_words
 from fieldguide.prediction.predictions import MAX_NOVELTY, are_too_many
 from fieldguide.report import charts, outputs
 
@@ -92,6 +93,9 @@ def _samples(result: Evaluation, data: Dataset | None, positions: Integers, pixe
         return []
     labels, inputs = result.predictor.labels, data.inputs
     folder = os.path.join(os.path.dirname(inputs.source), "")
+    rows, words = result.rows[positions], [list[tuple[str, float]]() for _ in positions]
+    if inputs.kind == "texts" and result.predictor.words is not None and len(rows):
+        words = deciding_words(result.predictor, inputs[rows].items, result.predictor.inputs.encoded(inputs[rows]))
     return [
         {
             "true": labels[result.targets[at]],
@@ -100,8 +104,9 @@ def _samples(result: Evaluation, data: Dataset | None, positions: Integers, pixe
             "place": data.place(row).removeprefix(folder),
             "image": _thumbnail(inputs.items[row], pixels) if inputs.kind == "images" else None,
             "text": inputs.items[row] if inputs.kind == "texts" else None,
+            "words": [word for word, _ in own],
         }
-        for at, row in zip(positions.tolist(), result.rows[positions].tolist(), strict=True)
+        for at, row, own in zip(positions.tolist(), rows.tolist(), words, strict=True)
     ]
 
 

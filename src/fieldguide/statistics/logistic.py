@@ -3,7 +3,7 @@
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_dots, softmax, unit_rows
-from fieldguide.statistics.lbfgs import minimized
+from fieldguide.base.lbfgs import minimized
 from fieldguide.statistics.scorers import Scorer
 
 # On features scaled to a root mean square length of 1, against the summed loss.

@@ -7,10 +7,10 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.fingerprints import Keys
+from fieldguide.base.lbfgs import minimized
 from fieldguide.base.ragged import Ragged
 from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.head import Head
-from fieldguide.statistics.lbfgs import minimized
 from fieldguide.words.scorer import WORDS_AT_ONCE, WordHead, exponentials
 
 # A class's weight starts as its name's direction at this length. The scale lets several words count, not one alone.

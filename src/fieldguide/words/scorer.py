@@ -1,5 +1,6 @@
 """Score a text by the word that speaks most for each class. NumPy alone applies it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,11 +33,18 @@ class WordHead:
         return WordHead(self.weight, (factor * self.bias).astype(np.float32), factor * self.scale)
 
     def __call__(self, words: Ragged) -> Floats:
-        """``(texts, classes)`` scores. A text without words gets the bias."""
+        """``(texts, classes)`` scores."""
+        return self.of_sums(self.sums(words))
+
+    def of_sums(self, sums: Floats) -> Floats:
+        return np.asarray(self.scale * np.log(sums) + self.bias, np.float32)
+
+    def sums(self, words: Ragged) -> Floats:
+        """``(texts, classes)``: what the logarithm is taken of. For a text without words it is 1."""
         sums = np.ones((len(words), len(self.bias)), np.float32)
         for rows, block in words.blocks(WORDS_AT_ONCE):
             sums[rows] = np.add.reduceat(self.matches(block.values), block.starts, axis=1).T
-        return np.asarray(self.scale * np.log(sums) + self.bias, np.float32)
+        return sums
 
     def matches(self, vectors: Integers) -> Floats:
         """``(classes, words)``: the terms of the sums."""
@@ -72,11 +80,14 @@ class WordScorer:
 
     def __call__(self, words: Ragged) -> Floats:
         """``(texts, columns)`` scores."""
+        return self.of_sums(lambda head: head.sums(words))
+
+    def of_sums(self, sums: Callable[[WordHead], Floats]) -> Floats:
         parts, seen = [], 0
         if self.learned is not None:
-            scores, seen = self.learned(words), len(self.learned.bias)
+            scores, seen = self.learned.of_sums(sums(self.learned)), len(self.learned.bias)
             parts.append(scores - scores.max(1, keepdims=True))
         if self.named is not None:
-            scores = self.named(words)
+            scores = self.named.of_sums(sums(self.named))
             parts.append(scores[:, seen:] - (scores[:, :seen].max(1, keepdims=True) if seen else 0))
         return np.hstack(parts)[:, self.columns]

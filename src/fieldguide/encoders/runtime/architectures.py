@@ -91,8 +91,7 @@ def _bert(layers: Layers, preprocessing: TextPreprocessing) -> str:
         change = layers.perceptron(tokens, *(weights.layer(f"{name}.{p}.dense") for p in ("intermediate", "output")))
         tokens = layers.norm(layers.node("Add", tokens, change), f"{name}.output.LayerNorm")
         if index + 1 == preprocessing.word_layer:
-            lengths = layers.node("ReduceL2", tokens, np.array([1]))
-            words = layers.reshaped(layers.node("Div", tokens, lengths), -1, length, layers.width)
+            words = layers.reshaped(layers.unit(tokens), -1, length, layers.width)
             step = np.array(1 / WORD_LENGTH, np.float32)
             layers.node("QuantizeLinear", words, step, np.array(0, np.int8), output="words")
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from fieldguide.base.arrays import Array
@@ -28,6 +29,11 @@ class Nodes:
                 graph.initializer.append(numpy_helper.from_array(value, names[-1]))
         graph.node.append(helper.make_node(kind, names, [output], **attributes))
         return output
+
+    def unit(self, rows: str) -> str:
+        """Rows scaled to length 1; rows of zeros stay."""
+        length = self.node("ReduceL2", rows, np.array([1]))
+        return self.node("Div", rows, self.node("Max", length, np.array(1e-30, np.float32)))
 
 
 def empty_model(inputs: list[Any]) -> Any:

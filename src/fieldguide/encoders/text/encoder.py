@@ -61,6 +61,15 @@ class TextEncoder(Network):
         text = as_cell(text).encode(errors="replace").decode()
         return text if self.spec.word_layer is None else plain_text(text)
 
+    def written_words(self, text: str) -> dict[str, list[int]]:
+        """The words of a text as they are written, each with the positions of its vectors among the text's."""
+        text, cut = self.as_read(text), passage_cutter(self.spec)
+        encoding, words = kept_tokenizer(self.spec).encode(text, add_special_tokens=False), defaultdict(list)
+        ids, numbers = encoding.ids, encoding.word_ids
+        for position, at in enumerate(at for at in first_occurrences(ids) if ids[at] != cut.sentence_end):
+            words[text[slice(*encoding.word_to_chars(numbers[at]))].strip()].append(position)
+        return dict(words)
+
     def probes(self) -> list[Feed]:
         encodings = kept_tokenizer(self.spec).encode_batch([*PROBES, *PROBES.values()])
         if self.spec.word_layer is None:

@@ -30,3 +30,11 @@ def _in_words(run: re.Match[str]) -> str:
     before, after = run.string[run.start() - 1 : run.start()], run.string[run.end() : run.end() + 1]
     words = " ".join(named.replace("_", " ").split())
     return f"{' ' if before.strip() else ''}{words}{' ' if after.strip() else ''}"
+
+
+def emoji_words() -> dict[str, str]:
+    """What each emoji becomes once its skin tone is gone, longest first, for a tokenizer to do the same."""
+    import emoji
+
+    known = [each for each in emoji.EMOJI_DATA if EMOJI_RUN.fullmatch(each) and not SKIN_TONES.search(each)]
+    return {each: plain_text(each) for each in sorted(known, key=len, reverse=True)}

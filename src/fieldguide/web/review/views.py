@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Integers
 from fieldguide.data.names import Names
+from fieldguide.inspection.words import deciding_words
 from fieldguide.report.predictions import rounded, source_columns
 from fieldguide.web.review.labels_file import ACCEPTED, CHECKED, CORRECTED, NONE_OF_THESE, SKIPPED, UNDONE
 from fieldguide.web.review.pool import SUGGESTIONS
@@ -83,7 +84,7 @@ class Views:
         rows = [row for row in wanted if self.is_open[row]]
         items = list(map(self._item, rows[:UPCOMING]))
         if items:
-            items[0] |= self.whole(rows[0]) | {"candidates": self._candidates(rows[0])}
+            items[0] |= self.whole(rows[0]) | {"candidates": self._candidates(rows[0]), "words": self._words(rows[0])}
         return {"items": items, "total": len(rows)}
 
     def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
@@ -186,6 +187,12 @@ class Views:
     def _name(self, row: int) -> str:
         data = self.pool.data
         return str(data.names[row] if data.inputs.kind == "images" else data.inputs.items[row])
+
+    def _words(self, row: int) -> list[str]:
+        if self.pool.data.inputs.kind != "texts":
+            return []
+        predictor, encoded = self.snapshot.classifier.predictor_, self.pool.features[np.array([row])]
+        return [word for word, _ in deciding_words(predictor, [self._name(row)], encoded)[0]]
 
     def _candidates(self, row: int) -> list[dict[str, Any]]:
         predictions, registry = self.snapshot.predictions, self.snapshot.classifier.model_.registry

@@ -44,7 +44,7 @@ function choices(kind, item, actions) {
   const search = () => pickClass(actions.classes, true, byId("view").querySelector(".choices").getBoundingClientRect(), give);
   return el(
     "div.choices", {},
-    el("div.candidates", {}, item.candidates.map((candidate, at) => candidateButton(kind, candidate, at, give, actions))),
+    el("div.candidates", {}, item.candidates.map((candidate, at) => candidateButton(kind, candidate, at, item.words, give, actions))),
     el(
       "div.actions", {},
       button("button", "/", search, "Other or new class"),
@@ -54,7 +54,7 @@ function choices(kind, item, actions) {
   );
 }
 
-function candidateButton(kind, candidate, at, give, actions) {
+function candidateButton(kind, candidate, at, words, give, actions) {
   const isGuess = at === 0;
   const examples = candidate.examples.slice(0, isGuess ? (kind === "texts" ? 3 : 4) : kind === "texts" ? 1 : 2);
   const shown = examples.map((example) => shownInput(kind, example, "small"));
@@ -64,6 +64,7 @@ function candidateButton(kind, candidate, at, give, actions) {
     el("kbd", {}, isGuess ? "Enter" : `${at + 1}`),
     el("span.name", {}, className(candidate.label), bar(candidate.confidence)),
     el("span.quiet", {}, percent(candidate.confidence)),
+    isGuess && words.length > 0 && el("span.description", {}, "Because of", words.flatMap((word) => [" ", el("mark", {}, el("bdi", {}, word))])),
     isGuess && candidate.description && el("span.description.quiet", { dir: "auto" }, candidate.description),
     examples.length > 0 && el("span.examples", {}, shown),
     isGuess && !examples.length && el("span.description.quiet", {}, "No labelled examples of this class yet."),

@@ -1,0 +1,47 @@
+"""Which words of a text decided between its two likeliest classes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders.text.encoder import TextEncoder
+from fieldguide.prediction.predictor import Predictor
+from fieldguide.words.scorer import WordHead, WordScorer
+
+# A word that adds less than this to the margin is not worth naming.
+LEAST_EFFECT = 0.1
+
+
+def deciding_words(
+    predictor: Predictor, texts: Sequence[str], encoded: Inputs, top: int = 3
+) -> list[list[tuple[str, float]]]:
+    """For each text, the words without which its best class would lead the next by less, and by how much less.
+
+    A model that gives the words no weight has none to show.
+    """
+    scorer, spec = predictor.words, predictor.inputs.encoder
+    if scorer is None or spec is None or encoded.words is None or len(predictor.labels) < 2 or not len(texts):
+        return [[] for _ in texts]
+    pairs, found = np.argsort(-predictor.decision_function(encoded), kind="stable")[:, :2], []
+    for row, text in enumerate(texts):
+        words = TextEncoder(spec).written_words(text)
+        vectors = encoded.words[row : row + 1].packed().values
+        effects = predictor.word_weight * _effects(scorer[pairs[row]], vectors, list(words.values()))
+        best = np.argsort(-effects, kind="stable")[:top].tolist()
+        found.append([(list(words)[at], float(effects[at])) for at in best if effects[at] >= LEAST_EFFECT])
+    return found
+
+
+def _effects(of_pair: WordScorer, vectors: Integers, words: list[list[int]]) -> Floats:
+    """How far the margin falls without each word, which is some of the vectors."""
+
+    def sums_without(head: WordHead) -> Floats:
+        matches = head.matches(vectors).astype(np.float64)
+        of_words = np.array([np.zeros(len(matches)), *(matches[:, own].sum(1) for own in words)])
+        rest = matches.sum(1) - of_words
+        return np.where(rest > 1e-12 * rest[0], rest, 1)  # as for a text without words
+
+    margins = of_pair.of_sums(sums_without) @ [1, -1]
+    return np.asarray(margins[0] - margins[1:])
