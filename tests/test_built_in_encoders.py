@@ -59,10 +59,13 @@ def test_a_built_graph_gives_what_transformers_does(encoder, name, kind, tmp_pat
     else:
         feed = {"images": rng.integers(256, size=(3, *spec.images.size, 3), dtype=np.uint8)}
     network = TextNetwork(spec) if kind == "texts" else ImageNetwork(spec)
-    expected = network(**{key: torch.from_numpy(values) for key, values in feed.items()}).detach().numpy()
+    expected = network(**{key: torch.from_numpy(values) for key, values in feed.items()})
+    expected, *words = expected if isinstance(expected, tuple) else [expected]
     assert can_build(spec, tmp_path / name)
     session = new_session(built(spec, kind, tmp_path / name).SerializeToString(), 1)
-    assert session.run(None, feed)[0] == pytest.approx(expected, abs=1e-4)
+    assert session.run(None, feed)[0] == pytest.approx(expected.detach().numpy(), abs=1e-4)
+    if name == "sentence":
+        assert session.run(None, feed)[1][mask] == pytest.approx(words[0].numpy()[mask], abs=1)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -75,13 +78,13 @@ def test_weights_may_be_stored_in_16_bits_and_in_shards(encoder, dtype, tmp_path
     assert embed(TEXTS, spec.id).items == pytest.approx(expected, abs=0.02)
 
 
-def test_a_middle_layers_tokens_can_come_from_the_same_pass(encoder, tmp_path):
+def test_the_words_are_the_distinct_tokens_of_the_middle_layer(encoder, tmp_path):
     spec, model = with_random_weights(encoder("sentence"), CONFIGS["sentence"], tmp_path / "bert")
-    graph, ids = built(spec, "texts", tmp_path / "bert"), np.array([[2, 7, 9, 3]])
-    graph.graph.output.add(name="layer.2")
-    _, tokens = new_session(graph.SerializeToString(), 1).run(None, {"input_ids": ids, "attention_mask": ids * 0 + 1})
-    expected = model(torch.from_numpy(ids), output_hidden_states=True).hidden_states[2][0]
-    assert tokens == pytest.approx(expected.detach().numpy(), abs=1e-4)
+    layers = model(torch.tensor([[2, 8, 9, 8, 10, 3]]), output_hidden_states=True).hidden_states
+    expected = torch.nn.functional.normalize(layers[(len(layers) - 1) // 2][0, [1, 2, 4]])
+    assert embed(["please i please want"], spec.id).words.values == pytest.approx(
+        127 * expected.detach().numpy(), abs=1
+    )
 
 
 @pytest.mark.parametrize("setting", [{"hidden_act": "relu"}, {"use_swiglu_ffn": True}, {"qkv_bias": False}])

@@ -11,7 +11,7 @@ from worlds import write_squares
 
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, embed
-from fieldguide.encoders import pipeline
+from fieldguide.encoders import records
 from fieldguide.encoders.cache import cache_path, cache_size
 from fieldguide.encoders.image import encoder as images
 
@@ -98,14 +98,14 @@ def test_it_can_be_turned_off(cli, monkeypatch):
 
 def test_many_features_go_to_a_temporary_file(monkeypatch):
     expected = pixels(*PHOTOS[:2])
-    monkeypatch.setattr(pipeline, "MOST_BYTES_IN_MEMORY", 10)
+    monkeypatch.setattr(records, "MOST_BYTES_IN_MEMORY", 10)
     assert isinstance((mapped := pixels(*PHOTOS[:2])).base, np.memmap)
     assert np.array_equal(mapped, expected)
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
 def test_a_full_temporary_folder_gets_a_message(monkeypatch):
-    monkeypatch.setattr(pipeline, "MOST_BYTES_IN_MEMORY", 10)
+    monkeypatch.setattr(records, "MOST_BYTES_IN_MEMORY", 10)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("wb"))  # noqa: SIM115
     with pytest.raises(InputError, match=r"No space left.*TMPDIR"):
         pixels(*PHOTOS[:2])

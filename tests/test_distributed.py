@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from test_words import FOOTER, sentences
 from worlds import read_rows, write_squares
 
 import fieldguide
@@ -73,6 +74,18 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
     assert [row[3:5] + row[6:] for row in spread] == [row[3:5] + row[6:] for row in alone]
     result = cli.json("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg", "--ray")
     assert (result["samples"], result["unreadable"]) == (279, 1)
+
+
+def test_texts_keep_their_words_and_passages(cluster, cli, encoder):
+    texts, y = sentences(40)
+    Path("shards").mkdir()
+    frame = pd.DataFrame({"text": [f"{texts[0]}\n{FOOTER}", *texts[1:]], "label": y})
+    frame[:20].to_parquet("shards/0.parquet"), frame[20:].to_parquet("shards/1.parquet")
+    options = ["--encoder", encoder("sentence")]
+    alone, spread = map(fieldguide.load, both_ways(cli, "train", "shards", *options, output=".fg"))
+    files = [fieldguide.read_dataset(name) for name in both_ways(cli, "embed", "shards", *options, output=".npz")]
+    assert spread.predictor_.words is not None
+    assert spread.predict_proba(files[1]) == pytest.approx(alone.predict_proba(files[0]), abs=5e-3)
 
 
 def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):

@@ -22,7 +22,7 @@ from fieldguide.encoders.identity import MODEL_TYPES
 from fieldguide.encoders.pytorch.text_networks import TextNetwork
 from fieldguide.encoders.text.tokenizing import new_tokenizer
 
-TEXTS = ["buy car", "please fix my phone now", "help " * 30]
+TEXTS = ["buy car", "please fix my phone now", "help " * 10]
 PATCHES = SIZES | {"image_size": 32, "patch_size": 16}
 STAGES = {"hidden_sizes": [8, 16], "depths": [1, 1]}
 SWIN = {"image_size": 32, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1], "window_size": 2}
@@ -157,7 +157,8 @@ def in_a_padded_batch(folder):
     network, tokenizer = TextNetwork(spec := identify(folder)), new_tokenizer(spec)
     tokenizer.enable_padding(pad_id=5)
     batch = [(tokens.ids, tokens.attention_mask) for tokens in tokenizer.encode_batch(TEXTS)]
-    return unit_rows(network(*torch.tensor(batch).unbind(1)).numpy())
+    outputs = network(*torch.tensor(batch).unbind(1))
+    return unit_rows((outputs if spec.word_layer is None else outputs[0]).numpy())
 
 
 @pytest.fixture

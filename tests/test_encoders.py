@@ -103,15 +103,15 @@ def test_a_wrong_encoder_gets_a_clear_error(encoder, picture, monkeypatch):
             embed([picture], name)
 
 
-def test_a_long_text_is_cut_unless_its_model_averaged_windows(encoder):
+def test_a_long_text_is_read_to_its_end_unless_its_model_is_of_format_2(encoder):
     texts, spec = (
         Inputs("texts", ["please " * 14 + end for end in ("", "buy car", "fix phone")]),
         identify(encoder("sentence")),
     )
-    assert np.ptp(encode(spec, texts).items, axis=0).max() < 1e-6
-    of_format_1 = replace(spec, texts=replace(spec.texts, truncate=False))
-    _, first, second = encode(of_format_1, texts).items
-    assert first @ second < 0.995
+    for word_layer, truncate in ((1, True), (None, True), (None, False)):
+        reader = replace(spec, texts=replace(spec.texts, word_layer=word_layer, truncate=truncate))
+        _, first, second = encode(reader, texts).items
+        assert (first @ second > 0.995) == (truncate and word_layer is None)
 
 
 def test_many_inputs_are_labelled_in_blocks_with_the_same_result(cli, encoder, monkeypatch):

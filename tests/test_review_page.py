@@ -238,7 +238,7 @@ def text_server(tmp_path_factory, encoder):
     folder = tmp_path_factory.mktemp("texts")
     with chdir(folder):
         write_sentences()
-        write_rows("pool.csv", [("ticket id", "text"), (EVIL, LONG), (EVIL, f"{LONG}.")])
+        write_rows("pool.csv", [("ticket id", "text"), (EVIL, LONG), (EVIL, f"fix my car\n{LONG}")])
     with served(folder, "pool.csv", "--classes", "intents.csv", "--encoder", str(encoder("sentence"))) as running:
         yield running
 
@@ -379,7 +379,7 @@ def test_a_label_changed_in_the_grid_is_suspected_until_it_is_kept(page, photos)
 
 def test_a_text_is_shown_whole_with_its_row_and_beside_the_search(page, texts):
     visit(page, texts)
-    assert shown(page).startswith(LONG)
+    assert shown(page).endswith(LONG)
     expect(page.locator("main dl")).to_have_text(f"ticket id{EVIL}")
     page.keyboard.press("PageDown")
     page.wait_for_function("() => document.querySelector('.stage').scrollTop > 0")
@@ -395,7 +395,7 @@ def test_a_text_is_shown_whole_with_its_row_and_beside_the_search(page, texts):
     page.get_by_text("Show the copies (1)").click()
     expect(page.locator(".caption")).to_contain_text("Nearly a copy")
     page.keyboard.press("z")
-    assert page.locator("#viewer .text").text_content().startswith(LONG)
+    assert page.locator("#viewer .text").text_content().endswith(LONG)
     assert "hacked" not in page.title()
 
 
