@@ -10,17 +10,9 @@ from harness import DINO, MINILM, MPNET, RESNET, SIGLIP
 from PIL import Image, ImageOps
 
 from fieldguide import Predictor, ZeroShotClassifier, evaluate, read_dataset, read_sheet
-from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import label_positions
 from fieldguide.encoders import encode, identify
 from fieldguide.metrics import zero_shot_scores
-
-FOOTER = 8 * (
-    "This message and any attachments are confidential and intended only for the named recipient. If you have received "
-    "it in error, please tell the sender and delete all copies. Opinions are the author's own. Our registered office "
-    "is open on weekdays. Please consider the environment before printing. We scan mail for viruses but accept no "
-    "liability for damage. "
-)
 
 
 def demo(bench):
@@ -75,7 +67,7 @@ def at_the_edge(path, on_the_left):
 
 
 def framing(bench):
-    """What is seen of a photo or a long text, now and under the preprocessing of release 0.1.0."""
+    """What is seen of a photo, now and under the preprocessing of release 0.1.0."""
 
     def scores(encoder, earlier, train, tests):
         spec = identify(encoder)
@@ -84,7 +76,7 @@ def framing(bench):
             classifier = ZeroShotClassifier().fit(encode(variant, train.inputs), train.labels)
             yield [100 * classifier.score(inputs, labels) for inputs, labels in tests]
 
-    rows = [["Test inputs", "Centre crop, or average of windows", "Whole photo, or start of text"]]
+    rows = [["Test inputs", "Centre crop", "Whole photo"]]
     for name in ("birds50", "grocery"):
         train, test = (read_dataset(bench.data / name / part) for part in ("train", "test"))
         test = test[np.flatnonzero(np.isin(test.labels, train.labels))]
@@ -92,11 +84,7 @@ def framing(bench):
         tests = [(test.inputs, test.labels), (framed, test.labels[::3])]
         plain, edge = zip(*scores(DINO, {"resize": 256, "crop": [224, 224]}, train, tests), strict=True)
         rows += [[f"{name}, DINOv2", *plain], [f"{name}, at the edge", *edge]]
-    train, test = (read_dataset(bench.data / "banking77" / name) for name in ("train.csv", "test.csv"))
-    test = test[np.flatnonzero(np.isin(test.labels, train.labels))[::10]]
-    tests = [(Inputs("texts", [f"{text}\n\n{FOOTER}" for text in test.inputs.items]), test.labels)]
-    (footed,) = zip(*scores(MINILM, {"truncate": False}, train, tests), strict=True)
-    yield "framing", [*rows, ["banking77 with a long footer, MiniLM", *footed]]
+    yield "framing", rows
 
 
 def export(bench):
@@ -119,7 +107,7 @@ def export(bench):
             f"for (item,) in csv.reader(open('inputs.csv', encoding='utf-8', newline='')): print({marker[4:]}(item))"
         )
         labels = subprocess.check_output([sys.executable, "-c", script], cwd=bench.scratch, text=True).splitlines()
-        agreement = np.mean(labels == predictor.predict(encode(predictor.inputs.encoder, inputs, exact=True)))
+        agreement = np.mean(labels == predictor.predict(inputs))
         size = (bench.scratch / f"{name}.onnx").stat().st_size / 1e6
         rows.append([test.parent.name, encoder.rpartition("/")[2], len(inputs), size, f"{100 * agreement:.2f}"])
     yield "export", rows

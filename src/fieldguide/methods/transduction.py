@@ -36,6 +36,8 @@ EXAMPLES_DECAY, HALF_LABELLED_EXAMPLES, SKEW_DECAY = 1.85, 5, 18
 # Any linear split into C parts makes neighbours agree by about this share, times C to this power. The Gaussians count
 # in full once they beat that by the margin.
 USUAL_AGREEMENT, AGREEMENT_POWER, AGREEMENT_MARGIN = 0.75, -0.2, 0.06
+# Long texts agree by this much more, since they form groups by source and subject whatever their classes are.
+LONG_TEXT_AGREEMENT = 0.08
 # Each changed guess is taken to have gained this much accuracy; and accuracy to be the agreement to this power.
 GAIN_OF_A_CHANGE, ACCURACY_POWER = 0.36, 1.2
 
@@ -83,6 +85,7 @@ def fit_adaptation(
     counts = np.bincount(targets, minlength=own.shape[1])
     labelled = float(np.exp(own).mean(0) @ (counts / (counts + HALF_LABELLED_EXAMPLES)))
     usual = USUAL_AGREEMENT * (len(pool) / samples_a_class) ** AGREEMENT_POWER
+    usual += LONG_TEXT_AGREEMENT if are_long_texts else 0
     share = _share(samples_a_class / HALF_TRUSTED_SAMPLES * np.exp(-EXAMPLES_DECAY * labelled - SKEW_DECAY * skew**4))
     share *= min(max((agreement - usual) / AGREEMENT_MARGIN, 0), 1)
     share = share if share >= LEAST_SHARE else 0.0
@@ -113,7 +116,7 @@ def _has_hub(scores: Floats, neighbours: Integers, is_expected: bool) -> bool:
         return False
     has_tail = np.mean((leads - leads.mean()) ** 3) < HUB_SKEWNESS * leads.std() ** 3
     plain, centred = (_agreement(each.argmax(1), neighbours) for each in (scores, scores - scores.mean(0)))
-    return not has_tail and centred > plain - HUB_AGREEMENT_LOSS
+    return not has_tail and (is_expected or centred > plain - HUB_AGREEMENT_LOSS)
 
 
 def _skew_and_density(scores: Floats, is_unseen: Booleans) -> tuple[float, float]:

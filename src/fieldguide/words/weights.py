@@ -13,7 +13,7 @@ from fieldguide.words.scorer import WordHead
 # The weights of the average and of the words, if every class is named by one word.
 ONE_WORD_WEIGHTS = (0.65, 0.9)
 # Words that were not learned, but only match a name, count this much of that.
-NAMED_SHARE = 0.7
+NAMED_SHARE = 0.5
 # With less weight than this the words are left out, so that they cost nothing.
 LEAST_WEIGHT = 0.25
 # A code counts as a name of this many words.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers, positions_in
+from fieldguide.base.arrays import Floats, Integers, positions_in, softmax
 from fieldguide.methods.gaussian.folds import Fold
 from fieldguide.methods.gaussian.stacking import WeightPrior, fit_weights
 from fieldguide.methods.gaussian.supervised import EVIDENCE_PER_SAMPLE, FoldScores
@@ -18,6 +18,8 @@ from fieldguide.words.weights import LEAST_WEIGHT, TrainingWords, WordResult
 DEVIATION, LEAST_AVERAGE_WEIGHT = 0.25, 0.1
 # With so many held-out samples, words that are not worth their cost will not become so.
 ENOUGH_TO_GIVE_UP = 200
+# Keeps one wrong label from deciding that.
+LEAST_CHANCE = 0.01
 
 
 def fit_words(
@@ -44,8 +46,8 @@ def fit_words(
         if len(terms):
             evidence = np.full(len(terms), EVIDENCE_PER_SAMPLE)
             weights, _ = fit_weights(terms, evidence, prior, len(part.classes), offsets, noisy=True)
-        if weights[1] < LEAST_WEIGHT and len(terms) >= ENOUGH_TO_GIVE_UP:
-            break
+        if len(terms) >= ENOUGH_TO_GIVE_UP and not _are_worthwhile(weights, terms, offsets):
+            return None, held_out
     if weights[1] < LEAST_WEIGHT:
         return None, held_out
 
@@ -53,3 +55,11 @@ def fit_words(
         mixed = each.under(weights)  # it keeps the best score, against which the estimate measures unseen classes
         parts[at] = replace(part, scores=mixed + (part.scores.max(1) - mixed.max(1))[:, None])
     return WordResult(*weights.tolist(), fitted(np.arange(len(reservoir)), classes), classes), parts
+
+
+def _are_worthwhile(weights: Floats, terms: Floats, offsets: Floats) -> bool:
+    """Whether the words have weight enough, and make the labels likelier than the average alone does."""
+    mixed, alone = (
+        np.log(softmax(scores + offsets)[:, 0] + LEAST_CHANCE).sum() for scores in (terms @ weights, terms[..., 0])
+    )
+    return bool(weights[1] >= LEAST_WEIGHT and mixed > alone)
