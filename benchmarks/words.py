@@ -72,13 +72,13 @@ def constants(bench):
 
 
 def _setfit(texts, labels):
-    """With the 20 iterations of its paper, and otherwise its defaults. Loading the model is not timed."""
+    """With the 20 iterations of its paper, on texts cut at 128 tokens, and otherwise its defaults. Loading the model is not timed."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
     model = SetFitModel.from_pretrained(MINILM)
     with tempfile.TemporaryDirectory() as folder:
-        settings = TrainingArguments(folder, num_iterations=20, save_strategy="no", report_to="none")
+        settings = TrainingArguments(folder, num_iterations=20, max_length=128, save_strategy="no", report_to="none")
         examples = Dataset.from_dict({"text": texts, "label": labels})
         started = time.perf_counter()
         Trainer(model=model, args=settings, train_dataset=examples).train()
@@ -86,7 +86,7 @@ def _setfit(texts, labels):
 
 
 def against_setfit(bench):
-    """One draw each, since SetFit takes most of an hour. Both times include encoding the examples."""
+    """One draw each, since SetFit takes half an hour. Both times include encoding the examples."""
     rows = [["Job", "Examples a class", "Accuracy", "SetFit's", "Seconds", "SetFit's", "Times faster"]]
     for count in (8, 32):
         for name in BROAD_JOBS:
@@ -110,10 +110,8 @@ def long_texts(bench):
     (texts, y), (test, truth) = (zip(*labelled_inputs(folder, s), strict=True) for s in (["train", "later"], ["test"]))
     ways = {
         "none": lambda text: text,
-        "before": lambda text: f"{DISCLAIMER}\n\n{text}",
-        "after": lambda text: f"{text}\n\n{DISCLAIMER}",
         "after, on the same line": lambda text: f"{text} {DISCLAIMER}",
-        "before or after": lambda text: "\n\n".join([text, DISCLAIMER][:: rng.choice([-1, 1])]),
+        "before or after, at random": lambda text: "\n\n".join([text, DISCLAIMER][:: rng.choice([-1, 1])]),
     }
     plain, rows = ZeroShotClassifier().fit(texts, y), [["Disclaimer", "In training and test", "In the test only"]]
     for name, way in ways.items():
@@ -129,14 +127,14 @@ def speed(bench):
     without_words = replace(spec, texts=replace(spec.texts, word_layer=None))
     rows = [["Job", "Texts", "Encode, s", "Train, with encoding, s", "Predict, s", "By the average alone, s"]]
     for name in ("emotion", "news", "banking77", "hwu64", "issues"):
-        pool = read_job(bench.data / name).pool
+        pool = read_job(bench.data / name).pool[: 200 if name == "issues" else None]
         texts = pool.inputs.tolist()
         with no_cache():
             model = ZeroShotClassifier()
             plain = ZeroShotClassifier().fit(encode(without_words, Inputs("texts", texts)), pool.y)
             jobs = (lambda: embed(texts), lambda: model.fit(texts, pool.y), lambda: model.predict(texts))  # noqa: B023
             jobs += (lambda: plain.predict(texts),)  # noqa: B023
-            times = np.min([[best_seconds(job, 1) for job in jobs] for _ in range(1 if name == "issues" else 3)], 0)
+            times = np.min([[best_seconds(job, 1) for job in jobs] for _ in range(2)], 0)
         rows.append([name, len(texts), *times.tolist()])
     yield "word-speed", rows
 

@@ -191,6 +191,11 @@ def test_a_footer_does_not_drown_the_point(new):
     )
 
 
+def test_without_classes_the_labels_of_texts_are_their_names(new):
+    (texts, y), (test, _) = sentences(12), sentences(8, 1)
+    assert new(None).fit(texts, y).predict_proba(test) == pytest.approx(new().fit(texts, y).predict_proba(test))
+
+
 def test_a_model_that_knows_long_texts_takes_them_whole(new, monkeypatch):
     monkeypatch.setattr(retention, "SHORT_TEXT", 10)
     texts, y = sentences(12)

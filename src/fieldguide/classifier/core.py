@@ -421,7 +421,8 @@ class Classifier:
             labels = label_list(data.labels, len(data.inputs))
             labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
             labels += [] if more_labels is None else list(more_labels)
-            return classes_of_labels(labels, data.inputs.prefix)
+            kind = data.inputs.made_by[1] if data.inputs.made_by else data.inputs.kind
+            return classes_of_labels(labels, data.inputs.prefix, of_texts=kind == "texts")
         table, y = with_reviewed_classes(as_class_table(self.classes, data_header=data.header), data), data.labels
         if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
             return table.with_integer_labels()

@@ -22,7 +22,7 @@ class ZeroShotClassifier(Classifier, ClassifierMixin, BaseEstimator):  # type: i
     Args:
         classes: A mapping from label to a vector, a text, a list of texts, a dictionary of attributes or ``None``;
             a DataFrame indexed by label; a list of names; or the path of a class sheet. Left out, the classes are the
-            labels of the first ``y``, and are learned from their examples alone.
+            labels of the first ``y``, and are learned from their examples and, for texts, their names.
         method: ``"gaussian"``, ``"classnorm"``, ``"carnet"``, ``"eszsl"``, ``"similarity"``, or a settings object
             such as ``CARNet(margin=0.4)``.
         encoder: ``"pixels"``, a hub id or a folder. ``None`` takes features as given, and images or texts through

@@ -9,7 +9,7 @@ import numpy as np
 
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.names import SEVERAL_LABELS, Label, as_label, folded
+from fieldguide.data.names import SEVERAL_LABELS, Label, as_label, folded, is_meaningful
 from fieldguide.data.sheets import classes_of, read_sheet
 from fieldguide.data.tables.table import Table
 
@@ -41,8 +41,11 @@ def as_class_table(classes: Any, like: ClassTable | None = None, data_header: Se
     return table
 
 
-def classes_of_labels(given: Sequence[Any], prefix: str) -> ClassTable:
-    """Every label is a class, so no sheet shows up one that joins several or is another's second spelling."""
+def classes_of_labels(given: Sequence[Any], prefix: str, of_texts: bool) -> ClassTable:
+    """Every label is a class, so no sheet shows up one that joins several or is another's second spelling.
+
+    The encoder of texts reads the labels too, as it would a list of names, unless most are codes.
+    """
     labels = dict.fromkeys(map(as_label, dict.fromkeys(given)))
     spellings: dict[str, Label] = {}
     for label in labels:
@@ -51,7 +54,8 @@ def classes_of_labels(given: Sequence[Any], prefix: str) -> ClassTable:
             raise InputError(f"{prefix}{listing(parts)} in {label!r} {SEVERAL_LABELS}")
         if len(str(label)) > 1 and (first := spellings.setdefault(folded(label), label)) != label:
             warn(f"{prefix}{first!r} and {label!r} became two classes. If they are one, spell them alike.", 5)
-    return as_class_table(labels)
+    are_names = of_texts and 2 * sum(map(is_meaningful, labels)) > len(labels)
+    return as_class_table(list(labels) if are_names else labels)
 
 
 def _from_columns(labels: list[Any], columns: list[tuple[Any, Any]], like: ClassTable | None) -> ClassTable:

@@ -90,7 +90,8 @@ def _names_of(rows: Integers, model: Model) -> Head:
 
 def focus_prototypes(model: Model) -> Floats | None:
     """What the passages of a long text are compared with. A model that has learned from long texts takes them whole."""
-    if model.words is None or not model.names_share_the_space():
+    transform, _ = model.predictor.ready()
+    if model.words is None or not transform.keeps_directions:
         return None
     if len(model.words.keys):
         knows_long_texts = bool(np.median(model.words.words.lengths) > SHORT_TEXT)
@@ -99,5 +100,7 @@ def focus_prototypes(model: Model) -> Floats | None:
     if knows_long_texts:
         return None
     registry, examples = model.registry, retained_examples(model, EXAMPLES_FOR_PROTOTYPES)
-    names = np.nan_to_num(registry.table.raw(registry.active_rows).texts)
-    return unit_rows(names + class_sums(examples.features, examples.targets, len(names))).astype(np.float32)
+    sums = class_sums(examples.features, examples.targets, len(registry.active_rows))
+    if registry.shared_space:
+        sums += np.nan_to_num(registry.table.raw(registry.active_rows).texts)
+    return unit_rows(sums)

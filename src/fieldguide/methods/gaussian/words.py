@@ -17,9 +17,11 @@ from fieldguide.words.weights import LEAST_WEIGHT, TrainingWords, WordResult
 # Of the weights of the average and of the words.
 DEVIATION, LEAST_AVERAGE_WEIGHT = 0.25, 0.1
 # With so many held-out samples, words that are not worth their cost will not become so.
-ENOUGH_TO_GIVE_UP = 200
+ENOUGH_SAMPLES = 200
 # Keeps one wrong label from deciding that.
 LEAST_CHANCE = 0.01
+# Nor are more folds taken once their words times their classes come to this.
+MOST_WORK = 2**20
 
 
 def fit_words(
@@ -46,8 +48,10 @@ def fit_words(
         if len(terms):
             evidence = np.full(len(terms), EVIDENCE_PER_SAMPLE)
             weights, _ = fit_weights(terms, evidence, prior, len(part.classes), offsets, noisy=True)
-        if len(terms) >= ENOUGH_TO_GIVE_UP and not _are_worthwhile(weights, terms, offsets):
+        if len(terms) >= ENOUGH_SAMPLES and not _are_worthwhile(weights, terms, offsets):
             return None, held_out
+        if len(terms) >= ENOUGH_SAMPLES and len(parts) * retained.words.lengths.sum() * len(classes) > MOST_WORK:
+            break
     if weights[1] < LEAST_WEIGHT:
         return None, held_out
 
