@@ -72,7 +72,7 @@ def constants(bench):
 
 
 def _setfit(texts, labels):
-    """With the 20 iterations of its paper, on texts cut at 128 tokens, and otherwise its defaults. Loading the model is not timed."""
+    """With the 20 iterations of its paper, on texts cut at 128 tokens. Loading the model is not timed."""
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 

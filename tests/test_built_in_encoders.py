@@ -82,7 +82,7 @@ def test_the_words_are_the_distinct_tokens_of_the_middle_layer(encoder, tmp_path
     spec, model = with_random_weights(encoder("sentence"), CONFIGS["sentence"], tmp_path / "bert")
     layers = model(torch.tensor([[2, 8, 9, 8, 10, 3]]), output_hidden_states=True).hidden_states
     expected = torch.nn.functional.normalize(layers[(len(layers) - 1) // 2][0, [1, 2, 4]])
-    assert embed(["please i please want"], spec.id).words.values == pytest.approx(
+    assert embed(["please i please want"], spec.id).words.values[:, :-4] == pytest.approx(
         127 * expected.detach().numpy(), abs=1
     )
 

@@ -22,6 +22,7 @@ from fieldguide.model import words as retention
 from fieldguide.web.review.pool import ReviewPool
 from fieldguide.web.review.session import Session
 from fieldguide.web.review.views import Views
+from fieldguide.words import fitting
 
 COLOURS = ["blue", "green", "grey", "red"]
 FILLERS = ["please", "i", "want", "to", "my", "the", "now", "help", "buy", "sell", "fix", "find", "car", "house"]
@@ -123,7 +124,22 @@ def test_a_pool_that_only_sharpens_keeps_the_words_and_the_prior_in_proportion(n
     assert model.adapt(sentences(60, 1)[0]).decision_function(texts) == pytest.approx(2 * scores, abs=1e-3)
 
 
-def test_every_way_in_gives_the_same_answers(cli, encoder):
+def test_tfidf_learns_from_long_texts_what_their_vectors_do_not_show(new, encoded, monkeypatch):
+    def with_tokens_alone(count, seed):
+        texts, y = sentences(count, seed)
+        given = with_blurred_average(encoded(texts), 10)
+        rows = given.words.values.copy()
+        rows[:, :-4] = np.random.default_rng(seed).permutation(rows[:, :-4])
+        return replace(given, words=replace(given.words, values=rows)), y
+
+    assert new().fit(*with_tokens_alone(200, 0)).score(*with_tokens_alone(100, 1)) < 0.5
+    monkeypatch.setattr(fitting, "SHORT_TEXT", 3)
+    assert new().fit(*with_tokens_alone(200, 0)).score(*with_tokens_alone(100, 1)) > 0.95
+
+
+@pytest.mark.parametrize("short_text", [64, 3])
+def test_every_way_in_gives_the_same_answers(cli, encoder, short_text, monkeypatch):
+    monkeypatch.setattr(fitting, "SHORT_TEXT", short_text)
     texts, y = sentences(30, 0, COLOURS[:3])
     write_rows("train.csv", [["text", "label"], *zip(texts, y, strict=True)])
     test = [
@@ -140,11 +156,13 @@ def test_every_way_in_gives_the_same_answers(cli, encoder):
     cli("train", "train.npz", "--classes", "classes.txt", "-o", "m.fg")
     model = ZeroShotClassifier(COLOURS, encoder=encoder("sentence")).fit(texts, y)
     assert None not in (model.predictor_.words.learned, model.predictor_.words.named)
+    assert (model.predictor_.words.tfidf is None) == (short_text == 64)
+    assert model.explain(test[:1])[0].words[0][0] == "blue"
     expected = model.predict_proba(test)
     for source in ("test.csv", "test.npz"):
         rows = cli.json("predict", "m.fg", source)["predictions"]
         assert [row["confidence"] for row in rows] == pytest.approx(expected.max(1), abs=1e-3)
-    assert "30 real texts, from which those words can be read back" in cli("info", "m.fg")
+    assert "the words of 30 real texts, which can be read back" in cli("info", "m.fg")
 
     cli("export", "m.fg", "-o", "m.onnx")
     session, tokenizer = onnxruntime.InferenceSession("m.onnx"), Tokenizer.from_file("m.tokenizer.json")
@@ -197,7 +215,7 @@ def test_without_classes_the_labels_of_texts_are_their_names(new):
 
 
 def test_a_model_that_knows_long_texts_takes_them_whole(new, monkeypatch):
-    monkeypatch.setattr(retention, "SHORT_TEXT", 10)
+    monkeypatch.setattr(fitting, "SHORT_TEXT", 10)
     texts, y = sentences(12)
     long = [f"{text}\n{FOOTER}" for text in texts]
     assert new().fit(texts, y).predictor_.focus is not None

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from fieldguide.evaluation.evaluate import Evaluation
 
 WEAKEST_CLASSES = 5
-RETAINED = {"words": "a vector for each word of {:,} real texts, from which those words can be read back"}
+RETAINED = {"words": "the words of {:,} real texts, which can be read back"}
 
 
 def evaluate(arguments: Namespace) -> None:

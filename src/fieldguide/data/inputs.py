@@ -34,7 +34,7 @@ class Inputs:
         made_by: The encoder behind a matrix that ``embed`` wrote, with the kind of input it read.
         keys: The fingerprints of the inputs behind such a matrix.
         unreadable: For each row that is known not to be usable, why. An encoder leaves NaN in such a row.
-        words: For texts behind such a matrix: a vector for each distinct token, in 8-bit integers.
+        words: For texts behind such a matrix: a row of 8-bit integers for each distinct token, with its id.
         passages: With those, the features of each passage of a long text. Its own are their mean.
     """
 

@@ -7,8 +7,8 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.pipeline import encode_with
-from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.encoders.text.encoder import PROBES, TextEncoder
+from fieldguide.encoders.text.word_rows import vectors_of
 from fieldguide.head import Head
 
 # About the scale that image-text encoders are trained with.
@@ -32,9 +32,9 @@ def embed_name_words(spec: EncoderSpec, names: list[str], device: str) -> Head:
     """The direction of each name's words, zero for an empty one; and a bias that takes off what a usual word scores."""
     words = _encoded(spec, [*PROBES, *filter(None, names)], device).words
     assert words is not None
-    usual, own = words[: len(PROBES)].packed().values.mean(0) / WORD_LENGTH, words[len(PROBES) :].packed()
+    usual, own = vectors_of(words[: len(PROBES)].packed().values).mean(0), words[len(PROBES) :].packed()
     rows = np.repeat(np.flatnonzero(list(map(bool, names))), own.lengths)
-    directions = unit_rows(class_sums(own.values.astype(np.float32), rows, len(names)))
+    directions = unit_rows(class_sums(vectors_of(own.values), rows, len(names)))
     return Head(directions.T, (-directions @ usual).astype(np.float32))
 
 

@@ -11,6 +11,7 @@ from fieldguide.encoders.runtime.nodes import FLOAT, Nodes
 from fieldguide.encoders.text.passages import PassageCutter
 from fieldguide.words.focus import SHARPNESS
 from fieldguide.words.scorer import LARGEST_EXPONENT, WordHead, WordScorer
+from fieldguide.words.tfidf import TfidfHead
 
 INTEGER = TensorProto.INT64
 ZERO, ONE, FIRST_AXIS, SECOND_AXIS = np.array(0), np.array(1), np.array([0]), np.array([1])
@@ -156,9 +157,20 @@ def word_scores(graph: Nodes, passages: Passages, scorer: WordScorer) -> str:
         logs = node("Log", node("Add", node("MatMul", members, matches), _has_none(graph, members)))
         return node("Add", node("Mul", logs, np.array(head.scale, np.float32)), head.bias)
 
+    def tfidf_scores(head: TfidfHead) -> str:
+        rows = np.full(head.tokens.max(initial=0) + 2, len(head.tokens), np.int32)  # by id; the last for all beyond
+        rows[head.tokens] = np.arange(len(head.tokens))
+        ids = node("Min", node("Mod", node("Gather", keys, firsts), TOKEN_IDS), np.array(len(rows) - 1))
+        terms = node("Gather", head.table, node("Gather", rows, ids))
+        sums, classes = node("MatMul", members, terms), head.weight.shape[1]
+        squares = node("Max", node("Gather", sums, np.array([classes]), axis=1), np.array(1, np.float32))
+        return node("Div", node("Gather", sums, np.arange(classes), axis=1), node("Sqrt", squares))
+
     parts, seen = [], 0
     if scorer.learned is not None:
         scores, seen = scores_of(scorer.learned), len(scorer.learned.bias)
+        if scorer.tfidf is not None:
+            scores = node("Add", scores, tfidf_scores(scorer.tfidf))
         parts.append(node("Sub", scores, node("ReduceMax", scores, SECOND_AXIS)))
     if scorer.named is not None:
         scores = scores_of(scorer.named)

@@ -9,6 +9,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.text.encoder import TextEncoder
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.words.scorer import WordHead, WordScorer
+from fieldguide.words.tfidf import TfidfHead
 
 # A word that adds less than this to the margin is not worth naming.
 LEAST_EFFECT = 0.1
@@ -27,21 +28,20 @@ def deciding_words(
     pairs, found = np.argsort(-predictor.decision_function(encoded), kind="stable")[:, :2], []
     for row, text in enumerate(texts):
         words = TextEncoder(spec).written_words(text)
-        vectors = encoded.words[row : row + 1].packed().values
-        effects = predictor.word_weight * _effects(scorer[pairs[row]], vectors, list(words.values()))
+        rows = encoded.words[row : row + 1].packed().values
+        effects = predictor.word_weight * _effects(scorer[pairs[row]], rows, list(words.values()))
         best = np.argsort(-effects, kind="stable")[:top].tolist()
         found.append([(list(words)[at], float(effects[at])) for at in best if effects[at] >= LEAST_EFFECT])
     return found
 
 
-def _effects(of_pair: WordScorer, vectors: Integers, words: list[list[int]]) -> Floats:
-    """How far the margin falls without each word, which is some of the vectors."""
+def _effects(of_pair: WordScorer, rows: Integers, words: list[list[int]]) -> Floats:
+    """How far the margin falls without each word, which is some of the rows."""
 
-    def sums_without(head: WordHead) -> Floats:
-        matches = head.matches(vectors).astype(np.float64)
-        of_words = np.array([np.zeros(len(matches)), *(matches[:, own].sum(1) for own in words)])
-        rest = matches.sum(1) - of_words
-        return np.where(rest > 1e-12 * rest[0], rest, 1)  # as for a text without words
+    def scores_without(head: WordHead | TfidfHead) -> Floats:
+        terms = head.terms(rows).astype(np.float64)
+        rest = terms.sum(1) - np.array([np.zeros(len(terms)), *(terms[:, own].sum(1) for own in words)])
+        return head.of_sums(np.where(np.abs(rest) > 1e-12 * np.abs(rest[0]), rest, 0))  # less is rounding
 
-    margins = of_pair.of_sums(sums_without) @ [1, -1]
+    margins = of_pair.combined(scores_without) @ [1, -1]
     return np.asarray(margins[0] - margins[1:])

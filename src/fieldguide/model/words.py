@@ -5,7 +5,6 @@ import numpy as np
 from fieldguide.base.arrays import Floats, Integers, class_sums, positions_in, rank_within, unit_rows
 from fieldguide.base.fingerprints import shuffled
 from fieldguide.base.ragged import Ragged
-from fieldguide.encoders.text.passages import SHORT_TEXT
 from fieldguide.head import Head
 from fieldguide.model.batch import Batch
 from fieldguide.model.examples import retained_examples
@@ -52,7 +51,7 @@ def training_words(model: Model) -> TrainingWords | None:
     seen_rows = np.flatnonzero(model.is_seen())
     if model.words is None or not model.words.words.lengths.any() or not 1 < len(seen_rows) <= MOST_CLASSES:
         return None
-    names, width = model.registry.name_words, model.words.words.values.shape[1]
+    names, width = model.registry.name_words, model.words.width
     directions = np.zeros((width, len(model.target_rows))) if names is None else names.weight[:, model.target_rows]
     return TrainingWords(model.words, directions, expected_weights(model.registry.labels(seen_rows)))
 
@@ -71,21 +70,20 @@ def word_scorer(model: Model) -> WordScorer | None:
         (average_weight, word_weight), learned = expected_weights(registry.labels(rows)).tolist(), None
     else:
         return None
-    if word_weight < LEAST_WEIGHT:
+    if learned is None and word_weight < LEAST_WEIGHT:
         return None
     named = None
     if len(rows) > len(learned_rows):
         named = named_head(_names_of(rows, model)) * (NAMED_SHARE * word_weight)
-    return WordScorer(
-        average_weight, learned and learned * word_weight, named, positions_in(rows, registry.active_rows)
-    )
+    columns, tfidf = positions_in(rows, registry.active_rows), result.tfidf if result else None
+    return WordScorer(average_weight, learned and learned * word_weight, tfidf, named, columns)
 
 
 def _names_of(rows: Integers, model: Model) -> Head:
     if (names := model.registry.name_words) is not None:
         return names[rows]
     assert model.words is not None
-    return Head.from_prototypes(np.zeros((len(rows), model.words.words.values.shape[1]), np.float32))
+    return Head.from_prototypes(np.zeros((len(rows), model.words.width), np.float32))
 
 
 def focus_prototypes(model: Model) -> Floats | None:
@@ -94,7 +92,7 @@ def focus_prototypes(model: Model) -> Floats | None:
     if model.words is None or not transform.keeps_directions:
         return None
     if len(model.words.keys):
-        knows_long_texts = bool(np.median(model.words.words.lengths) > SHORT_TEXT)
+        knows_long_texts = model.words.are_of_long_texts
     else:
         knows_long_texts = model.pool is not None and model.pool.is_mostly_long
     if knows_long_texts:

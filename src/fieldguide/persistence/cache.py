@@ -22,6 +22,7 @@ from fieldguide.model.state import Solution
 from fieldguide.persistence.container import Record
 from fieldguide.validation.calibration import Calibration, ValidationScores
 from fieldguide.words.scorer import WordHead
+from fieldguide.words.tfidf import TfidfHead
 from fieldguide.words.weights import WordResult
 
 # A file can name only these, so reading it imports and runs nothing else.
@@ -29,7 +30,7 @@ TYPES = {
     kind.__name__: kind
     for kind in (
         *(FitResult, Head, Calibration, ValidationScores, SimilarityGenerator, Bilinear, GaussianGenerator),
-        *(PrototypeModel, DescriptorSpace, Regression, SharedSpace, WordResult, WordHead),
+        *(PrototypeModel, DescriptorSpace, Regression, SharedSpace, WordResult, WordHead, TfidfHead),
     )
 }
 

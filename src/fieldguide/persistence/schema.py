@@ -20,6 +20,7 @@ from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
 from fieldguide.words.scorer import WordHead, WordScorer
+from fieldguide.words.tfidf import TfidfHead
 
 ENCODER = Conversion(EncoderSpec.record, EncoderSpec.from_record)
 HEAD = Layout(Head, "weight", "bias")
@@ -37,6 +38,7 @@ WORDS = Layout(
     WordScorer,
     "average_weight",
     Key("learned", WORD_HEAD, optional=True),
+    Key("tfidf", Layout(TfidfHead, "tokens", "idf", "weight"), optional=True),
     Key("named", WORD_HEAD, optional=True),
     "columns",
 )

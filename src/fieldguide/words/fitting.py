@@ -9,7 +9,8 @@ from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.lbfgs import minimized
 from fieldguide.base.ragged import Ragged
-from fieldguide.encoders.protocol import WORD_LENGTH
+from fieldguide.encoders.text.passages import SHORT_TEXT
+from fieldguide.encoders.text.word_rows import ID_BYTES, vectors_of
 from fieldguide.head import Head
 from fieldguide.words.scorer import WORDS_AT_ONCE, WordHead, exponentials
 
@@ -33,6 +34,14 @@ class RetainedWords:
     def empty(cls) -> "RetainedWords":
         return cls(np.zeros(0, np.uint64), Ragged.of(np.zeros((0, 0), np.int8), np.zeros(0, np.int64)))
 
+    @property
+    def width(self) -> int:
+        return int(self.words.values.shape[1]) - ID_BYTES
+
+    @property
+    def are_of_long_texts(self) -> bool:
+        return bool(np.median(self.words.lengths) > SHORT_TEXT)
+
 
 def named_head(names: Head) -> WordHead:
     """From each name's direction among the words, and a bias that takes off what any word scores on average."""
@@ -41,7 +50,7 @@ def named_head(names: Head) -> WordHead:
 
 def fit_word_head(words: Ragged, directions: Floats, loss: Loss) -> WordHead:
     """From the words of some texts and the ``(width, classes)`` directions of the names, zero where there is none."""
-    blocks = [(rows, block, block.values / np.float32(WORD_LENGTH)) for rows, block in words.blocks(WORDS_AT_ONCE)]
+    blocks = [(rows, block, vectors_of(block.values)) for rows, block in words.blocks(WORDS_AT_ONCE)]
     # Without the words' common direction, the weights need far fewer steps.
     origin = np.sum([vectors.sum(0) for *_, vectors in blocks], axis=0) / np.float32(max(words.lengths.sum(), 1))
     start = (NAME_LENGTH * directions.T).astype(np.float32)

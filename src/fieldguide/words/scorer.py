@@ -7,7 +7,8 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers
 from fieldguide.base.ragged import Ragged
-from fieldguide.encoders.protocol import WORD_LENGTH
+from fieldguide.encoders.text.word_rows import vectors_of
+from fieldguide.words.tfidf import TfidfHead
 
 # So many words' vectors stay in a core's cache.
 WORDS_AT_ONCE = 2048
@@ -32,23 +33,25 @@ class WordHead:
     def __mul__(self, factor: float) -> "WordHead":
         return WordHead(self.weight, (factor * self.bias).astype(np.float32), factor * self.scale)
 
-    def __call__(self, words: Ragged) -> Floats:
-        """``(texts, classes)`` scores."""
-        return self.of_sums(self.sums(words))
+    @property
+    def sum_count(self) -> int:
+        return len(self.bias)
+
+    def terms(self, words: Integers) -> Floats:
+        """``(classes, words)``: what each word adds to the sums."""
+        return exponentials(self.weight.T @ vectors_of(words).T)
 
     def of_sums(self, sums: Floats) -> Floats:
-        return np.asarray(self.scale * np.log(sums) + self.bias, np.float32)
+        """A text without words gets the bias."""
+        return np.asarray(self.scale * np.log(np.where(sums > 0, sums, 1)) + self.bias, np.float32)
 
-    def sums(self, words: Ragged) -> Floats:
-        """``(texts, classes)``: what the logarithm is taken of. For a text without words it is 1."""
-        sums = np.ones((len(words), len(self.bias)), np.float32)
-        for rows, block in words.blocks(WORDS_AT_ONCE):
-            sums[rows] = np.add.reduceat(self.matches(block.values), block.starts, axis=1).T
-        return sums
 
-    def matches(self, vectors: Integers) -> Floats:
-        """``(classes, words)``: the terms of the sums."""
-        return exponentials((self.weight.T / WORD_LENGTH) @ vectors.astype(np.float32).T)
+def scores_of(head: WordHead | TfidfHead, words: Ragged) -> Floats:
+    """``(texts, classes)``."""
+    sums = np.zeros((len(words), head.sum_count), np.float32)
+    for rows, block in words.blocks(WORDS_AT_ONCE):
+        sums[rows] = np.add.reduceat(head.terms(block.values), block.starts, axis=1).T
+    return head.of_sums(sums)
 
 
 def exponentials(exponents: Floats) -> Floats:
@@ -66,12 +69,14 @@ class WordScorer:
     Attributes:
         average_weight: From 0 to about 1.
         learned: For the classes with examples, if there are any. They are numbered first.
+        tfidf: Adds to those, if it helps.
         named: For all the classes, if some have no examples.
         columns: For each of the predictor's columns, its class's number here.
     """
 
     average_weight: float
     learned: WordHead | None
+    tfidf: TfidfHead | None
     named: WordHead | None
     columns: Integers
 
@@ -80,14 +85,17 @@ class WordScorer:
 
     def __call__(self, words: Ragged) -> Floats:
         """``(texts, columns)`` scores."""
-        return self.of_sums(lambda head: head.sums(words))
+        return self.combined(lambda head: scores_of(head, words))
 
-    def of_sums(self, sums: Callable[[WordHead], Floats]) -> Floats:
+    def combined(self, scores_by: Callable[[WordHead | TfidfHead], Floats]) -> Floats:
+        """From the scores that each of its heads gives."""
         parts, seen = [], 0
         if self.learned is not None:
-            scores, seen = self.learned.of_sums(sums(self.learned)), len(self.learned.bias)
+            scores, seen = scores_by(self.learned), len(self.learned.bias)
+            if self.tfidf is not None:
+                scores += scores_by(self.tfidf)
             parts.append(scores - scores.max(1, keepdims=True))
         if self.named is not None:
-            scores = self.named.of_sums(sums(self.named))
+            scores = scores_by(self.named)
             parts.append(scores[:, seen:] - (scores[:, :seen].max(1, keepdims=True) if seen else 0))
         return np.hstack(parts)[:, self.columns]

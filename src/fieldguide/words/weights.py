@@ -9,6 +9,7 @@ from fieldguide.base.arrays import Floats, Integers
 from fieldguide.data.names import Label, as_words, is_meaningful
 from fieldguide.words.fitting import RetainedWords
 from fieldguide.words.scorer import WordHead
+from fieldguide.words.tfidf import TfidfHead
 
 # The weights of the average and of the words, if every class is named by one word.
 ONE_WORD_WEIGHTS = (0.65, 0.9)
@@ -31,16 +32,20 @@ class TrainingWords:
 
 @dataclass(frozen=True)
 class WordResult:
-    """The weights of the average and of the words, and a head with a column for each of some ``targets``."""
+    """The weights of the average and of the words, and a head with a column for each of some ``targets``.
+
+    ``tfidf`` has the same columns, at its own weight already.
+    """
 
     average_weight: float
     word_weight: float
     head: WordHead
     targets: Integers
+    tfidf: TfidfHead | None
 
 
 def expected_weights(labels: Sequence[Label]) -> Floats:
     """Of the average and of the words. A class that takes a phrase to name is seldom decided by one word."""
     counts = [len(as_words(label).split()) if is_meaningful(label) else WORDS_OF_A_CODE for label in labels]
     share = float(np.mean(np.array(counts) ** -2.0))
-    return (1 - share) * np.array([1.0, 0.0]) + share * np.array(ONE_WORD_WEIGHTS)
+    return np.asarray((1 - share) * np.array([1.0, 0.0]) + share * np.array(ONE_WORD_WEIGHTS))

@@ -19,6 +19,7 @@ from fieldguide.encoders.text.passages import first_occurrences, passage_cutter
 from fieldguide.encoders.text.plain import plain_text
 from fieldguide.encoders.text.readability import unreadable_texts
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
+from fieldguide.encoders.text.word_rows import word_rows
 
 TEXTS_AT_ONCE, CHARACTERS_AT_ONCE = 2048, 2**18
 # Sentences and their topics, on which an encoder is tried out.
@@ -65,9 +66,11 @@ class TextEncoder(Network):
         """The words of a text as they are written, each with the positions of its vectors among the text's."""
         text, cut = self.as_read(text), passage_cutter(self.spec)
         encoding, words = kept_tokenizer(self.spec).encode(text, add_special_tokens=False), defaultdict(list)
-        ids, numbers = encoding.ids, encoding.word_ids
+        ids, numbers, spans = encoding.ids, encoding.word_ids, dict[int | None, tuple[int, int]]()
+        for number, (start, stop) in zip(numbers, encoding.offsets, strict=True):
+            spans[number] = spans.get(number, (start, stop))[0], stop
         for position, at in enumerate(at for at in first_occurrences(ids) if ids[at] != cut.sentence_end):
-            words[text[slice(*encoding.word_to_chars(numbers[at]))].strip()].append(position)
+            words[text[slice(*spans[numbers[at]])].strip()].append(position)
         return dict(words)
 
     def probes(self) -> list[Feed]:
@@ -88,7 +91,8 @@ class TextEncoder(Network):
             positions = [numbers[passage] for passage in own]
             runs = [tokens[numbers[passage]][len(cut.before) :][: len(passage)] for passage in own]
             features[at] = vectors[positions].sum(0)
-            words.append(np.concatenate(runs)[first_occurrences(list(chain(*own)))])
+            firsts = first_occurrences(ids := list(chain(*own)))
+            words.append(word_rows(np.concatenate(runs)[firsts], [ids[at] for at in firsts]))
             passages.append(vectors[positions if len(own) > 1 else []])
         return Encoded(rows, unit_rows(features), words, passages)
 

@@ -44,6 +44,7 @@ def passage_cutter(spec: EncoderSpec) -> PassageCutter:
     assert spec.texts is not None
     tokenizer = kept_tokenizer(spec)
     sentence_end, tokens = tokenizer.token_to_id(SENTENCE_END), tokenizer.encode(SENTENCE_END).ids
+    assert sentence_end is not None
     at = tokens.index(sentence_end)
     most = min(LONGEST_PASSAGE, spec.texts.max_tokens) - (len(tokens) - 1)
     return PassageCutter(sentence_end, tuple(tokens[:at]), tuple(tokens[at + 1 :]), most)
