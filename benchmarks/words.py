@@ -54,10 +54,8 @@ def constants(bench):
     jobs = [read_job(bench.data / name, held_out=True) for name in TEXT_JOBS]
 
     def mean_score():
-        draws = [
-            (job, stage, seed) for job in jobs for stage in ("8 of each class", "100 at random") for seed in (0, 1)
-        ]
-        models = ((job, STAGES[stage][0](job, np.random.default_rng(seed))[0]) for job, stage, seed in draws)
+        stages = [STAGES[stage][0] for stage in ("8 of each class", "100 at random")]
+        models = ((job, stage(job, np.random.default_rng(0))[0]) for job in jobs for stage in stages)
         return np.mean([job.score(model.predict(job.test.encoded)) for job, model in models])
 
     now, rows = mean_score(), [["Constant", "Value", "Change with other values"]]

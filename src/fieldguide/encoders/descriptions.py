@@ -6,9 +6,9 @@ from fieldguide.base.arrays import Floats, class_sums, unit_rows
 from fieldguide.base.errors import InputError
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.word_rows import vectors_of
 from fieldguide.encoders.pipeline import encode_with
 from fieldguide.encoders.text.encoder import PROBES, TextEncoder
-from fieldguide.encoders.text.word_rows import vectors_of
 from fieldguide.head import Head
 
 # About the scale that image-text encoders are trained with.

@@ -8,8 +8,6 @@ from fieldguide.base.arrays import Array, Floats
 from fieldguide.data.encoder_spec import EncoderSpec, Kind
 
 NO_DIGEST = bytes(32)
-# A word's vector is scaled to this length, and rounded to integers.
-WORD_LENGTH = 127
 # A network's inputs by name.
 Feed: TypeAlias = dict[str, Array]
 # Gives those of some rows that can be read, and the network's inputs for them.

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from fieldguide.base.arrays import Floats
-from fieldguide.encoders.protocol import WORD_LENGTH
+from fieldguide.data.word_rows import WORD_LENGTH
 from fieldguide.encoders.runtime.nodes import FLOAT, Nodes
 from fieldguide.encoders.text.passages import PassageCutter
 from fieldguide.words.focus import SHARPNESS

@@ -62,11 +62,11 @@ def word_scorer(model: Model) -> WordScorer | None:
     result = model.solution.result.words if model.solution else None
     learned_rows = model.target_rows[result.targets] if result else model.target_rows[:0]
     rows = np.append(learned_rows, np.setdiff1d(registry.active_rows, learned_rows))
-    if model.words is None or len(rows) > MOST_CLASSES:
+    if model.words is None:
         return None
     if result is not None:
         average_weight, word_weight, learned = result.average_weight, result.word_weight, result.head
-    elif names is not None and model.is_seen().sum() < 2:
+    elif names is not None and model.is_seen().sum() < 2 and len(rows) <= MOST_CLASSES:
         (average_weight, word_weight), learned = expected_weights(registry.labels(rows)).tolist(), None
     else:
         return None

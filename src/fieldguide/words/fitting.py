@@ -9,8 +9,8 @@ from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.lbfgs import minimized
 from fieldguide.base.ragged import Ragged
+from fieldguide.data.word_rows import ID_BYTES, vectors_of
 from fieldguide.encoders.text.passages import SHORT_TEXT
-from fieldguide.encoders.text.word_rows import ID_BYTES, vectors_of
 from fieldguide.head import Head
 from fieldguide.words.scorer import WORDS_AT_ONCE, WordHead, exponentials
 

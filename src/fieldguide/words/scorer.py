@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.arrays import BLOCK_VALUES, Floats, Integers
 from fieldguide.base.ragged import Ragged
-from fieldguide.encoders.text.word_rows import vectors_of
+from fieldguide.data.word_rows import vectors_of
 from fieldguide.words.tfidf import TfidfHead
 
 # So many words' vectors stay in a core's cache.
@@ -49,7 +49,7 @@ class WordHead:
 def scores_of(head: WordHead | TfidfHead, words: Ragged) -> Floats:
     """``(texts, classes)``."""
     sums = np.zeros((len(words), head.sum_count), np.float32)
-    for rows, block in words.blocks(WORDS_AT_ONCE):
+    for rows, block in words.blocks(min(WORDS_AT_ONCE, BLOCK_VALUES // head.sum_count)):
         sums[rows] = np.add.reduceat(head.terms(block.values), block.starts, axis=1).T
     return head.of_sums(sums)
 

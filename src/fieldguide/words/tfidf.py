@@ -7,7 +7,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, positions_in, row_blocks
 from fieldguide.base.ragged import Ragged
-from fieldguide.encoders.text.word_rows import tokens_of
+from fieldguide.data.word_rows import tokens_of
 
 # A rarer token teaches nothing, and would give its texts away.
 LEAST_TEXTS_A_TOKEN = 3

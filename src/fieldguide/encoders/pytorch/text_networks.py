@@ -8,7 +8,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.encoders.protocol import WORD_LENGTH
+from fieldguide.data.word_rows import WORD_LENGTH
 from fieldguide.encoders.pytorch.loading import loading, pooled, transformers_model
 
 

@@ -12,8 +12,8 @@ from onnx import TensorProto, helper
 
 from fieldguide.base.arrays import Floats
 from fieldguide.data.encoder_spec import EncoderSpec, ImagePreprocessing, Kind, TextPreprocessing
+from fieldguide.data.word_rows import WORD_LENGTH
 from fieldguide.encoders.files import read_json
-from fieldguide.encoders.protocol import WORD_LENGTH
 from fieldguide.encoders.runtime.layers import GELUS, Layers, Weights
 from fieldguide.encoders.runtime.nodes import FLOAT, empty_model, image_model
 

@@ -13,13 +13,13 @@ from fieldguide.base.fingerprints import text_digest
 from fieldguide.base.threads import chunks
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.tables.text import as_cell
+from fieldguide.data.word_rows import word_rows
 from fieldguide.encoders.protocol import NO_DIGEST, Encoded, Feed, Runner
 from fieldguide.encoders.runtime.network import Network
 from fieldguide.encoders.text.passages import first_occurrences, passage_cutter
 from fieldguide.encoders.text.plain import plain_text
 from fieldguide.encoders.text.readability import unreadable_texts
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
-from fieldguide.encoders.text.word_rows import word_rows
 
 TEXTS_AT_ONCE, CHARACTERS_AT_ONCE = 2048, 2**18
 # Sentences and their topics, on which an encoder is tried out.

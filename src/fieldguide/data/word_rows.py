@@ -3,8 +3,9 @@
 import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers
-from fieldguide.encoders.protocol import WORD_LENGTH
 
+# A word's vector is scaled to this length, and rounded.
+WORD_LENGTH = 127
 ID_BYTES = 4
 
 
