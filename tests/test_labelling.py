@@ -52,7 +52,7 @@ def test_suggestions_are_distinct_and_never_learned_rows_or_copies(world, fitted
 
 def test_suggest_works_before_the_model_can_predict_and_checks_its_count(world):
     waiting, (X, y) = (
-        ZeroShotClassifier(world.classes).partial_fit(*world.draw([0], 2)),
+        ZeroShotClassifier(world.classes).partial_fit(*World().draw([0], 2)),
         World(noise=0.2).draw(range(1, 11), 20),
     )
     assert len(set(y[waiting.suggest(X, 10)])) == 10

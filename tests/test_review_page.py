@@ -186,6 +186,8 @@ def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
     for key, heading in (("f", "Unfamiliar inputs"), ("w", "Suspect labels"), ("a", "Set aside")):
         page.keyboard.press(key)
         expect(page.locator("main h2").first).to_have_text(heading)
+    assert len(tiles(page)) == 1
+    page.wait_for_function("() => [...document.images].every(photo => photo.complete)")
     press(page, "m")
     expect(page.locator(".empty")).to_contain_text("Nothing is set aside")
     expect_labelled(page, len(names) + 1)
