@@ -84,7 +84,7 @@ def _setfit(texts, labels):
 
 
 def against_setfit(bench):
-    """One draw each, since SetFit takes half an hour. Both times include encoding the examples."""
+    """One draw each, since SetFit takes over an hour. Both times include encoding the examples."""
     rows = [["Job", "Examples a class", "Accuracy", "SetFit's", "Seconds", "SetFit's", "Times faster"]]
     for count in (8, 32):
         for name in BROAD_JOBS:
