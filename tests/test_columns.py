@@ -89,13 +89,21 @@ def test_the_inputs_are_told_by_what_the_columns_hold(layout, expected):
         assert used(read_dataset(name)) == used(read_dataset(name, labelled=False)) == expected
 
 
+@pytest.mark.parametrize("layout", ["title body=prose", "Issue_Title=title text=prose", "cause=title Effect=prose"])
+@pytest.mark.parametrize("rows", [1, 24])
+def test_the_order_of_the_columns_does_not_change_the_joined_text(layout, rows):
+    for words in (layout.split(), layout.split()[::-1]):
+        write_rows("d.csv", read_rows(table(" ".join(words)))[: 1 + rows])
+        assert read_dataset("d.csv", labelled=False).inputs.items[0] == "Car is broken 0\nplease fix my car 0"
+
+
 def test_a_models_kind_or_the_caller_settles_the_question():
     name = table("photo title prose")
     assert used(read_dataset(name, Columns(kind="images"), labelled=False)) == "photo"
     assert used(read_dataset(name, Columns(kind="texts"), labelled=False)) == "title prose"
     assert used(read_dataset(name, Columns(input="prose"), labelled=False)) == "prose"
     both = read_dataset(name, Columns(input=["prose", "title"]), labelled=False)
-    assert both.inputs.items[0] == "Car is broken 0\nplease fix my car 0"
+    assert both.inputs.items[0] == "please fix my car 0\nCar is broken 0"
     with pytest.raises(InputError, match="one column of files"):
         read_dataset(name, Columns(input=["photo", "title"]), labelled=False)
     write_rows(name, [["body"], ["I cannot open shot.png"]])
@@ -189,9 +197,10 @@ def test_the_commands_say_which_columns_they_read_and_keep_them(cli, encoder):
     assert cli.json("train", name, "--encoder", encoder("sentence"), "-o", "m.fg")["classes"] == ["aa", "bb"]
     assert "texts from 'title', 'prose'; labels from 'label'; not inputs: 'id'" in cli.err
     cli("predict", "m.fg", name, "--input-column", "prose", "--input-column", "title", "-o", "out.csv")
-    assert "texts from 'title', 'prose'" in cli.err
+    assert "texts from 'prose', 'title'" in cli.err
     assert [row[7:] for row in read_rows("out.csv")[1:]] == read_rows(name)[1:]
-    assert read_dataset("out.csv", labelled=False).inputs.items == read_dataset(name).inputs.items
+    as_given = read_dataset(name, Columns(input=["prose", "title"]))
+    assert read_dataset("out.csv", labelled=False).inputs.items == as_given.inputs.items
     assert "with --input-column" in cli.refuses("predict", "m.fg", table("code site"))
 
 

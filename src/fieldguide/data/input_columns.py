@@ -8,7 +8,8 @@ import numpy as np
 
 from fieldguide.data.contents import Contents, Holds, column_contents, is_prose, surveyed
 from fieldguide.data.encoder_spec import Kind
-from fieldguide.data.tables.headers import ID_HEADER, NOTES_HEADER, SAMPLE_HEADER, TEXT_HEADER, is_header
+from fieldguide.data.names import folded
+from fieldguide.data.tables.headers import ID_HEADER, NOTES_HEADER, SAMPLE_HEADER, TEXT_HEADER, TITLE_HEADER, is_header
 from fieldguide.data.tables.table import Table, cell_text
 
 # A few numbers beside texts or photos are details such as a rating or a size. More may well be the features.
@@ -99,6 +100,8 @@ def _contents(table: Table, at: int, folder: Path, kind: Kind | None) -> Content
 
 def _prose(table: Table, contents: dict[int, Contents], columns: list[int]) -> list[Choice]:
     """All the prose. A column that repeats much more than another is left out or, if that is not plain, its rival."""
+    # By the headers alone, so that neither a file's layout nor its other rows affect a joined text.
+    columns = sorted(columns, key=lambda at: (not is_header(TITLE_HEADER, table.header[at]), folded(table.header[at])))
     most = max((contents[at].variety for at in columns), default=0)
     shares = {
         at: 1 if is_header(TEXT_HEADER, table.header[at]) or not most else contents[at].variety / most for at in columns

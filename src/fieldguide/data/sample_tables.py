@@ -36,7 +36,7 @@ class Columns:
 
     Attributes:
         label: The column of classes.
-        input: The column of texts or of files, or a list of columns whose texts are read together.
+        input: The column of texts or of files, or a list of columns whose texts are joined in that order.
         group: The column of groups.
         ignore: Columns to leave out, if the table has them.
         features: The numeric columns that a model expects.
@@ -81,7 +81,7 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
     if table.find("input") is not None and any(table.find(header) is not None for header in ("guess", "suggested")):
         table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
-    named = sorted(set(map(table.require, columns.input_names)))
+    named = list(dict.fromkeys(map(table.require, columns.input_names)))
     taken = {group, *named, *map(table.find, columns.ignore)}
     free = [at for at in range(len(table.header)) if at not in taken]
     label_columns = _label_columns(table, free, columns, labelled)

@@ -15,6 +15,7 @@ DESCRIPTION_HEADER = re.compile(
 # Of a table of samples.
 LABEL_HEADER = re.compile(r"(label|class|category|intent|species|target|topic|y)(s| ?name)?")
 TEXT_HEADER = re.compile(r"text|sentence|message|utterance|query|question|input")
+TITLE_HEADER = re.compile(r"(\w+ )?(title|subject|headline|heading|summary|question)")
 SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation|annotator")
 # Of the tables that `predict`, `suggest`, `audit` and `review` write, which come back with labels.
 RESULT_HEADER = re.compile(
