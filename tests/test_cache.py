@@ -11,6 +11,7 @@ from worlds import write_squares
 
 import fieldguide
 from fieldguide import FieldguideWarning, InputError, embed
+from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import records
 from fieldguide.encoders.cache import cache_path, cache_size
 from fieldguide.encoders.image import encoder as images
@@ -104,6 +105,12 @@ def test_many_features_go_to_a_temporary_file(monkeypatch):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_collector_leaves_nan_where_no_block_came():
+    collector = records.Collector(3, ())
+    collector.add(np.array([2, 0]), Inputs("features", np.array([[2.0], [0.0]])))
+    assert np.array_equal(collector.finished(Inputs("features", None)).items, [[0], [np.nan], [2]], equal_nan=True)
+
+
 def test_a_full_temporary_folder_gets_a_message(monkeypatch):
     monkeypatch.setattr(records, "MOST_BYTES_IN_MEMORY", 10)
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda: Path("/dev/full").open("wb"))  # noqa: SIM115

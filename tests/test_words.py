@@ -19,8 +19,10 @@ from fieldguide.base.ragged import Ragged
 from fieldguide.data.dataset import as_dataset
 from fieldguide.encoders.text.passages import PassageCutter
 from fieldguide.model import words as retention
+from fieldguide.web.review import app
+from fieldguide.web.review.labels_file import Decision
 from fieldguide.web.review.pool import ReviewPool
-from fieldguide.web.review.session import Session
+from fieldguide.web.review.session import Choice, Session
 from fieldguide.web.review.views import Views
 from fieldguide.words import fitting
 
@@ -221,6 +223,27 @@ def test_a_model_that_knows_long_texts_takes_them_whole(new, monkeypatch):
     assert new().fit(texts, y).predictor_.focus is not None
     assert new().fit(long, y).predictor_.focus is None
     assert new().fit([], []).adapt(long).predictor_.focus is None
+
+
+def test_a_review_leaves_the_words_in_the_cache_until_the_model_scores_them(cli, new, monkeypatch):
+    (texts, y), sessions = sentences(40), []
+    model = new([f"buy the {colour} car" for colour in COLOURS]).fit([], [])
+    texts, labels = [*texts, f"{FOOTER} red", texts[0], " "], [f"buy the {colour} car" for colour in y]
+    model.save("m.fg")
+    monkeypatch.setattr(app, "_application", lambda session, token: sessions.append(session))
+    monkeypatch.setattr(app.hosting, "run", lambda *_: None)
+    for _ in range(2):
+        with pytest.warns(fieldguide.FieldguideWarning, match="empty"):
+            fieldguide.review("m.fg", texts)
+    first, cached = sessions
+    assert first.pool.features.words is not None  # the cache might not have kept them
+    assert cached.pool.as_scored_by(cached.snapshot.classifier.predictor_).words is None
+    assert cached.snapshot.predictions.confidence[:-1] == pytest.approx(first.snapshot.predictions.confidence[:-1])
+    cached.decide([Choice(row, "", Decision(label, "", "corrected")) for row, label in enumerate(labels[:12])])
+    cached.learn()
+    predictor = cached.snapshot.classifier.predictor_
+    assert predictor.words is not None
+    assert cached.snapshot.predictions.confidence[:-1] == pytest.approx(predictor.predict_proba(texts[:-1]).max(1))
 
 
 def test_many_words_go_to_a_temporary_file(encoded, monkeypatch):

@@ -63,14 +63,13 @@ class RaggedWriter:
         self._dtype, self._width, self._count = dtype, 0, 0
         self._file = tempfile.SpooledTemporaryFile(MOST_BYTES_IN_MEMORY)  # noqa: SIM115 (`finished` closes it)
 
-    def add(self, rows: Sequence[int], run: Array) -> None:
-        """Give all these inputs the same run."""
-        if len(run):
+    def add(self, rows: Integers, runs: Ragged) -> None:
+        """Give these inputs a run each. All of the values are kept, so runs may share them."""
+        if len(runs.values):
             with writing_temporary_files():
-                self._file.write(run.astype(self._dtype, copy=False).tobytes())
-            for row in rows:
-                self._starts[row], self._lengths[row] = self._count, len(run)
-            self._width, self._count = run.shape[1], self._count + len(run)
+                self._file.write(np.ascontiguousarray(runs.values, self._dtype).data)
+            self._starts[rows], self._lengths[rows] = self._count + runs.starts, runs.lengths
+            self._width, self._count = runs.values.shape[1], self._count + len(runs.values)
 
     def finished(self) -> Ragged:
         with self._file as file, writing_temporary_files():

@@ -1,7 +1,6 @@
 """The jobs. Each gives what its single-machine counterpart does, to rounding."""
 
 from dataclasses import replace
-from itertools import chain
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -21,8 +20,7 @@ from fieldguide.distributed.cluster import Cluster
 from fieldguide.distributed.shards import Shard, ShardedFeatures, ShardedWords, cut
 from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import survey
-from fieldguide.encoders.protocol import Encoded
-from fieldguide.encoders.records import Collector, records_of
+from fieldguide.encoders.records import RUNS, Collector
 from fieldguide.encoders.runtime.network import can_use_gpu
 from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.prediction.predictor import Predictor
@@ -81,18 +79,11 @@ def embed(
     spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder, cluster.resolved(device))
     data = _sharded(cluster, shards, parts, path, spec, device)
     report_unreadable(data, data.inputs)
-    collected = Collector(len(data.inputs), data.inputs.words is not None)
-    for row, record in enumerate(chain.from_iterable(data.inputs.items.map(_records))):
-        if row not in data.inputs.unreadable:
-            collected.add([row], record)
-    features, words, passages = collected.finished()
-    features[list(data.inputs.unreadable)] = np.nan
-    return replace(data, inputs=replace(data.inputs, items=features, words=words, passages=passages))
-
-
-def _records(inputs: Inputs) -> list[bytes]:
-    words, passages = (None if runs is None else list(runs) for runs in (inputs.words, inputs.passages))
-    return records_of(Encoded(list(range(len(inputs))), inputs.items, words, passages))
+    collected, start = Collector(len(data.inputs), () if data.inputs.words is None else RUNS), 0
+    for block in data.inputs.items.map(lambda encoded: encoded):
+        collected.add(start + block.readable_rows, block[block.readable_rows])
+        start += len(block)
+    return replace(data, inputs=collected.finished(data.inputs))
 
 
 def top_k(

@@ -23,6 +23,8 @@ ENCODING_VERSION = 3
 # A commit waits for the disk, so entries are saved in groups. An interruption loses this much work at most.
 SECONDS_BETWEEN_SAVES = 1.0
 DEFAULT_MEGABYTES = 2000
+# So many short texts' records stay in a core's cache while they are checked and taken apart.
+FOUND_AT_ONCE = 128
 PREFIX_BYTES, CHECKSUM_BYTES = 12, 8
 
 _is_off = ContextVar("cache_is_off", default=False)
@@ -78,8 +80,8 @@ def clear_cache() -> None:
 def remembered(what: Sequence[str], compute: Callable[[], Any]) -> Any:
     """A JSON value that is slow to compute, and that ``what`` identifies."""
     cache = Cache(what)
-    for _, text in cache.find([b""]):
-        return json.loads(text)
+    for found in cache.find([b""]):
+        return json.loads(bytes(found[b""]))
     text = json.dumps(compute()).encode()
     cache.add([b""], [text])
     cache.save()
@@ -96,21 +98,29 @@ class Cache:
         self._saved_at = time.monotonic()
         self._limit = cache_limit()
 
-    def find(self, digests: Sequence[bytes]) -> Iterator[tuple[bytes, bytes]]:
-        """The values of those inputs that are cached. A damaged one counts as missing."""
+    def find(self, digests: Sequence[bytes]) -> Iterator[dict[bytes, memoryview]]:
+        """The values of those inputs that are cached, some at a time. A damaged one counts as missing."""
+        for rows in self._select("key, CAST(vector AS BLOB)", digests):
+            values = ((key, memoryview(stored)[:-CHECKSUM_BYTES], stored[-CHECKSUM_BYTES:]) for key, stored in rows)
+            if found := {key[PREFIX_BYTES:]: value for key, value, check in values if check == _checksum(key, value)}:
+                yield found
+
+    def holds(self, digests: Sequence[bytes]) -> bool:
+        """Whether all of these distinct inputs have entries. It reads only the index."""
+        return sum(count for ((count,),) in self._select("count(*)", digests)) == len(digests)
+
+    def _select(self, columns: str, digests: Sequence[bytes]) -> Iterator[list[Any]]:
         if not (self._limit and digests):
             return
         with self._guarded(), closing(_connect()) as database:
-            for start in range(0, len(digests), 500):
-                keys = [self._prefix + digest for digest in digests[start : start + 500]]
-                query = f"SELECT key, CAST(vector AS BLOB) FROM features WHERE key IN ({','.join('?' * len(keys))})"
-                for key, stored in database.execute(query, keys).fetchall():
-                    if stored == _with_checksum(key, value := stored[:-CHECKSUM_BYTES]):
-                        yield key[len(self._prefix) :], value
+            for start in range(0, len(digests), FOUND_AT_ONCE):
+                keys = [self._prefix + digest for digest in digests[start : start + FOUND_AT_ONCE]]
+                query = f"SELECT {columns} FROM features WHERE key IN ({','.join('?' * len(keys))})"
+                yield database.execute(query, keys).fetchall()
 
     def add(self, digests: Sequence[bytes], values: Sequence[bytes]) -> None:
         keys = (self._prefix + digest for digest in digests)
-        self._unsaved += [(key, _with_checksum(key, value)) for key, value in zip(keys, values, strict=True)]
+        self._unsaved += [(key, value + _checksum(key, value)) for key, value in zip(keys, values, strict=True)]
         if time.monotonic() - self._saved_at > SECONDS_BETWEEN_SAVES:
             self.save()
 
@@ -144,8 +154,8 @@ class Cache:
             warn(message, stacklevel=2)
 
 
-def _with_checksum(key: bytes, value: bytes) -> bytes:
-    return value + xxh3_64_digest(key + value)
+def _checksum(key: bytes, value: bytes | memoryview) -> bytes:
+    return xxh3_64_digest(key + value)
 
 
 def _drop_oldest(database: sqlite3.Connection, limit: int) -> None:

@@ -1,5 +1,8 @@
 """Inputs to features: look in the cache, encode the rest, and save as it goes."""
 
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
 import numpy as np
 
 from fieldguide.base.devices import loading_lock
@@ -10,7 +13,7 @@ from fieldguide.data.encoder_spec import EncoderSpec, Kind
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.cache import Cache
 from fieldguide.encoders.protocol import Encoder
-from fieldguide.encoders.records import Collector, records_of
+from fieldguide.encoders.records import RUNS, Collector, Record, from_records, records_of
 from fieldguide.encoders.text.encoder import TextEncoder
 
 
@@ -24,12 +27,15 @@ def encoder_for(spec: EncoderSpec, kind: Kind) -> Encoder:
     return PixelEncoder(spec) if spec.family == "pixels" else ImageEncoder(spec)
 
 
-def encode(spec: EncoderSpec, inputs: Inputs, device: str = "auto") -> Inputs:
-    """The inputs' features, row for row, with NaN for the unreadable ones."""
-    return encode_with(encoder_for(spec, inputs.kind), inputs, device)
+def encode(spec: EncoderSpec, inputs: Inputs, device: str = "auto", needs_words: bool = True) -> Inputs:
+    """The inputs' features, row for row, with NaN for the unreadable ones.
+
+    Words that are not needed are left out if the cache has them all, so that they are quick to get later.
+    """
+    return encode_with(encoder_for(spec, inputs.kind), inputs, device, needs_words)
 
 
-def encode_with(encoder: Encoder, inputs: Inputs, device: str) -> Inputs:
+def encode_with(encoder: Encoder, inputs: Inputs, device: str, needs_words: bool = True) -> Inputs:
     """As :func:`encode`. Inputs with the same content are encoded once."""
     unreadable = dict(inputs.unreadable)
     digests = encoder.digests(inputs.items, unreadable)
@@ -37,9 +43,18 @@ def encode_with(encoder: Encoder, inputs: Inputs, device: str) -> Inputs:
     for row, digest in enumerate(digests):
         if row not in unreadable:
             rows_of.setdefault(digest, []).append(row)
-    collected, cache = Collector(len(inputs), encoder.spec.word_layer is not None), Cache(encoder.identity(device))
-    for digest, stored in cache.find(list(rows_of)):
-        collected.add(rows_of.pop(digest), stored)
+    cache, runs = Cache(encoder.identity(device)), [] if encoder.spec.word_layer is None else list(RUNS)
+    if runs and not needs_words and cache.holds(list(rows_of)):
+        runs.remove("words")
+    collected = Collector(len(inputs), runs)
+
+    def collect(of: Iterable[bytes], records: Sequence[Record]) -> None:
+        copies = [rows_of.pop(digest) for digest in of]
+        sources = np.repeat(np.arange(len(copies)), list(map(len, copies)))
+        collected.add(np.fromiter(chain(*copies), int), from_records(records, runs)[sources])
+
+    for found in cache.find(list(rows_of)):
+        collect(found, list(found.values()))
     if missing := [rows[0] for rows in rows_of.values()]:
         try:
             with progress_bar(len(missing), "Encoding", inputs.kind) as bar:
@@ -48,18 +63,15 @@ def encode_with(encoder: Encoder, inputs: Inputs, device: str) -> Inputs:
                         raise InputError(
                             f"The encoder {encoder.spec.id} gave NaN or infinite features. Choose another."
                         )
-                    cache.add([digests[row] for row in batch.rows], records := records_of(batch))
-                    for row, record in zip(batch.rows, records, strict=True):
-                        collected.add(rows_of.pop(digests[row]), record)
+                    cache.add(own := [digests[row] for row in batch.rows], records := records_of(batch))
+                    collect(own, records)
                     bar.update(len(batch.rows))
         finally:
             cache.save()
     for first, *copies in rows_of.values():  # those left could not be decoded
         unreadable |= dict.fromkeys(copies, unreadable[first])
-    matrix, words, passages = collected.finished()
-    matrix[list(unreadable)] = np.nan
     made_by = encoder.spec, encoder.reads
-    return Inputs("features", matrix, inputs.source, None, made_by, of_digests(digests), unreadable, words, passages)
+    return collected.finished(Inputs("features", None, inputs.source, None, made_by, of_digests(digests), unreadable))
 
 
 def survey(spec: EncoderSpec | None, inputs: Inputs) -> tuple[Keys, dict[int, str]]:

@@ -6,15 +6,22 @@ are followed by those of the passages and then by the words.
 
 import struct
 import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, row_blocks
+from fieldguide.base.arrays import Array, Integers, row_blocks
 from fieldguide.base.ragged import MOST_BYTES_IN_MEMORY, Ragged, RaggedWriter, writing_temporary_files
+from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.protocol import Encoded
 
 # The size of the features, the number of passages, and the width of a word.
 HEADER = struct.Struct("<3I")
+# The ragged attributes of `Inputs`, and the types of their values.
+RUNS = {"words": "i1", "passages": "<f4"}
+Record: TypeAlias = bytes | memoryview
 
 
 def records_of(batch: Encoded) -> list[bytes]:
@@ -28,33 +35,45 @@ def records_of(batch: Encoded) -> list[bytes]:
     ]
 
 
+def from_records(records: Sequence[Record], runs: Sequence[str]) -> Inputs:
+    """The features and these of the ``RUNS``, each in a single copy. With no runs, the records have no header."""
+    if not runs:
+        return Inputs("features", np.frombuffer(b"".join(records), "<f4").reshape(len(records), -1))
+    size, _, width = HEADER.unpack_from(records[0])
+    start = HEADER.size + 4 * size
+    ends = [start + 4 * size * HEADER.unpack_from(record)[1] for record in records]
+
+    def ragged(name: str) -> Ragged:
+        are_words = name == "words"
+        parts = [record[end:] if are_words else record[start:end] for record, end in zip(records, ends, strict=True)]
+        vector = np.dtype((RUNS[name], (width if are_words else size,)))
+        return Ragged.of(np.frombuffer(b"".join(parts), vector), np.array(list(map(len, parts))) // vector.itemsize)
+
+    features = from_records([record[HEADER.size : start] for record in records], ())
+    found: dict[str, Any] = {name: ragged(name) for name in runs}
+    return replace(features, **found)
+
+
 class Collector:
-    """Takes the records of some inputs, in any order."""
+    """Takes encoded inputs block by block, in any order, and keeps their features and these of the ``RUNS``."""
 
-    def __init__(self, inputs: int, has_words: bool) -> None:
-        self._features = np.zeros((inputs, 0), np.float32)
-        self._writers = (RaggedWriter(inputs, "i1"), RaggedWriter(inputs, "<f4")) if has_words else None
+    def __init__(self, inputs: int, runs: Iterable[str]) -> None:
+        self._features, self._is_missing = np.zeros((inputs, 0), np.float32), np.ones(inputs, bool)
+        self._writers = {name: RaggedWriter(inputs, RUNS[name]) for name in runs}
 
-    def add(self, rows: list[int], record: bytes) -> None:
-        """Give all these inputs the same record."""
-        if self._writers is None:
-            vector = np.frombuffer(record, "<f4")
-        else:
-            (size, count, width), (words, passages) = HEADER.unpack_from(record), self._writers
-            vectors = np.frombuffer(record, "<f4", size * (1 + count), HEADER.size).reshape(-1, size)
-            words.add(rows, np.frombuffer(record, "i1", offset=HEADER.size + vectors.nbytes).reshape(-1, width))
-            passages.add(rows, vectors[1:])
-            vector = vectors[0]
-        if self._features.shape[1] == 0:
-            self._features = allocate(len(self._features), len(vector))
-        for row in rows:
-            self._features[row] = vector
+    def add(self, rows: Integers, block: Inputs) -> None:
+        if len(rows):
+            if self._features.shape[1] == 0:
+                self._features = allocate(len(self._features), block.items.shape[1])
+            self._features[rows], self._is_missing[rows] = block.items, False
+            for name, writer in self._writers.items():
+                writer.add(rows, getattr(block, name))
 
-    def finished(self) -> tuple[Array, Ragged | None, Ragged | None]:
-        """The features, the words and the passages. The features of an input without a record mean nothing."""
-        if self._writers is None:
-            return self._features, None, None
-        return self._features, self._writers[0].finished(), self._writers[1].finished()
+    def finished(self, like: Inputs) -> Inputs:
+        """``like``, with what was collected. An input that never came has NaN, and no words."""
+        self._features[self._is_missing] = np.nan
+        runs: dict[str, Any] = {name: writer.finished() for name, writer in self._writers.items()}
+        return replace(like, items=self._features, **runs)
 
 
 def allocate(rows: int, size: int) -> Array:

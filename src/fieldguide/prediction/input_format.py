@@ -36,13 +36,13 @@ class InputFormat:
         require_readable(data, inputs)
         return inputs
 
-    def encoded_as_far_as_readable(self, given: Any, device: str = "auto") -> Inputs:
+    def encoded_as_far_as_readable(self, given: Any, device: str = "auto", needs_words: bool = True) -> Inputs:
         """The inputs as features in this format, with every row that cannot be used marked as unreadable."""
         inputs = as_dataset(given, strings_are=self.kind).inputs
-        features = self.features_of(inputs, device)
+        features = self.features_of(inputs, device, needs_words)
         return features.with_unusable_rows() if inputs.are_encoded else features
 
-    def features_of(self, inputs: Inputs, device: str) -> Inputs:
+    def features_of(self, inputs: Inputs, device: str, needs_words: bool = True) -> Inputs:
         """The inputs as features in this format. Rows of features that came ready are not looked into."""
         if not inputs.are_encoded:
             if self.encoder is None or inputs.kind != self.kind:
@@ -52,7 +52,7 @@ class InputFormat:
             from fieldguide.encoders import encode, warn_of_language
 
             warn_of_language(self.encoder, inputs)
-            inputs = encode(self.encoder, inputs, device)
+            inputs = encode(self.encoder, inputs, device, needs_words)
         if inputs.made_by and self.encoder:
             theirs, kind = inputs.made_by
             if not theirs.same_as(self.encoder) or kind != self.kind:

@@ -74,10 +74,11 @@ def review(
 
     with locked(labels, wait=False), hosting.bound_socket(hosting.LOOPBACK, port) as bound:
         labels_file.rows_in(labels)  # a file that will not do is refused before the wait for the encoder
-        features = predictor.inputs.encoded_as_far_as_readable(data, device)
+        features = predictor.inputs.encoded_as_far_as_readable(data, device, needs_words=predictor.words is not None)
         features = predictor.learned.with_known_keys(data.inputs, features)
         report_unreadable(data, features, "The page lists them.")
-        session, token = Session(Path(model), ReviewPool(data, features), labels, device), secrets.token_urlsafe(24)
+        pool = ReviewPool(data, features, device)
+        session, token = Session(Path(model), pool, labels, device), secrets.token_urlsafe(24)
         with session.learning_in_background():
             hosting.run(_application(session, token), bound, lambda at: report(f"Open {at}/{token}/ (Ctrl+C stops)"))
     if session.problem:

@@ -138,7 +138,7 @@ def _features(
     refused: dict[int, str],
 ) -> Inputs:
     """Of those of these inputs that can be had, from the pool or from where the file says."""
-    features = pool.features[np.array([pool.rows_by_key[key] for key in keys if key in pool.rows_by_key], int)]
+    features = pool.with_words(np.array([pool.rows_by_key[key] for key in keys if key in pool.rows_by_key], int))
     if not (outside := [key for key in keys if key not in pool.rows_by_key]):
         return features
     inputs = Inputs(pool.data.inputs.kind, list(map(input_of, outside)))

@@ -1,7 +1,7 @@
 """The inputs under review, and what one version of the model makes of them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,19 +13,41 @@ from fieldguide.base.fingerprints import Keys
 from fieldguide.classifier.core import Classifier
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.encoders import encode
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.model.state import Model
 from fieldguide.prediction.predictions import Predictions
+from fieldguide.prediction.predictor import Predictor
 
 CANDIDATES, SUGGESTIONS = 5, 60
 
 
 @dataclass(frozen=True)
 class ReviewPool:
-    """Photo files or texts, with their features. Copies of an input share the decision about the first of them."""
+    """Photo files or texts, with their features. Copies of an input share the decision about the first of them.
+
+    The words of texts are four fifths of the bulk, so ``features`` may lack them. They are then fetched when needed.
+    """
 
     data: Dataset
     features: Inputs
+    device: str = "auto"
+
+    def with_words(self, rows: Integers) -> Inputs:
+        """The features of some rows, to learn from."""
+        return self._with_words(self.features[rows], self.data.inputs[rows])
+
+    def as_scored_by(self, predictor: Predictor) -> Inputs:
+        return self.features if predictor.words is None else self._all_with_words
+
+    @cached_property
+    def _all_with_words(self) -> Inputs:
+        return self._with_words(self.features, self.data.inputs)
+
+    def _with_words(self, features: Inputs, given: Inputs) -> Inputs:
+        if features.words is not None or features.made_by is None or features.made_by[0].word_layer is None:
+            return features
+        return replace(features, words=encode(features.made_by[0], given, self.device).words)
 
     @cached_property
     def keys(self) -> Keys:
@@ -88,7 +110,7 @@ class Snapshot:
     def of(cls, classifier: Classifier, pool: ReviewPool, without_label: Sequence[int]) -> "Snapshot":
         """The rows ``without_label`` were skipped or fit no class, so their like need not be shown again."""
         model = classifier.model_
-        predictions = model.predictor.predictions(pool.features, CANDIDATES)
+        predictions = model.predictor.predictions(pool.as_scored_by(model.predictor), CANDIDATES)
         columns = np.append(positions_in(model.registry.active_rows, model.index.table_rows), -1)
         suggested = suggest(model, pool.features, SUGGESTIONS, without_label, predictions)
         return cls(classifier, pool, predictions, columns[model.index.find(pool.keys)], suggested)
@@ -110,5 +132,5 @@ class Snapshot:
         rows = np.flatnonzero(self.pool.is_offered & (self.learned >= 0))
         if len(np.unique(self.learned[rows])) < 2:
             return []
-        audit = self.classifier.audit(self.pool.features[rows], self.classifier.classes_[self.learned[rows]])
+        audit = self.classifier.audit(self.pool.with_words(rows), self.classifier.classes_[self.learned[rows]])
         return list(zip(rows[audit.rows].tolist(), map(str, audit.suggested), audit.probability.tolist(), strict=True))

@@ -191,7 +191,8 @@ class Views:
     def _words(self, row: int) -> list[str]:
         if self.pool.data.inputs.kind != "texts":
             return []
-        predictor, encoded = self.snapshot.classifier.predictor_, self.pool.features[np.array([row])]
+        predictor = self.snapshot.classifier.predictor_
+        encoded = self.pool.as_scored_by(predictor)[np.array([row])]
         return [word for word, _ in deciding_words(predictor, [self._name(row)], encoded)[0]]
 
     def _candidates(self, row: int) -> list[dict[str, Any]]:
