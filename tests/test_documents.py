@@ -6,11 +6,13 @@ from pathlib import Path
 import pytest
 from worlds import read_rows, write_rows
 
-from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, read_dataset
+from fieldguide import FieldguideWarning, InputError, ZeroShotClassifier, embed, read_dataset
 from fieldguide.base import limits
-from fieldguide.data import Columns, documents
+from fieldguide.data import Columns, documents, markup
+from fieldguide.data.inputs import Inputs
+from fieldguide.encoders.pipeline import survey
 from fieldguide.encoders.text.language import other_language
-from fieldguide.encoders.text.plain import plain_text
+from fieldguide.encoders.text.plain import with_emoji_named
 from fieldguide.encoders.text.readability import needs_other_script, unreadable_texts
 from fieldguide.web.review.labels_file import Decision, LabelsFile
 from fieldguide.web.review.pool import ReviewPool
@@ -41,7 +43,7 @@ def write(files):
     ],
 )
 def test_html_and_emoji_become_words(text, expected):
-    assert plain_text(text) == expected
+    assert with_emoji_named(markup.without_markup(text)) == expected
 
 
 @pytest.mark.parametrize(
@@ -57,13 +59,29 @@ def test_html_and_emoji_become_words(text, expected):
     ],
 )
 def test_prose_and_code_stay_as_they_are(text):
-    assert plain_text(text) == text
+    assert with_emoji_named(markup.without_markup(text)) == text
 
 
 def test_readability_and_language_go_by_the_visible_text():
     assert unreadable_texts(None, ["😡", f"{HEAD}<img src=a.png>"]) == {1: "the HTML has no visible text"}
     assert needs_other_script(f"{HEAD}<p>我的卡丢了😡😡😡</p>")
+    assert needs_other_script("<p>&#25105;&#30340;&#21345;</p>")
     assert other_language([f"{HEAD}<p>Die Mannschaft hat das Spiel in der letzten Minute gewonnen</p>"]) == "de"
+
+
+def test_html_is_parsed_once_and_not_at_all_when_cached(encoder, monkeypatch):
+    parsed, visible_text = [], markup.visible_text
+    monkeypatch.setattr(markup, "visible_text", lambda html: parsed.append(html) or visible_text(html))
+    good, empty, foreign = "<p>my café&nbsp;car</p>", "<p><img src=a.png></p>", "<p>我的卡丢了</p>"
+    assert not needs_other_script(good)
+    for expected in ([good, empty, foreign], [empty, foreign]):
+        with pytest.warns(FieldguideWarning, match="no visible text"):
+            encoded = embed([good, empty, foreign, empty], encoder("sentence"))
+        assert sorted(encoded.unreadable) == [1, 2, 3]
+        assert "Chinese script" in encoded.unreadable[2]
+        assert sorted(parsed) == sorted(expected)
+        parsed.clear()
+    assert survey(encoded.made_by[0], Inputs("texts", [good, empty, foreign, empty]))[1] == encoded.unreadable
 
 
 def test_each_document_is_one_input():

@@ -1,6 +1,7 @@
 """Turn images and texts into features. Nothing heavy is imported until something is missing from the cache."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from fieldguide.base.errors import InputError, warn
@@ -65,11 +66,11 @@ def for_inputs(
     if inputs.are_encoded:
         spec = None if name is None else identify(name, device)
         return spec, "features" if spec is None else "images" if spec.reads("images") else "texts"
-    default = _default(inputs, [text for texts in descriptions for text in texts])
-    spec = identify(default if name is None else name, device)
+    default = partial(_default, inputs, [text for texts in descriptions for text in texts])  # it surveys the texts
+    spec = identify(default() if name is None else name, device)
     if not spec.reads(inputs.kind):
         raise InputError(
-            f"{inputs.prefix}The encoder {spec.id} cannot read {inputs.kind}. Use one that can, such as {default}."
+            f"{inputs.prefix}The encoder {spec.id} cannot read {inputs.kind}. Use one that can, such as {default()}."
         )
     return spec, inputs.kind
 

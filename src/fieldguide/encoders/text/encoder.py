@@ -11,14 +11,15 @@ import numpy as np
 from fieldguide.base.arrays import Array, Floats, unit_rows
 from fieldguide.base.fingerprints import text_digest
 from fieldguide.base.threads import chunks
-from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.encoder_spec import EncoderSpec, Kind
+from fieldguide.data.markup import without_markup
 from fieldguide.data.tables.text import as_cell
 from fieldguide.data.word_rows import word_rows
 from fieldguide.encoders.protocol import NO_DIGEST, Encoded, Feed, Runner
 from fieldguide.encoders.runtime.network import Network
 from fieldguide.encoders.text.passages import first_occurrences, passage_cutter
-from fieldguide.encoders.text.plain import plain_text
-from fieldguide.encoders.text.readability import unreadable_texts
+from fieldguide.encoders.text.plain import with_emoji_named
+from fieldguide.encoders.text.readability import fault_of_shown, unreadable_texts
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
 
 TEXTS_AT_ONCE, CHARACTERS_AT_ONCE = 2048, 2**18
@@ -46,25 +47,36 @@ class TextEncoder(Network):
     any_script: bool = field(default=False, compare=False)
 
     def digests(self, items: list[Any], unreadable: dict[int, str]) -> list[bytes]:
-        unreadable |= unreadable_texts(None if self.any_script else self.spec, items) | unreadable
+        """HTML is parsed only to be encoded. If it is in the cache, it was readable."""
+        unreadable |= unreadable_texts(self._script_spec, items, parse=False) | unreadable
         return [NO_DIGEST if row in unreadable else text_digest(as_cell(text)) for row, text in enumerate(items)]
 
     def check(self, items: list[Any], rows: list[int], unreadable: dict[int, str]) -> None:
-        """Every text that has a digest can be encoded."""
+        for row in rows:
+            if reason := self._read(items[row])[1]:
+                unreadable[row] = reason
 
     def encode(self, items: list[Any], rows: list[int], unreadable: dict[int, str], device: str) -> Iterator[Encoded]:
-        runner, read = self.runner(device), self._by_windows if self.spec.word_layer is None else self._by_passages
+        run = self._by_windows if self.spec.word_layer is None else self._by_passages
         for chunk in _chunks_of_like_lengths(items, rows):
-            yield read(runner, chunk, [self.as_read(items[row]) for row in chunk])
+            read = {row: self._read(items[row]) for row in chunk}
+            unreadable |= {row: reason for row, (_, reason) in read.items() if reason}
+            if readable := [row for row in chunk if row not in unreadable]:
+                yield run(self.runner(device), readable, [read[row][0] for row in readable])
 
-    def as_read(self, text: str) -> str:
-        """What the tokenizer is given."""
-        text = as_cell(text).encode(errors="replace").decode()
-        return text if self.spec.word_layer is None else plain_text(text)
+    @property
+    def _script_spec(self) -> EncoderSpec | None:
+        return None if self.any_script else self.spec
+
+    def _read(self, text: str) -> tuple[str, str | None]:
+        """What the tokenizer is given, and any reason why it could make nothing of that."""
+        shown = without_markup(text := as_cell(text).encode(errors="replace").decode())
+        given = text if self.spec.word_layer is None else with_emoji_named(shown)
+        return given, fault_of_shown(self._script_spec, shown)
 
     def written_words(self, text: str) -> dict[str, list[int]]:
         """The words of a text as they are written, each with the positions of its vectors among the text's."""
-        text, cut = self.as_read(text), passage_cutter(self.spec)
+        text, cut = self._read(text)[0], passage_cutter(self.spec)
         encoding, words = kept_tokenizer(self.spec).encode(text, add_special_tokens=False), defaultdict(list)
         ids, numbers, spans = encoding.ids, encoding.word_ids, dict[int | None, tuple[int, int]]()
         for number, (start, stop) in zip(numbers, encoding.offsets, strict=True):

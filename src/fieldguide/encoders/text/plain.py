@@ -1,8 +1,6 @@
-"""A text as its reader sees it, in words that a tokenizer knows."""
+"""Emoji in words that a tokenizer knows."""
 
 import re
-
-from fieldguide.data.markup import without_markup
 
 # The blocks that hold emoji, then what joins and modifies them. The library is slow, so it is given only these runs.
 _SYMBOLS = "\u2300-\u2bff\U0001f000-\U0001faff"
@@ -11,13 +9,12 @@ EMOJI_RUN = re.compile(f"[{_SYMBOLS}][{_SYMBOLS}\u200d\ufe0f\U000e0020-\U000e007
 SKIN_TONES = re.compile("[\U0001f3fb-\U0001f3ff]")
 
 
-def plain_text(text: str) -> str:
-    """HTML as its visible text, and emoji as their English names. Any other text stays as it is.
+def with_emoji_named(text: str) -> str:
+    """With emoji as their English names.
 
-    >>> plain_text("<p>Late again👎🏽</p>")
+    >>> with_emoji_named("Late again👎🏽")
     'Late again thumbs down'
     """
-    text = without_markup(text)
     return text if text.isascii() else EMOJI_RUN.sub(_in_words, text)
 
 
@@ -37,4 +34,4 @@ def emoji_words() -> dict[str, str]:
     import emoji
 
     known = [each for each in emoji.EMOJI_DATA if EMOJI_RUN.fullmatch(each) and not SKIN_TONES.search(each)]
-    return {each: plain_text(each) for each in sorted(known, key=len, reverse=True)}
+    return {each: with_emoji_named(each) for each in sorted(known, key=len, reverse=True)}

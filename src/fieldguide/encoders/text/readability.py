@@ -4,11 +4,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
+from html import unescape
 from typing import Any
 
 from fieldguide.base import limits
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.data.markup import without_markup
+from fieldguide.data.markup import is_html, without_markup
 from fieldguide.data.names import is_blank
 from fieldguide.encoders.cache import remembered
 from fieldguide.encoders.text.tokenizing import kept_tokenizer
@@ -21,8 +22,11 @@ LEAST_WORD_PIECES, LEAST_TOKENS, LEAST_SHARE = 100, 1000, 0.05
 WORD_LETTERS = 3
 
 
-def unreadable_texts(spec: EncoderSpec | None, texts: Sequence[Any]) -> dict[int, str]:
-    """For each text that cannot be encoded, why. Without an encoder, any script will do."""
+def unreadable_texts(spec: EncoderSpec | None, texts: Sequence[Any], parse: bool = True) -> dict[int, str]:
+    """For each text that cannot be encoded, why. Without an encoder, any script will do.
+
+    What HTML shows is looked into only with ``parse``.
+    """
     reasons = {}
     for row, text in enumerate(texts):
         if is_blank(text):
@@ -31,17 +35,27 @@ def unreadable_texts(spec: EncoderSpec | None, texts: Sequence[Any]) -> dict[int
             reasons[row] = f"of type {type(text).__name__}, not a text"
         elif len(text) > limits.TEXT_CHARACTERS:
             reasons[row] = f"{len(text):,} characters; the limit is {limits.TEXT_CHARACTERS:,}"
-        elif not (shown := without_markup(text)):
-            reasons[row] = "the HTML has no visible text"
-        elif spec and _is_not_latin(shown) and (script := _lacking_script(shown, _scripts_of(spec))):
-            reasons[row] = f"{spec.id} cannot read {script} script; train with a multilingual encoder"
-            reasons[row] += "" if spec.id == MULTILINGUAL_ENCODER else f" such as {MULTILINGUAL_ENCODER}"
+        elif (parse or not is_html(text)) and (reason := fault_of_shown(spec, without_markup(text))):
+            reasons[row] = reason
     return reasons
 
 
+def fault_of_shown(spec: EncoderSpec | None, shown: str) -> str | None:
+    """Why a text cannot be encoded, going by what it shows without its markup."""
+    if not shown:
+        return "the HTML has no visible text"
+    if spec and _is_not_latin(shown) and (script := _lacking_script(shown, _scripts_of(spec))):
+        example = "" if spec.id == MULTILINGUAL_ENCODER else f" such as {MULTILINGUAL_ENCODER}"
+        return f"{spec.id} cannot read {script} script; train with a multilingual encoder{example}"
+    return None
+
+
 def needs_other_script(text: Any) -> bool:
-    """Whether most of a text is in other letters than Latin ones."""
-    return isinstance(text, str) and _is_not_latin(without_markup(text[: limits.TEXT_CHARACTERS]))
+    """Whether most of a text is in other letters than Latin ones. HTML that has no such letter is not parsed."""
+    if not isinstance(text, str):
+        return False
+    text = text[: limits.TEXT_CHARACTERS]
+    return not set(map(_script, set(unescape(text)))) <= {None, "Latin"} and _is_not_latin(without_markup(text))
 
 
 def _is_not_latin(text: str) -> bool:
