@@ -17,6 +17,7 @@ from fieldguide.base import ragged
 from fieldguide.base.arrays import unit_rows
 from fieldguide.base.ragged import Ragged
 from fieldguide.data.dataset import as_dataset
+from fieldguide.encoders.text.encoder import TextEncoder
 from fieldguide.encoders.text.passages import PassageCutter
 from fieldguide.model import words as retention
 from fieldguide.web.review import app
@@ -188,6 +189,22 @@ def test_the_word_that_decided_is_named_with_its_effect(cli, new):
     pool = ReviewPool(data := as_dataset([text]), model.predictor_.inputs.encoded(data))
     (item,) = Views(Session(Path("m.fg"), pool, Path("labels.csv"), "cpu")).upcoming([])["items"]
     assert item["words"][0] == "grey"
+
+
+def test_a_long_text_is_explained_by_the_features_that_were_scored(new):
+    model = new([f"buy the {colour} car" for colour in COLOURS]).fit([], [])
+    long, short = model.explain([f"{FOOTER} buy the red car.", "buy the red car."])
+    assert long.descriptor_margin / long.margin == pytest.approx(short.descriptor_margin / short.margin, abs=1e-3)
+
+
+def test_explaining_encodes_and_scores_once(cli, new, monkeypatch):
+    new().fit(*sentences(40)).save("m.fg")
+    monkeypatch.setenv("FIELDGUIDE_CACHE_MB", "0")
+    monkeypatch.delattr(fieldguide.Predictor, "decision_function")
+    calls, encode = [], TextEncoder.encode
+    monkeypatch.setattr(TextEncoder, "encode", lambda *arguments: calls.append(1) or encode(*arguments))
+    assert "words grey (+" in cli("predict", "m.fg", "--text", "please now sell the grey house now", "--explain")
+    assert len(calls) == 1
 
 
 def test_a_long_text_is_the_mean_of_its_distinct_sentences(encoded):

@@ -22,6 +22,9 @@ from fieldguide.report.predictions import input_names, prediction_rows, write_pr
 if TYPE_CHECKING:
     from fieldguide.classifier.core import Classifier
 
+# How many words, attributes or seen classes an explanation names.
+EXPLAINED_BY = 3
+
 
 @dataclass(frozen=True)
 class Result:
@@ -85,9 +88,18 @@ def _results(
             yield Result([data], predictor.classify(data, **options))
         else:
             features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-            given = data.inputs if data.inputs.kind == "texts" else features  # only the texts can show their words
-            explanations = classifier.explain(given[features.readable_rows], predictor=predictor)
+            explanations = _explained(classifier, predictor, data.inputs, features)
             yield Result([data], predictor.classify(features, **options), explanations)
+
+
+def _explained(classifier: "Classifier", predictor: Predictor, given: Inputs, features: Inputs) -> Sequence[Any]:
+    """The readable rows. ``Classifier.explain`` would encode the texts again in order to name their words."""
+    from fieldguide.inspection.explanation import explain
+    from fieldguide.model.refresh import solved
+
+    rows = features.readable_rows
+    texts = given[rows].items if given.kind == "texts" else None
+    return explain(solved(classifier.model_, classifier.device), predictor, features[rows], EXPLAINED_BY, texts)
 
 
 def _report(arguments: Namespace, results: list[Result]) -> None:

@@ -70,21 +70,21 @@ def explain(model: Model, predictor: Predictor, inputs: Inputs, top: int, texts:
     """
     if len(predictor.labels) < 2:
         raise InputError("An explanation compares two classes, and there is only one. Allow another.")
-    transform, _ = predictor.ready()
-    explainer = _Explainer(model, predictor, top)
+    predictor.ready()
+    explainer, best_two = _Explainer(model, predictor, top), np.empty((len(inputs), 2), np.intp)
     explanations: dict[int, Explanation] = {}
-    for rows, scores in predictor.score_blocks(inputs):
-        features, samples = transform(inputs.items[rows]), np.arange(len(scores))
-        winners = scores.argmax(1)
+    for rows, features, scores in predictor.features_and_scores(inputs):
+        samples, winners = np.arange(len(scores)), scores.argmax(1)
         best, scores[samples, winners] = scores[samples, winners], -np.inf
-        pairs, members = np.unique(np.column_stack([winners, scores.argmax(1)]), axis=0, return_inverse=True)
+        best_two[rows] = np.column_stack([winners, scores.argmax(1)])
+        pairs, members = np.unique(best_two[rows], axis=0, return_inverse=True)
         margins = best - scores.max(1)
         for index, pair in enumerate(pairs):
             alike = np.flatnonzero(members.ravel() == index)
             explanations.update(
                 zip((rows.start + alike).tolist(), explainer(pair, features[alike], margins[alike]), strict=True)
             )
-    for row, words in enumerate(deciding_words(predictor, texts, inputs, top) if texts else []):
+    for row, words in enumerate(deciding_words(predictor, texts, inputs, top, best_two) if texts else []):
         explanations[row] = replace(explanations[row], words=words)
     return [explanations[row] for row in range(len(inputs))]
 

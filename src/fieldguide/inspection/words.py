@@ -16,16 +16,18 @@ LEAST_EFFECT = 0.1
 
 
 def deciding_words(
-    predictor: Predictor, texts: Sequence[str], encoded: Inputs, top: int = 3
+    predictor: Predictor, texts: Sequence[str], encoded: Inputs, top: int = 3, pairs: Integers | None = None
 ) -> list[list[tuple[str, float]]]:
     """For each text, the words without which its best class would lead the next by less, and by how much less.
 
-    A model that gives the words no weight has none to show.
+    A model that gives the words no weight has none to show. ``pairs`` are the columns of those classes, if at hand.
     """
     scorer, spec = predictor.words, predictor.inputs.encoder
     if scorer is None or spec is None or encoded.words is None or len(predictor.labels) < 2 or not len(texts):
         return [[] for _ in texts]
-    pairs, found = np.argsort(-predictor.decision_function(encoded), kind="stable")[:, :2], []
+    if pairs is None:
+        pairs = np.argsort(-predictor.decision_function(encoded), kind="stable")[:, :2]
+    found = []
     for row, text in enumerate(texts):
         words = TextEncoder(spec).written_words(text)
         rows = encoded.words[row : row + 1].packed().values

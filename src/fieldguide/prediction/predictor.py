@@ -234,8 +234,20 @@ class Predictor:
         Returns:
             Each range of rows with its ``(rows, classes)`` scores. Those of an unreadable row mean nothing.
         """
+        return ((rows, scores) for rows, _, scores in self.features_and_scores(inputs, out))
+
+    def features_and_scores(self, inputs: Inputs, out: Floats | None = None) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Do the work of :meth:`score_blocks`, and also give what was scored.
+
+        Args:
+            inputs: From ``predictor.inputs.encoded(X)``.
+            out: A ``(samples, classes)`` float32 array to write the scores into.
+
+        Returns:
+            Each range of rows, with its features as the head takes them and its scores.
+        """
         for rows, transformed in self._transformed_blocks(inputs):
-            yield rows, self._scores(transformed, inputs, rows, None if out is None else out[rows])
+            yield rows, transformed, self._scores(transformed, inputs, rows, None if out is None else out[rows])
 
     def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
         transform, head = self.ready()
@@ -405,8 +417,7 @@ class Predictor:
             raise InputError(f"The number of labels to give must be at least 1, not {top_k}.")
         k, novelty = min(top_k, len(self.labels)), np.zeros(len(inputs))
         columns, probabilities = np.empty((len(inputs), k), np.intp), np.empty((len(inputs), k), np.float32)
-        for rows, transformed in self._transformed_blocks(inputs):
-            block = self._scores(transformed, inputs, rows, None)
+        for rows, transformed, block in self.features_and_scores(inputs):
             best = block.argmax(1)[:, None] if k == 1 else np.sort(np.argpartition(block, -k)[:, -k:])
             columns[rows] = np.take_along_axis(best, np.argsort(-np.take_along_axis(block, best, 1), kind="stable"), 1)
             probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
