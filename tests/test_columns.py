@@ -158,6 +158,11 @@ def test_a_title_above_a_single_column_is_no_input(title):
     assert read_dataset("d.csv", labelled=False).inputs.items == ["my card is lost", "question"]
 
 
+def test_a_gap_below_a_short_title_is_no_input_but_one_between_inputs_is():
+    Path("d.csv").write_text("Weekly report\n\nmy card is lost\n\nwhere is it now\n")
+    assert read_dataset("d.csv", labelled=False).inputs.items == ["my card is lost", "", "where is it now"]
+
+
 def test_json_may_be_an_array_or_lines():
     records = [{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]
     for content in (json.dumps(records, indent=2), "\n".join(map(json.dumps, records)), '["one", "two"]'):

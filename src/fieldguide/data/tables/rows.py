@@ -58,7 +58,7 @@ def table_of_rows(source: str, all_rows: Iterator[Row], has_header: HeaderTest |
     while block := list(islice(body, 1 + 2**20 // width)):
         grid = []
         for number, cells, empty_before in block:
-            if width == 1:
+            if width == 1 and lines:
                 lines += range(number - empty_before, number)
                 grid += [[""]] * empty_before
             if len(cells) > width and _extent(cells) > width:
