@@ -120,7 +120,7 @@ def test_many_inputs_are_labelled_in_blocks_with_the_same_result(cli, encoder, m
     Path("pile.txt").write_text("buy car\nfix phone\n\nsell house\nbuy car\nfind my car\n\nfix car\n")
     command = ("predict", "m.fg", "pile.txt", "--top-k", 2, "--max-novelty", 1)
     at_once, lines = cli.json(*command)["predictions"], cli(*command)
-    monkeypatch.setattr("fieldguide.prediction.predictor.ENCODED_AT_ONCE", 3)
+    monkeypatch.setattr("fieldguide.prediction.blocks.ENCODED_AT_ONCE", 3)
     monkeypatch.setattr("fieldguide.cli.output.ROWS_AT_ONCE", 3)
     in_blocks = cli.json(*command)["predictions"]
     assert [row["status"] for row in in_blocks].count("unreadable") == 2

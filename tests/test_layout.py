@@ -15,11 +15,11 @@ PACKAGE = Path(fieldguide.__file__).parent
 # Each may import only those before it.
 ORDER = [
     *("base", "nn", "head", "metrics", "data", "encoders", "words", "statistics", "validation", "methods", "novelty"),
-    *("prediction", "model", "persistence", "inspection", "classifier", "evaluation", "model_selection", "report"),
-    *("distributed", "export", "web", "cli"),
+    *("prediction", "model", "multilabel", "persistence", "inspection", "classifier", "evaluation", "model_selection"),
+    *("report", "distributed", "export", "web", "cli"),
 ]
 # `Predictor.load` is public, and the reader that it calls must build a predictor.
-EXCEPTIONS = {("prediction/predictor.py", "persistence")}
+EXCEPTIONS = {("prediction/predictor.py", "persistence"), ("multilabel/predictor.py", "persistence")}
 PUBLIC_MODULES = [
     *("", ".data", ".data.xlsa17", ".distributed", ".evaluation.continual", ".evaluation.zsl", ".head", ".methods"),
     *(".methods.networks.strategies", ".metrics", ".model_selection", ".nn"),
@@ -53,7 +53,8 @@ def imported_files(path):
 def test_no_files_import_each_other_in_a_circle():
     imports = {path: set(imported_files(path)) for path in PACKAGE.rglob("*.py")}
     assert PACKAGE / "encoders/cache.py" in imports[PACKAGE / "encoders/pipeline.py"]
-    imports[PACKAGE / "prediction/predictor.py"].remove(PACKAGE / "persistence/model_file.py")  # see EXCEPTIONS
+    for file, _ in EXCEPTIONS:
+        imports[PACKAGE / file].remove(PACKAGE / "persistence/model_file.py")
     TopologicalSorter(imports).prepare()
 
 
@@ -73,7 +74,9 @@ def public_objects():
     for suffix in PUBLIC_MODULES:
         module = import_module(f"fieldguide{suffix}")
         for name in module.__all__:
-            yield name, (value := getattr(module, name))
+            if isinstance(value := getattr(module, name), str):
+                continue
+            yield name, value
             if inspect.isclass(value):
                 for member_name, member in inspect.getmembers(value, inspect.isroutine):
                     is_ours = (getattr(member, "__module__", None) or "").startswith("fieldguide")

@@ -5,14 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fieldguide.base.errors import FieldguideWarning, InputError
-    from fieldguide.classifier.estimator import ZeroShotClassifier, load, updating
+    from fieldguide.classifier.estimator import MultiLabelClassifier, ZeroShotClassifier, load, updating
     from fieldguide.data import read_dataset, read_sheet
+    from fieldguide.data.names import NONE
     from fieldguide.encoders import embed
     from fieldguide.encoders.cache import no_cache
     from fieldguide.evaluation.evaluate import evaluate
     from fieldguide.export.onnx import export_onnx
     from fieldguide.inspection.audit import Audit
     from fieldguide.methods import ESZSL, CARNet, ClassNormalization, Gaussian, Similarity
+    from fieldguide.multilabel.predictions import MultiLabelPredictions
+    from fieldguide.multilabel.predictor import MultiLabelPredictor
     from fieldguide.prediction.predictions import Predictions
     from fieldguide.prediction.predictor import Predictor
     from fieldguide.report.page import write_report
@@ -24,12 +27,16 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "ESZSL",
+    "NONE",
     "Audit",
     "CARNet",
     "ClassNormalization",
     "FieldguideWarning",
     "Gaussian",
     "InputError",
+    "MultiLabelClassifier",
+    "MultiLabelPredictions",
+    "MultiLabelPredictor",
     "Predictions",
     "Predictor",
     "Similarity",
@@ -51,7 +58,7 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "base.errors": ["FieldguideWarning", "InputError"],
-    "classifier.estimator": ["ZeroShotClassifier", "load", "updating"],
+    "classifier.estimator": ["MultiLabelClassifier", "ZeroShotClassifier", "load", "updating"],
     "data": ["read_dataset", "read_sheet"],
     "export.onnx": ["export_onnx"],
     "web.review.app": ["review"],
@@ -61,6 +68,9 @@ _NAMES_BY_MODULE = {
     "evaluation.evaluate": ["evaluate"],
     "inspection.audit": ["Audit"],
     "methods": ["ESZSL", "CARNet", "ClassNormalization", "Gaussian", "Similarity"],
+    "data.names": ["NONE"],
+    "multilabel.predictions": ["MultiLabelPredictions"],
+    "multilabel.predictor": ["MultiLabelPredictor"],
     "prediction.predictions": ["Predictions"],
     "prediction.predictor": ["Predictor"],
     "report.page": ["write_report"],

@@ -15,6 +15,7 @@ __all__ = [
     "expected_calibration_error",
     "forgetting",
     "harmonic_mean",
+    "micro_f1",
     "per_class_accuracy",
     "zero_shot_scores",
 ]
@@ -276,6 +277,25 @@ def forgetting(accuracies: Sequence[Sequence[float | None]]) -> float | None:
         if final is not None
     ]
     return sum(drops) / len(drops) if drops else None
+
+
+def micro_f1(truth: ArrayLike, given: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """Twice the labels that are right, over the sum of those given and those that are true.
+
+    Args:
+        truth: ``(samples, classes)`` of 0 and 1. An entry of -1 is unknown, and does not count.
+        given: ``(samples, classes)`` of 0 and 1.
+        sample_weight: ``(samples,)`` weights.
+
+    Returns:
+        A fraction. It is 1 if no label is true and none is given.
+    """
+    is_true, is_given = np.equal(truth, 1), np.equal(given, 1) & np.greater_equal(truth, 0)
+    hits, size = (
+        float(np.average(counts, weights=np.asarray(sample_weight) if sample_weight is not None else None))
+        for counts in (2 * (is_true & is_given).sum(1), is_true.sum(1) + is_given.sum(1))
+    )
+    return hits / size if size else 1.0
 
 
 def percent(value: float | None) -> float | None:

@@ -45,6 +45,16 @@ def softmax(scores: Floats, out: Floats | None = None) -> Floats:
     return probabilities
 
 
+def sigmoid(logits: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 60))))
+
+
+def log_sum_exp(scores: Floats) -> Floats:
+    """Along the last axis, which is kept."""
+    best = scores.max(-1, keepdims=True)
+    return np.asarray(best + np.log(np.exp(np.maximum(scores - best, -60)).sum(-1, keepdims=True)))
+
+
 def rank_within(groups: Integers) -> Integers:
     """For each item, how many earlier items have the same group."""
     order = np.argsort(groups, kind="stable")

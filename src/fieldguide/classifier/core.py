@@ -1,73 +1,39 @@
-"""The classifier: it checks its arguments, and leaves the work to the modules below."""
+"""The classifier that gives each input one label."""
 
 import copy
-import os
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 
-from fieldguide import encoders
 from fieldguide.base.arrays import Array, Floats, Integers
-from fieldguide.base.devices import check_device_name
-from fieldguide.base.errors import InputError
-from fieldguide.base.files import PathLike
-from fieldguide.data.class_arguments import as_class_table, classes_of_labels
+from fieldguide.classifier.base import BaseClassifier
+from fieldguide.data.class_arguments import classes_of_labels
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
-from fieldguide.data.encoder_spec import Kind
-from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_codes import are_label_codes
-from fieldguide.data.names import Label, Names, as_label, label_list
-from fieldguide.data.review_tables import with_photos_found_again, with_reviewed_classes
-from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
+from fieldguide.data.names import Names, label_list
+from fieldguide.data.review_tables import with_photos_found_again
+from fieldguide.data.skipping import report_skipped, require_mostly_readable
+from fieldguide.head import NEVER
 from fieldguide.inspection.audit import Audit, audit
 from fieldguide.inspection.explanation import Explanation, explain
-from fieldguide.inspection.suggestion import suggest
-from fieldguide.methods import Method, make_method
-from fieldguide.model import adapting, editing, forgetting, renaming, starting
+from fieldguide.methods import make_method
+from fieldguide.model import adapting, editing, forgetting, starting
 from fieldguide.model import updating as updates
+from fieldguide.model.class_edits import ClassEdit
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.refresh import refreshed, solved
+from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
-from fieldguide.persistence.whole_model import save_model
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.validation.estimate import Estimate
 
-INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
 
-
-class Classifier:
+class Classifier(BaseClassifier[Model]):
     """:class:`~fieldguide.ZeroShotClassifier` without scikit-learn, which takes longer to import than most updates."""
-
-    model_: Model
-    changes_: updates.Changes
-    class_changes_: editing.ClassChanges
-
-    def __init__(
-        self,
-        classes: Any = None,
-        method: str | Method = "gaussian",
-        encoder: PathLike | None = None,
-        text_encoder: PathLike | None = None,
-        device: str = "auto",
-        random_state: int | None = 0,
-        class_prior: Any = "auto",
-        inputs: str | None = None,
-    ) -> None:
-        self.classes = classes
-        self.method = method
-        self.encoder = encoder
-        self.text_encoder = text_encoder
-        self.device = device
-        self.random_state = random_state
-        self.class_prior = class_prior
-        self.inputs = inputs
 
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from scratch, starting again from ``classes``. Classes that ``y`` does not name are unseen.
@@ -81,7 +47,8 @@ class Classifier:
             This classifier.
         """
         model, changes = self._first_model(X, y, groups, must_predict=True, more_labels=None)
-        starting.warn_of_unpredictable_classes(model.predictor)
+        _, head = model.predictor.ready()
+        starting.warn_of_unpredictable_classes(model.predictor.classes[head.bias <= NEVER])
         self.model_, self.changes_ = model, changes
         return self
 
@@ -99,10 +66,10 @@ class Classifier:
         """
         if not hasattr(self, "model_"):
             model, changes = self._first_model(X, y, groups, must_predict=False, more_labels=classes)
-            _require_known(classes, model)
+            self._require_known(classes, model)
             self.model_, self.changes_ = model, changes
             return self
-        _require_known(classes, self.model_)
+        self._require_known(classes, self.model_)
         data, table_rows = self._labelled(X, y, groups)
         model, self.changes_ = updates.learn(self._model_for(data), data, table_rows, self.device)
         return self._updated(model)
@@ -123,48 +90,6 @@ class Classifier:
         if data.labels is not None:
             data, table_rows = self._labelled(data, None, None)
         model, self.changes_ = forgetting.forget(self.model_, data, table_rows, self.device)
-        return self._updated(model)
-
-    def add_classes(self, classes: Any, replace: bool = False) -> Self:
-        """Add classes by their descriptors, without retraining.
-
-        Args:
-            classes: In any form that the constructor takes, described in the same way as the others.
-            replace: Allow a known class's descriptor to change.
-
-        Returns:
-            This classifier.
-        """
-        table = as_class_table(classes, like=self._model.registry.table)
-        if _is_sheet(classes) and self.classes_.dtype.kind == "i":
-            table = table.with_integer_labels()
-        model, self.class_changes_ = editing.add_classes(self.model_, table, replace, self.device)
-        return self._updated(model)
-
-    def remove_classes(self, labels: Iterable[Label] | Label) -> Self:
-        """Stop predicting some classes. What their examples showed about the others stays.
-
-        Args:
-            labels: One label or several.
-
-        Returns:
-            This classifier.
-        """
-        if isinstance(labels, str | int | np.integer):
-            labels = [labels]
-        model, self.class_changes_ = editing.remove_classes(self._model, labels, self.device)
-        return self._updated(model)
-
-    def rename_classes(self, new_labels: Mapping[Label, Label]) -> Self:
-        """Give classes other labels, keeping their examples. Where the encoder reads the names, it reads the new ones.
-
-        Args:
-            new_labels: From old label to new. A class that gets another's label is merged into that one.
-
-        Returns:
-            This classifier.
-        """
-        model, self.class_changes_ = renaming.rename_classes(self._model, new_labels, self.device)
         return self._updated(model)
 
     def adapt(self, X: Any) -> Self:
@@ -249,23 +174,6 @@ class Classifier:
             X, min_confidence=min_confidence, max_novelty=max_novelty, top_k=top_k, device=self.device
         )
 
-    def suggest(self, X: Any, n: int) -> Integers:
-        """Choose the inputs whose labels would teach most. They cover the pool, its rare classes and its strangers.
-
-        Args:
-            X: A pool of inputs. Those that are unreadable, learned already or copies are passed over.
-            n: How many to choose. They are no random sample, so a model that learns them gives no ``estimate_``.
-
-        Returns:
-            At most ``n`` row numbers, best first.
-        """
-        data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
-        inputs = self.predictor_.inputs.encoded_as_far_as_readable(data, self.device)
-        report_unreadable(data, inputs, "They were skipped.")
-        rows = suggest(self._model, inputs, n)
-        self.model_ = self.model_.with_chosen(inputs[rows].fingerprints(self.model_.index.row_hash))
-        return rows
-
     def audit(self, X: Any, y: Any = None, groups: Any = None) -> Audit:
         """Find likely wrong labels. Each is judged without itself, whether the model has learned it or not.
 
@@ -315,65 +223,21 @@ class Classifier:
         truth = self.classes_[label_positions_of(data, self.predictor_.names)]
         return float(np.average(self.predict(data) == truth, weights=sample_weight))
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file, atomically. :func:`fieldguide.load` reads it.
-
-        Args:
-            path: The file to write or replace.
-        """
-        save_model(self._model, path)
-
     @property
     def predictor_(self) -> Predictor:
         """The NumPy-only part that predicts."""
         return self._model.predictor
 
     @property
-    def classes_(self) -> Array:
-        """``(classes,)`` labels, sorted."""
-        return self.predictor_.classes
-
-    @property
-    def seen_classes_(self) -> Array:
-        """The labels that have examples, sorted."""
-        return self.classes_[self.predictor_.seen]
-
-    @property
     def estimate_(self) -> Estimate | None:
         """S, U and H on held-out training data, or ``None`` where the labels are too few or were suggested."""
         return self.predictor_.about.estimate
 
-    @property
-    def n_features_in_(self) -> int:
-        """Columns of the features."""
-        return self.predictor_.inputs.feature_size
+    def _model_after(self, edit: ClassEdit) -> Model:
+        return editing.edited(self.model_, edit, self.device)
 
-    @property
-    def feature_names_in_(self) -> Array:
-        """``(features,)`` headers. As in scikit-learn, only a model that was trained on named columns has them."""
-        if (names := self.predictor_.inputs.feature_names) is None:
-            raise AttributeError("This ZeroShotClassifier was not trained on named columns.")
-        return np.array(names, object)
-
-    @property
-    def _model(self) -> Model:
-        if "model_" not in vars(self):
-            from sklearn.exceptions import NotFittedError
-
-            raise NotFittedError("This ZeroShotClassifier has learned nothing yet. Call fit first.")
-        return self.model_
-
-    def _updated(self, model: Model, count: int = 1) -> Self:
-        if model is not self.model_:
-            about = replace(model.predictor.about, updates=model.predictor.about.updates + count)
-            self.model_ = replace(model, predictor=replace(model.predictor, about=about))
-        return self
-
-    def _model_for(self, data: Dataset) -> Model:
-        """The model that is to take these inputs in."""
-        if self.encoder is not None or self.text_encoder is not None:
-            return self._model
-        return starting.for_language_of(data.inputs, self._model, self.device)
+    def _started_again(self, registry: ClassRegistry, inputs: InputFormat) -> Model:
+        return starting.started_again(self.model_, registry, inputs, self.device)
 
     def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Integers]:
         """The samples that have a label, and their classes' table rows."""
@@ -383,8 +247,7 @@ class Classifier:
     def _first_model(
         self, X: Any, y: Any, groups: Any, must_predict: bool, more_labels: Any
     ) -> tuple[Model, updates.Changes]:
-        method, seed = copy.deepcopy(make_method(self.method)), _seed(self.random_state)
-        check_device_name(self.device)
+        method, seed = copy.deepcopy(make_method(self.method)), self._seed()
         data = with_photos_found_again(labelled_rows(self._first_samples(X, y, groups)))
         require_mostly_readable(data, data.inputs)
         table = self._class_table(data, more_labels)
@@ -392,28 +255,14 @@ class Classifier:
         if self.classes is not None and are_label_codes(data.labels, table.labels):
             table = table.with_label_codes()
         table_rows = label_positions_of(data, Names(table.labels))  # a wrong label does not wait for the encoder
-        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, self.device, table.descriptions)
-        registry = starting.register(table, encoder, self.text_encoder, self.device)
-        require_readable_descriptions(table, np.setdiff1d(np.arange(len(table)), table_rows), registry.text_encoder)
-
+        data, registry, input_format = self._prepared(data, table, table_rows)
         inputs = data.inputs
-        if encoder is not None and not inputs.are_encoded:
-            inputs = encoders.encode(encoder, inputs, self.device)
-            require_mostly_readable(data, inputs)
         if must_predict and len(inputs):
             seen_rows = np.unique(table_rows[inputs.readable_rows])
             if len(seen_rows) < method.min_seen_classes(registry.shared_space):
                 raise updates.too_few_seen_classes(method, registry, seen_rows, inputs.prefix)
-        input_format = InputFormat(kind, inputs.items.shape[1], inputs.feature_names, encoder)
         model = starting.start(method, registry, input_format, class_prior, seed)
-        return updates.learn(model, replace(data, inputs=inputs), table_rows, self.device)
-
-    def _first_samples(self, X: Any, y: Any, groups: Any) -> Dataset:
-        if self.inputs not in list(INPUT_KINDS):
-            raise InputError(f"The inputs must be 'photos' or 'texts', not {self.inputs!r}.")
-        kind = INPUT_KINDS[self.inputs]
-        data = as_dataset(X, y, groups, kind)
-        return replace(data, inputs=Inputs(kind, [])) if kind and len(data.inputs) == 0 else data
+        return updates.learn(model, data, table_rows, self.device)
 
     def _class_table(self, data: Dataset, more_labels: Any) -> ClassTable:
         """The classes, labelled in the way that the samples are."""
@@ -421,27 +270,6 @@ class Classifier:
             labels = label_list(data.labels, len(data.inputs))
             labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
             labels += [] if more_labels is None else list(more_labels)
-            kind = data.inputs.made_by[1] if data.inputs.made_by else data.inputs.kind
-            return classes_of_labels(labels, data.inputs.prefix, of_texts=kind == "texts")
-        table, y = with_reviewed_classes(as_class_table(self.classes, data_header=data.header), data), data.labels
-        if _is_sheet(self.classes) and np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf":
-            return table.with_integer_labels()
-        return table
-
-
-def _is_sheet(classes: Any) -> bool:
-    """A sheet holds text, so its labels do not say whether they are integers."""
-    return isinstance(classes, str | os.PathLike | ClassTable)
-
-
-def _require_known(labels: Any, model: Model) -> None:
-    for label in [] if labels is None else labels:
-        model.predictor.names.require(as_label(label), "the classes")
-
-
-def _seed(random_state: Any) -> int:
-    if random_state is None:
-        return int(np.random.default_rng().integers(2**31))
-    if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**62:
-        raise InputError(f"The seed must be a whole number of at least 0, not {random_state!r}.")
-    return int(random_state)
+            return classes_of_labels(labels, data.inputs)
+        y = data.labels
+        return self._given_classes(data, np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf")

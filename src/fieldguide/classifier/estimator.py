@@ -1,4 +1,4 @@
-"""The classifier as a scikit-learn estimator."""
+"""The classifiers as scikit-learn estimators."""
 
 from contextlib import AbstractContextManager
 from typing import Any, Self
@@ -7,7 +7,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fieldguide.base.files import PathLike
 from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import load_as, updating_as
+from fieldguide.classifier.files import load_as, updating_with
+from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.methods import make_method
 
 
@@ -65,7 +66,44 @@ class ZeroShotClassifier(Classifier, ClassifierMixin, BaseEstimator):  # type: i
         return self
 
 
-def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
+class MultiLabelClassifier(MultiLabelCore, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Gives each input any number of labels. It takes ``X`` as :class:`ZeroShotClassifier` does, and has its verbs.
+
+    Wherever ``y`` is taken, it has for each sample a list of all its labels, which may be empty; or those in one
+    string, with ``;``, ``|`` or a comma between them; or a mapping from only some classes to true or false; or ``None``
+    if it is not labelled. Or ``y`` is a matrix of 0 and 1, with NaN for what is unknown. Its columns follow
+    ``classes_``, unless it is a DataFrame with the classes as headers.
+
+    Args:
+        classes: As for :class:`ZeroShotClassifier`.
+        method: It has only the one, so this stays as it is.
+        encoder: As for :class:`ZeroShotClassifier`.
+        text_encoder: Likewise.
+        device: Likewise.
+        random_state: Likewise.
+        class_prior: It learns how common each class is, so this stays as it is.
+        inputs: As for :class:`ZeroShotClassifier`.
+
+    Attributes:
+        changes_: As for :class:`ZeroShotClassifier`.
+        class_changes_: Likewise.
+
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> Y, mixing = rng.random((200, 3)) < 0.3, 3 * rng.normal(size=(3, 10))
+    >>> tagger = MultiLabelClassifier(dict.fromkeys(["desert", "sea", "sunset"]))
+    >>> tagger.fit(Y @ mixing + rng.normal(size=(200, 10)), Y).classify(np.array([[0, 1, 0], [0, 0, 0]]) @ mixing)
+    [['sea'], []]
+    """
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
+        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        return tags
+
+
+def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier | MultiLabelClassifier:
     """Read a model file, of this release or any earlier one.
 
     Args:
@@ -73,14 +111,14 @@ def load(path: PathLike, device: str = "auto") -> ZeroShotClassifier:
         device: Where networks and encoders run.
 
     Returns:
-        A classifier that can predict, take new classes and learn further.
+        A classifier of the kind that was saved, which can predict, take new classes and learn further.
     """
-    return load_as(ZeroShotClassifier, path, device)
+    return load_as(ZeroShotClassifier, MultiLabelClassifier, path, device)
 
 
 def updating(
     path: PathLike, output: PathLike | None = None, device: str = "auto"
-) -> AbstractContextManager[ZeroShotClassifier]:
+) -> AbstractContextManager[ZeroShotClassifier | MultiLabelClassifier]:
     """Load a model, and save it on leaving the block unless that failed. Other updates of the file wait their turn.
 
     Args:
@@ -91,4 +129,4 @@ def updating(
     Returns:
         A context manager that gives the classifier.
     """
-    return updating_as(ZeroShotClassifier, path, output, device)
+    return updating_with(load, path, output, device)

@@ -1,46 +1,58 @@
 """A classifier from a model file, and back into it."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from fieldguide.base.files import PathLike, existing, locked
 from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.encoders import DEFAULT_ENCODERS
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.whole_model import load_model, save_model
 
-AnyClassifier = TypeVar("AnyClassifier", bound=Classifier)
+AnyClassifier: TypeAlias = Classifier | MultiLabelCore
+Single = TypeVar("Single", bound=Classifier)
+Multi = TypeVar("Multi", bound=MultiLabelCore)
+Either = TypeVar("Either", bound=AnyClassifier)
 
 
-def load_as(kind: type[AnyClassifier], path: PathLike, device: str) -> AnyClassifier:
-    """As :func:`fieldguide.load`."""
+def load_classifier(path: PathLike, device: str) -> AnyClassifier:
+    """As :func:`fieldguide.load`, without scikit-learn."""
+    return load_as(Classifier, MultiLabelCore, path, device)
+
+
+def load_as(single: type[Single], multi: type[Multi], path: PathLike, device: str) -> Single | Multi:
+    """As whichever of the two kinds the file holds."""
     model = load_model(path)
-    registry, inputs = model.registry, model.predictor.inputs
-    classifier = kind(
-        registry.table[registry.active_rows],
-        model.method or model.predictor.about.method,
-        inputs.encoder.id if inputs.encoder else None,
-        registry.text_encoder.id if registry.text_encoder else None,
-        device,
-        model.predictor.about.seed,
-        model.class_prior.setting(registry.table.labels, registry.active_rows),
-    )
-    if len(model.index) == 0 and classifier.encoder == classifier.text_encoder == str(DEFAULT_ENCODERS["texts"]):
+    classifier: Single | Multi
+    registry, inputs, about = model.registry, model.predictor.inputs, model.predictor.about
+    if isinstance(model, MultiLabelModel):
+        classifier = multi()
+        classifier.model_ = model
+    else:
+        classifier = single(method=model.method or about.method)
+        classifier.class_prior = model.class_prior.setting(registry.table.labels, registry.active_rows)
+        classifier.model_ = replace(model, method=copy.deepcopy(model.method))  # safe from set_params
+    classifier.classes, classifier.device = registry.table[registry.active_rows], device
+    classifier.random_state = about.seed
+    classifier.encoder = inputs.encoder.id if inputs.encoder else None
+    classifier.text_encoder = registry.text_encoder.id if registry.text_encoder else None
+    if about.samples == 0 and classifier.encoder == classifier.text_encoder == str(DEFAULT_ENCODERS["texts"]):
         # It has seen no text yet, so its first ones may still choose the encoder.
         classifier.encoder, classifier.text_encoder, classifier.inputs = None, None, "texts"
-    classifier.model_ = replace(model, method=copy.deepcopy(model.method))  # safe from set_params
     return classifier
 
 
 @contextmanager
-def updating_as(
-    kind: type[AnyClassifier], path: PathLike, output: PathLike | None, device: str
-) -> Iterator[AnyClassifier]:
+def updating_with(
+    load: Callable[[PathLike, str], Either], path: PathLike, output: PathLike | None, device: str
+) -> Iterator[Either]:
     """As :func:`fieldguide.updating`."""
     with locked(output or existing(path)):
-        classifier = load_as(kind, path, device)
+        classifier = load(path, device)
         before = classifier.model_
         yield classifier
         if output is not None or classifier.model_ is not before:

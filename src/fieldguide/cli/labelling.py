@@ -8,8 +8,7 @@ from typing import Any
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError
-from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import load_as
+from fieldguide.classifier.files import load_classifier
 from fieldguide.cli.options import check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data, pool_of
@@ -20,7 +19,7 @@ from fieldguide.report.labelling import write_for_labelling
 
 def suggest(arguments: Namespace) -> None:
     _check_output(arguments, *arguments.inputs)
-    classifier = load_as(Classifier, arguments.model, arguments.device)
+    classifier = load_classifier(arguments.model, arguments.device)
     predictor = classifier.predictor_
     data = pool_of(arguments, arguments.inputs, predictor.inputs)
     features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
@@ -38,7 +37,7 @@ def suggest(arguments: Namespace) -> None:
 
 def audit(arguments: Namespace) -> None:
     _check_output(arguments, arguments.data)
-    classifier = load_as(Classifier, arguments.model, arguments.device)
+    classifier = load_classifier(arguments.model, arguments.device)
     expected = classifier.predictor_.inputs
     data = labelled_data(arguments, classifier.classes_.tolist(), expected)
     features = expected.features_of(data.inputs, arguments.device)

@@ -47,10 +47,9 @@ def predict(arguments: Namespace) -> None:
         outputs.PREDICTIONS.check(arguments.output)
     classifier = None
     if arguments.explain:
-        from fieldguide.classifier.core import Classifier  # predicting alone needs none of the methods
-        from fieldguide.classifier.files import load_as
+        from fieldguide.classifier.files import load_classifier
 
-        classifier = load_as(Classifier, arguments.model, arguments.device)
+        classifier = load_classifier(arguments.model, arguments.device)
     predictor = classifier.predictor_ if classifier else Predictor.load(arguments.model)
     with naming(arguments.model):
         predictor.ready()

@@ -11,7 +11,7 @@ from typing import Any
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
 from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import updating_as
+from fieldguide.classifier.files import load_classifier, updating_with
 from fieldguide.cli.options import check_ignored, check_model_output, columns_of
 from fieldguide.cli.output import report
 from fieldguide.cli.reading import labelled_data, pool_of, read_data
@@ -81,7 +81,7 @@ def _update(arguments: Namespace) -> Iterator[tuple[Classifier, dict[str, Any]]]
     output, changes = arguments.output, dict[str, Any]()
     if output and not (Path(output).exists() and existing(arguments.model).samefile(output)):
         check_model_output(arguments)
-    with updating_as(Classifier, arguments.model, output, arguments.device) as classifier:
+    with updating_with(load_classifier, arguments.model, output, arguments.device) as classifier:
         yield classifier, changes
 
     path, predictor = output or arguments.model, classifier.predictor_

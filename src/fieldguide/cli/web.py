@@ -8,13 +8,13 @@ import fieldguide
 from fieldguide.cli.options import check_output
 from fieldguide.cli.output import say
 from fieldguide.cli.reading import pool_of
-from fieldguide.prediction.predictor import Predictor
+from fieldguide.persistence.model_file import load_predictor
 
 
 def review(arguments: Namespace) -> None:
     if arguments.labels:
         check_output(arguments.labels, *arguments.inputs)
-    pool = pool_of(arguments, arguments.inputs, Predictor.load(arguments.model).inputs)
+    pool = pool_of(arguments, arguments.inputs, load_predictor(arguments.model).inputs)
     fieldguide.review(arguments.model, pool, arguments.labels, arguments.port, device=arguments.device, report=_say_now)
 
 

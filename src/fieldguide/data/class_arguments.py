@@ -9,6 +9,7 @@ import numpy as np
 
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import SEVERAL_LABELS, Label, as_label, folded, is_meaningful
 from fieldguide.data.sheets import classes_of, read_sheet
 from fieldguide.data.tables.table import Table
@@ -41,12 +42,13 @@ def as_class_table(classes: Any, like: ClassTable | None = None, data_header: Se
     return table
 
 
-def classes_of_labels(given: Sequence[Any], prefix: str, of_texts: bool) -> ClassTable:
+def classes_of_labels(given: Sequence[Any], inputs: Inputs) -> ClassTable:
     """Every label is a class, so no sheet shows up one that joins several or is another's second spelling.
 
     The encoder of texts reads the labels too, as it would a list of names, unless most are codes.
     """
     labels = dict.fromkeys(map(as_label, dict.fromkeys(given)))
+    prefix, of_texts = inputs.prefix, (inputs.made_by[1] if inputs.made_by else inputs.kind) == "texts"
     spellings: dict[str, Label] = {}
     for label in labels:
         parts = [part.strip() for part in re.split("[;|]", str(label))]

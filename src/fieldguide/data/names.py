@@ -21,8 +21,13 @@ _WORD_BREAK = re.compile(r"[\s_]+|(?<=[^\W\d])[+-](?=[^\W\d])")
 
 _GENERIC_WORDS = frozenset({"class", "label", "category", "intent", "topic", "type", "group", "cluster", "code", "id"})
 
-_COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
-SEVERAL_LABELS = "are several labels for one input, but a model gives each input one class. Keep one of them."
+COLLECTIONS = (list, tuple, set, frozenset, dict, np.ndarray)
+SEVERAL_LABELS = (
+    "are several labels for one input, but this model gives each input one class. Keep one of them, or train with "
+    "--multi-label (in Python, MultiLabelClassifier)."
+)
+# The label of an input that no class fits.
+NONE = "(none)"
 
 
 def is_missing(value: Any) -> bool:
@@ -150,10 +155,10 @@ def label_list(labels: Any, samples: int, place: Callable[[int], str] = "Sample 
             f"There are {samples} samples but labels of shape {labels.shape}. Give one label for each sample."
         )
     values = list(labels.tolist())
-    if labels.dtype != object or not any(issubclass(kind, _COLLECTIONS) for kind in set(map(type, values))):
+    if labels.dtype != object or not any(issubclass(kind, COLLECTIONS) for kind in set(map(type, values))):
         return values
     for row, value in enumerate(values):
-        if isinstance(value, _COLLECTIONS):
+        if isinstance(value, COLLECTIONS):
             if len(value) > 1:
                 raise InputError(f"{place(row)}: {listing(value)} {SEVERAL_LABELS}")
             values[row] = next(iter(value), None)

@@ -12,6 +12,8 @@ from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import Inputs
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.prediction.predictions import Predictions
 from fieldguide.statistics.transform import FeatureTransform
 
@@ -28,7 +30,11 @@ COPY_DISTANCE = 0.005
 
 
 def suggest(
-    model: Model, inputs: Inputs, count: int, answered: Sequence[int] = (), predictions: Predictions | None = None
+    model: Model | MultiLabelModel,
+    inputs: Inputs,
+    count: int,
+    answered: Sequence[int] = (),
+    predictions: Predictions | None = None,
 ) -> Integers:
     """At most ``count`` rows of the encoded inputs, best first. None is unreadable, learned, or a copy.
 
@@ -36,12 +42,16 @@ def suggest(
     """
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
-    keys, rows = inputs.fingerprints(model.index.row_hash), inputs.readable_rows
+    keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
     rows = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
-    rows = rows[(model.index.find(keys[rows]) < 0) & ~np.isin(rows, answered)]
     transform = model.predictor.transform or FeatureTransform(unit=True)
-    importance = _importance(model, inputs, answered, predictions)
-    known = retained_examples(model, MOST_EXAMPLES).features
+    if isinstance(model, MultiLabelModel):
+        learned, known = model.samples.keys, transform(model.samples.features[:MOST_EXAMPLES])
+        importance = _importance_of_doubts(model.predictor, inputs)
+    else:
+        learned, known = model.index.keys, retained_examples(model, MOST_EXAMPLES).features
+        importance = _importance(model, inputs, answered, predictions)
+    rows = rows[~np.isin(keys[rows], learned) & ~np.isin(rows, answered)]
     if len(answered):
         known = np.vstack([known, transform(inputs.items[list(answered)[-MOST_EXAMPLES:]])])
     rng, chosen = np.random.default_rng(model.predictor.about.seed), list[int]()
@@ -70,6 +80,14 @@ def _importance(model: Model, inputs: Inputs, answered: Sequence[int], predictio
     is_odd = predictions.novelty > ODD_NOVELTY
     importance[is_odd] /= 1 + is_odd[list(answered)].sum() / 2
     return importance
+
+
+def _importance_of_doubts(predictor: MultiLabelPredictor, inputs: Inputs) -> Floats:
+    """By the variance of the number of an input's labels, against that of the others."""
+    doubts = np.zeros(len(inputs))
+    for rows, probabilities, _ in predictor.probability_blocks(inputs):
+        doubts[rows] = (probabilities * (1 - probabilities)).sum(1)
+    return np.asarray(LEAST_IMPORTANCE + (doubts / doubts.max(initial=1e-9)) ** 2)
 
 
 def _candidates(rows: Integers, importance: Floats, rng: np.random.Generator) -> tuple[Integers, Floats]:

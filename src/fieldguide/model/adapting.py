@@ -8,12 +8,14 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Floats
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.head import NEVER, Head
 from fieldguide.methods.transduction import fit_adaptation
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model, Pool
 from fieldguide.prediction.adaptation import Adaptation
+from fieldguide.prediction.input_format import InputFormat
 
 POOL_SAMPLES, POOL_VALUES = 2**13, 2**24
 # Lower than the bar for `unfamiliar`: a stranger that stays does more harm than a known input that goes.
@@ -30,16 +32,21 @@ def with_pool(model: Model, data: Dataset | None, device: str) -> Model:
         return model if model.pool is None else replace(model, pool=None)
     model.predictor.ready()
     most = min(POOL_SAMPLES, POOL_VALUES // model.predictor.inputs.feature_size)
-    if len(data.inputs) > most:
-        rng = np.random.default_rng(model.predictor.about.seed)
-        data = data[np.sort(rng.choice(len(data.inputs), most, replace=False))]
-    inputs = model.predictor.inputs.encoded_as_far_as_readable(data, device)
-    report_unreadable(data, inputs, "They were skipped.")
-    if len(inputs := inputs[inputs.readable_rows]) == 0:
-        raise InputError(f"{inputs.prefix}There are no inputs to adapt to. Give some, or None to undo an adaptation.")
+    inputs = sampled_pool(data, most, model.predictor.inputs, model.predictor.about.seed, device)
     keys, distinct = np.unique(inputs.fingerprints(model.index.row_hash), return_index=True)
     is_long = np.zeros(len(keys), bool) if inputs.passages is None else inputs.passages.lengths[distinct] > 0
     return replace(model, pool=Pool(np.asarray(inputs.items[distinct]), keys, is_long))
+
+
+def sampled_pool(data: Dataset, most: int, expected: InputFormat, seed: int, device: str) -> Inputs:
+    """The readable ones among so many of the inputs, encoded."""
+    if len(data.inputs) > most:
+        data = data[np.sort(np.random.default_rng(seed).choice(len(data.inputs), most, replace=False))]
+    inputs = expected.encoded_as_far_as_readable(data, device)
+    report_unreadable(data, inputs, "They were skipped.")
+    if len(inputs := inputs[inputs.readable_rows]) == 0:
+        raise InputError(f"{inputs.prefix}There are no inputs to adapt to. Give some, or None to undo an adaptation.")
+    return inputs
 
 
 def adaptation_of(model: Model) -> Adaptation | None:

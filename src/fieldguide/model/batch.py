@@ -37,11 +37,8 @@ class Batch:
     ) -> "Batch":
         """All the readable encoded inputs, of which each counts once: under its commonest label, or its last."""
         keys = inputs.fingerprints(model.index.row_hash)
-        group_folds: Integers = np.full(len(keys), UNGROUPED, np.int8)
-        if groups is not None:
-            names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
-            group_folds = lasting_folds(fingerprints.of_names(names), model.predictor.about.seed)[members]
-        entries = SampleIndex(keys, table_rows.astype(np.int32), group_folds, model.index.row_hash)
+        folds = group_folds(groups, len(keys), model.predictor.about.seed)
+        entries = SampleIndex(keys, table_rows.astype(np.int32), folds, model.index.row_hash)
         given = cls(inputs.items, np.arange(len(inputs)), entries, inputs.words)[inputs.readable_rows]
         once = given[given.entries.latest()]
         if len(once) < len(given):
@@ -61,6 +58,14 @@ class Batch:
         folds = np.where(grouped, entries.group_folds, lasting_folds(entries.keys, seed))
         targets = positions_in(target_rows, entries.table_rows)
         return Samples(self.source, transform, self.rows, targets, entries.keys, folds, grouped)
+
+
+def group_folds(groups: Any, samples: int, seed: int) -> Integers:
+    """The validation fold of each sample's group, or ``UNGROUPED``."""
+    if groups is None:
+        return np.full(samples, UNGROUPED, np.int8)
+    names, members = np.unique(np.asarray(groups).astype(str), return_inverse=True)
+    return lasting_folds(fingerprints.of_names(names), seed)[members]
 
 
 def _last_of_majority(entries: SampleIndex) -> Integers:

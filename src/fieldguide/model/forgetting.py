@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
+from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
@@ -13,8 +13,9 @@ from fieldguide.encoders.cache import Cache
 from fieldguide.model.batch import Batch
 from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
-from fieldguide.model.state import Model, Pool
+from fieldguide.model.state import Model
 from fieldguide.model.updating import Changes, changes_of, encoded_samples
+from fieldguide.statistics.transform import FeatureTransform
 
 # A row of the pool is a near copy within this share of the usual squared distance between two of them.
 COPY_DISTANCE = 0.1
@@ -22,21 +23,12 @@ COPY_DISTANCE = 0.1
 
 def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str) -> tuple[Model, Changes]:
     """Leave nothing of these inputs, if the model holds every one, under the label given if there is one."""
-    for row, item in enumerate(data.inputs.items if data.inputs.kind == "images" else ()):
-        if isinstance(item, Path) and not item.exists():
-            raise InputError(
-                f"{data.place(row)} is missing, and a photo is known by its content, so nothing was forgotten. "
-                "Put it back first, or train again without it."
-            )
+    require_photos_in_place(data)
     inputs = encoded_samples(model, data, device)
     batch = Batch.of(model, inputs, np.zeros(len(inputs), int) if table_rows is None else table_rows)
     keys = batch.entries.keys
     is_learned = model.index.find(keys) >= 0
-    if (unknown := ~is_learned & ~np.isin(keys, model.pool.keys if model.pool else keys[:0])).any():
-        raise InputError(
-            f"{data.place(batch.rows[unknown.argmax()])} was never learned and is not in the pool ({unknown.sum()} "
-            "such rows), so nothing was forgotten. Give only inputs that the model holds."
-        )
+    require_held(data, batch.rows, is_learned | np.isin(keys, model.pool.keys if model.pool else keys[:0]))
     learned, pool = batch[is_learned], model.pool
     learned_rows = model.index.table_rows[model.index.find(learned.entries.keys)]
     if table_rows is not None and (differs := learned_rows != learned.entries.table_rows).any():
@@ -46,12 +38,30 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
             "Give that label."
         )
     if pool is not None:
-        pool = _without_near_copies(pool.without(keys), model, inputs.items[batch.rows])
+        pool, transform = pool.without(keys), model.predictor.transform or FeatureTransform(unit=True)
+        pool = pool.without(pool.keys[are_near_copies(pool.features, inputs.items[batch.rows], transform)])
     after = replace(model, pool=pool).with_command(keys)
     after = refreshed(model, _without_samples(after, learned, device), device)
     if inputs.keys is not None:
         Cache([]).drop(keys)
     return after, changes_of(data, inputs, forgotten=len(batch))
+
+
+def require_photos_in_place(data: Dataset) -> None:
+    for row, item in enumerate(data.inputs.items if data.inputs.kind == "images" else ()):
+        if isinstance(item, Path) and not item.exists():
+            raise InputError(
+                f"{data.place(row)} is missing, and a photo is known by its content, so nothing was forgotten. "
+                "Put it back first, or train again without it."
+            )
+
+
+def require_held(data: Dataset, rows: Integers, is_held: Booleans) -> None:
+    if not is_held.all():
+        raise InputError(
+            f"{data.place(rows[is_held.argmin()])} was never learned and is not in the pool ({(~is_held).sum()} "
+            "such rows), so nothing was forgotten. Give only inputs that the model holds."
+        )
 
 
 def unlearn(model: Model, inputs: Inputs, device: str) -> Model:
@@ -72,15 +82,15 @@ def _without_samples(model: Model, batch: Batch, device: str) -> Model:
     return updated(model, device, retracted=replace(batch, entries=learned))
 
 
-def _without_near_copies(pool: Pool, model: Model, features: Floats) -> Pool:
+def are_near_copies(pool: Floats, features: Floats, transform: FeatureTransform) -> Booleans:
+    """For each row of a pool, whether it is nearly one of these features."""
     if len(pool) < 2:
-        return pool
-    transform, _ = model.predictor.ready()
-    kept = transform(pool.features)
+        return np.zeros(len(pool), bool)
+    kept = transform(pool)
     origin, nearest = kept.mean(0), np.full(len(pool), np.inf)
     kept -= origin
     for rows in row_blocks(len(features), len(pool)):
         gone = transform(features[rows]) - origin
         nearest = np.minimum(nearest, (row_dots(gone, gone) - 2 * kept @ gone.T).min(1))
     squares = row_dots(kept, kept)
-    return pool.without(pool.keys[nearest + squares < COPY_DISTANCE * 2 * squares.mean()])
+    return np.asarray(nearest + squares < COPY_DISTANCE * 2 * squares.mean())

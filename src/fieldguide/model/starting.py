@@ -5,18 +5,18 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide import encoders
+from fieldguide.base.arrays import Array
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.base.files import PathLike
 from fieldguide.data.classes import ClassTable
-from fieldguide.data.encoder_spec import EncoderSpec
+from fieldguide.data.encoder_spec import EncoderSpec, Kind
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import is_meaningful
 from fieldguide.encoders.descriptions import name_templates, similarity_scale
-from fieldguide.head import NEVER
 from fieldguide.methods.protocol import Method
+from fieldguide.model.class_edits import warn_of_twins
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.describing import DESCRIPTION_SHARES, embedded, with_name_words
-from fieldguide.model.editing import warn_of_twins
 from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
@@ -50,14 +50,18 @@ def register(
     return with_name_words(registry, table_rows, encoder, device).with_active(table_rows)
 
 
-def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_prior: ClassPrior, seed: int) -> Model:
-    if registry.shared_space:  # the descriptions then give the size, even where there is no sample to
-        inputs = replace(inputs, feature_size=registry.table.texts.shape[1])
-    if inputs.feature_size == 0:
+def input_format(registry: ClassRegistry, inputs: Inputs, kind: Kind, encoder: EncoderSpec | None) -> InputFormat:
+    """For a model of these encoded inputs. In a shared space the descriptions give the size, so there may be none."""
+    size = registry.table.texts.shape[1] if registry.shared_space else inputs.items.shape[1]
+    if size == 0:
         raise InputError(
             "There are no samples. To start from the classes' names or descriptions alone, say what the inputs will "
             "be: --inputs photos or --inputs texts (in Python, inputs='photos' or inputs='texts')."
         )
+    return InputFormat(kind, size, inputs.feature_names, encoder)
+
+
+def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_prior: ClassPrior, seed: int) -> Model:
     about = About(method.name, method.settings() if method.storable else _printable(method.settings()), seed)
     labels = registry.labels(registry.active_rows)
     predictor = Predictor(labels, np.zeros(len(labels), bool), inputs, None, None, Prior.flat(len(labels)), about)
@@ -67,28 +71,32 @@ def start(method: Method, registry: ClassRegistry, inputs: InputFormat, class_pr
     return replace(model, words=RetainedWords.empty()) if has_words else model
 
 
-def for_language_of(inputs: Inputs, model: Model, device: str) -> Model:
-    """A model that has only names and the English default starts again, if its first texts need another encoder."""
-    old, registry = model.predictor.inputs, model.registry
+def for_language_of(
+    inputs: Inputs, registry: ClassRegistry, old: InputFormat, device: str
+) -> tuple[ClassRegistry, InputFormat] | None:
+    """What a model of names and the English default starts again with, if its first texts need another encoder."""
     is_english = old.encoder is not None and old.encoder.id == str(encoders.DEFAULT_ENCODERS["texts"])
-    if not is_english or len(model.index) or model.pool or inputs.kind != "texts" or not registry.shared_space:
-        return model
+    if not is_english or inputs.kind != "texts" or not registry.shared_space:
+        return None
     encoder, kind = encoders.for_inputs(inputs, None, device)
     if encoder == old.encoder:
-        return model
+        return None
     registry = register(registry.table, encoder, None, device).with_active(registry.active_rows)
-    input_format, about = InputFormat(kind, 0, None, encoder), model.predictor.about
-    new = start(model.own_method(), registry, input_format, model.class_prior, about.seed)
+    return registry, input_format(registry, inputs, kind, encoder)
+
+
+def started_again(model: Model, registry: ClassRegistry, inputs: InputFormat, device: str) -> Model:
+    about = model.predictor.about
+    new = start(model.own_method(), registry, inputs, model.class_prior, about.seed)
     new = replace(new, predictor=replace(new.predictor, about=about))
     return refreshed(new, updated(new, device), device)
 
 
-def warn_of_unpredictable_classes(predictor: Predictor) -> None:
-    _, head = predictor.ready()
-    if (never := head.bias <= NEVER).any():
-        labels = listing(predictor.classes[never].tolist())
+def warn_of_unpredictable_classes(labels: Array) -> None:
+    if len(labels):
         warn(
-            f"Never predicted: {labels}. A class without examples needs a descriptor, and so do two classes with some.",
+            f"Never predicted: {listing(labels.tolist())}. "
+            "A class without examples needs a descriptor, and so do a few classes with some.",
             stacklevel=3,
         )
 

@@ -104,6 +104,10 @@ class Model:
     actions: ActionLog | None = None
     words: RetainedWords | None = None
 
+    @property
+    def row_hash(self) -> str:
+        return self.index.row_hash
+
     def with_chosen(self, keys: Keys) -> "Model":
         """The model that has asked for these inputs too. It takes effect when they are learned."""
         return replace(self, chosen=np.union1d(self.chosen, keys[self.index.find(keys) < 0]))

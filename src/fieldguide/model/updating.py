@@ -62,7 +62,7 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
             f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
             "Add it again or drop them."
         )
-    if set(data.header) >= SUGGESTION_COLUMNS and "novelty" not in data.header:
+    if was_suggested(data):
         model = model.with_chosen(added.entries.keys)
     before, fresh = model, None
     with naming(inputs.source):
@@ -84,6 +84,10 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
         # Plain similarity would go on predicting as if there were no labels.
         raise too_few_seen_classes(model.own_method(), model.registry, np.flatnonzero(model.is_seen()), inputs.prefix)
     return model, changes
+
+
+def was_suggested(data: Dataset) -> bool:
+    return set(data.header) >= SUGGESTION_COLUMNS and "novelty" not in data.header
 
 
 def encoded_samples(model: Model, data: Dataset, device: str) -> Inputs:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.persistence import schema
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence import multi_label_schema, schema
 from fieldguide.persistence.container import open_container
 from fieldguide.persistence.migrations import Sections, migrated
 from fieldguide.prediction.predictor import Predictor
@@ -19,6 +20,9 @@ from fieldguide.prediction.sample_index import SampleIndex
 
 if TYPE_CHECKING:
     from fieldguide.model.state import Model
+    from fieldguide.multilabel.state import MultiLabelModel
+
+AnyPredictor: TypeAlias = Predictor | MultiLabelPredictor
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,13 @@ class ModelFile:
     section: Sections
 
     @cached_property
-    def predictor(self) -> Predictor:
-        predictor = schema.PREDICTOR.read(self.section("predictor"))
-        inputs = replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder))
-        return replace(predictor, inputs=inputs, learned=self.index)
+    def predictor(self) -> AnyPredictor:
+        predictor: AnyPredictor
+        if (record := self.section("multi_label_predictor")) is not None:
+            predictor = multi_label_schema.PREDICTOR.read(record)
+        else:
+            predictor = replace(schema.PREDICTOR.read(self.section("predictor")), learned=self.index)
+        return replace(predictor, inputs=replace(predictor.inputs, encoder=self._found(predictor.inputs.encoder)))
 
     @cached_property
     def registry(self) -> ClassRegistry:
@@ -59,7 +66,12 @@ def open_model(path: PathLike) -> Iterator[ModelFile]:
         yield ModelFile(path, container.version, migrated(container.section, container.version))
 
 
-def open_classifier(model: Any) -> "AbstractContextManager[ModelFile | Model]":
+def load_predictor(path: PathLike) -> AnyPredictor:
+    with open_model(path) as file:
+        return file.predictor
+
+
+def open_classifier(model: Any) -> "AbstractContextManager[ModelFile | Model | MultiLabelModel]":
     """Open what may be a fitted classifier or the path of a model file, for its predictor, registry and index."""
     if isinstance(model, str | os.PathLike):
         return open_model(model)

@@ -4,9 +4,11 @@ Every key here is part of the format, which docs/model-file.md describes. The na
 """
 
 from fieldguide.base.fingerprints import ROW_HASHES
+from fieldguide.base.ragged import Ragged
 from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.head import Head
+from fieldguide.model.actions import ActionLog
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.persistence.container import Record
@@ -102,6 +104,17 @@ REGISTRY = Layout(
     Key("name_words", HEAD, optional=True),
 )
 
+PAIRS = Conversion(lambda mapping: list(mapping.items()), dict)
+ACTIONS = Layout(
+    ActionLog,
+    "since",
+    Key("fingerprints", field="keys"),
+    "times",
+    Key("statuses", PAIRS),
+    Key("edits", PAIRS),
+    Key("former_labels", PAIRS),
+)
+RAGGED = Layout(Ragged, "values", "starts", "lengths")
 SAMPLE_INDEX = Layout(SampleIndex, "row_hash", Key("fingerprints", field="keys"), "table_rows", "group_folds")
 
 

@@ -2,16 +2,15 @@
 
 from dataclasses import asdict
 
-from fieldguide.base.ragged import Ragged
 from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.methods.networks.generator import NetworkGenerator
 from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
-from fieldguide.model.actions import ActionLog
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.state import Model, Pool
 from fieldguide.persistence.container import Record
 from fieldguide.persistence.layout import Conversion, Key, Layout, list_of
+from fieldguide.persistence.schema import ACTIONS, RAGGED
 from fieldguide.statistics.class_statistics import ClassStatistics
 from fieldguide.statistics.samples import StoredSamples
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
@@ -68,19 +67,7 @@ def _read_state(record: Record) -> SufficientStatistics | NetworkState:
     return STATISTICS.read(record) if record["kind"] == "statistics" else NETWORK_STATE.read(record)
 
 
-PAIRS = Conversion(lambda mapping: list(mapping.items()), dict)
-ACTIONS = Layout(
-    ActionLog,
-    "since",
-    Key("fingerprints", field="keys"),
-    "times",
-    Key("statuses", PAIRS),
-    Key("edits", PAIRS),
-    Key("former_labels", PAIRS),
-)
-WORDS = Layout(
-    RetainedWords, Key("fingerprints", field="keys"), Key("words", Layout(Ragged, "values", "starts", "lengths"))
-)
+WORDS = Layout(RetainedWords, Key("fingerprints", field="keys"), Key("words", RAGGED))
 TRAINING = Layout(
     Model,
     Key("class_prior", Layout(ClassPrior, "kind", "shares")),

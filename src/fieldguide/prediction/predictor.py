@@ -1,22 +1,22 @@
 """Apply a stored head. On features this needs NumPy alone, so it starts in a tenth of a second."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, slices, softmax
-from fieldguide.base.errors import InputError, listing, naming
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
+from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike
-from fieldguide.base.progress import with_progress
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, Names, label_array
 from fieldguide.head import Head
 from fieldguide.novelty.detector import Familiarity
 from fieldguide.prediction.adaptation import Adaptation
+from fieldguide.prediction.blocks import encoded_parts, transformed_blocks
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, check_thresholds, joined, warn_of_strangers
@@ -24,11 +24,8 @@ from fieldguide.prediction.prior import Prior
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.statistics.transform import FeatureTransform
 from fieldguide.validation.estimate import Estimate
-from fieldguide.words.focus import focused
 from fieldguide.words.scorer import WordScorer
 
-# `classify` holds the features of so many images or texts at a time.
-ENCODED_AT_ONCE = 2**13
 USUAL_NOVELTY = 0.5
 
 
@@ -119,10 +116,11 @@ class Predictor:
         Returns:
             The predictor.
         """
-        from fieldguide.persistence.model_file import open_model  # it builds predictors, so it imports this module
+        from fieldguide.persistence.model_file import load_predictor  # it builds predictors, so it imports this module
 
-        with open_model(path) as file:
-            return file.predictor
+        if not isinstance(predictor := load_predictor(path), cls):
+            raise InputError(f"{path} is a multi-label model. Read it with MultiLabelPredictor.load.")
+        return predictor
 
     @property
     def transformed_size(self) -> int:
@@ -250,18 +248,8 @@ class Predictor:
             yield rows, transformed, self._scores(transformed, inputs, rows, None if out is None else out[rows])
 
     def _transformed_blocks(self, inputs: Inputs) -> Iterator[tuple[slice, Floats]]:
-        transform, head = self.ready()
-        is_unreadable = np.zeros((len(inputs), 1), bool)
-        is_unreadable[list(inputs.unreadable)] = True
-        for rows in with_progress(row_blocks(len(inputs), max(head.weight.shape)), len(inputs), "Scoring"):
-            block = inputs.items[rows]
-            if self.focus is not None and inputs.passages is not None and inputs.passages.lengths[rows].any():
-                block = focused(block, inputs.passages[rows], self.focus)
-            if is_unreadable[rows].any():
-                block = np.where(is_unreadable[rows], 0, block)
-            with naming(inputs.source):
-                transformed = transform(block, range(rows.start, rows.stop))
-            yield rows, transformed
+        transform, _ = self.ready()
+        return transformed_blocks(inputs, transform, len(self.labels), self.focus)
 
     def _scores(self, transformed: Floats, inputs: Inputs, rows: slice, out: Floats | None) -> Floats:
         scores = self._scores_of_features(transformed, out)
@@ -391,13 +379,7 @@ class Predictor:
         """
         check_thresholds(min_confidence, max_novelty)
         inputs = as_dataset(X, strings_are=self.inputs.kind).inputs
-        parts: Iterable[Inputs] = [inputs]
-        if not inputs.are_encoded and len(inputs) > ENCODED_AT_ONCE:
-            blocks = with_progress(slices(len(inputs), ENCODED_AT_ONCE), len(inputs), "Labelling")
-            parts = (inputs[np.arange(rows.start, rows.stop)] for rows in blocks)
-        predictions = joined(
-            [self.predictions(self.inputs.encoded_as_far_as_readable(p, device), top_k) for p in parts]
-        )
+        predictions = joined([self.predictions(part, top_k) for part in encoded_parts(inputs, self.inputs, device)])
         predictions = predictions.with_thresholds(min_confidence, max_novelty)
         warn_of_strangers(predictions)
         return predictions

@@ -68,6 +68,11 @@ def select_transform(survey: Survey) -> FeatureTransform:
     return chosen
 
 
+def likeliest_transform(features: Array) -> FeatureTransform:
+    """By what some rows look like, without their labels."""
+    return _candidates(features[:SURVEY_ROWS])[0]
+
+
 def _candidates(features: Array) -> list[FeatureTransform]:
     """For embeddings, counts, measurements, skewed measurements and those that differ in spread; likeliest first."""
     medians, sizes = _medians_and_sizes(features)

@@ -48,13 +48,13 @@ def named_head(names: Head) -> WordHead:
     return WordHead(NAME_LENGTH * names.weight, SCALE * NAME_LENGTH * names.bias, SCALE)
 
 
-def fit_word_head(words: Ragged, directions: Floats, loss: Loss) -> WordHead:
+def fit_word_head(words: Ragged, directions: Floats, loss: Loss, penalty: float, steps: int) -> WordHead:
     """From the words of some texts and the ``(width, classes)`` directions of the names, zero where there is none."""
     blocks = [(rows, block, vectors_of(block.values)) for rows, block in words.blocks(WORDS_AT_ONCE)]
     # Without the words' common direction, the weights need far fewer steps.
     origin = np.sum([vectors.sum(0) for *_, vectors in blocks], axis=0) / np.float32(max(words.lengths.sum(), 1))
     start = (NAME_LENGTH * directions.T).astype(np.float32)
-    penalties = np.append(np.full(len(directions), WEIGHT_PENALTY), BIAS_PENALTY).astype(np.float32)
+    penalties = np.append(np.full(len(directions), penalty), BIAS_PENALTY).astype(np.float32)
 
     def head_after(move: Floats) -> WordHead:
         weights = start + move[:, :-1]
@@ -74,7 +74,7 @@ def fit_word_head(words: Ragged, directions: Floats, loss: Loss) -> WordHead:
         return total, gradient
 
     no_move = np.zeros((len(start), len(penalties)), np.float32)
-    return head_after(minimized(loss_and_gradient, no_move, 1 / (1 + len(words) / 50), STEPS))
+    return head_after(minimized(loss_and_gradient, no_move, 1 / (1 + len(words) / 50), steps))
 
 
 def cross_entropy(targets: Integers, classes: int) -> Loss:

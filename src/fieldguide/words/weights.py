@@ -44,8 +44,11 @@ class WordResult:
     tfidf: TfidfHead | None
 
 
+def word_counts(labels: Sequence[Label]) -> Integers:
+    return np.array([len(as_words(label).split()) if is_meaningful(label) else WORDS_OF_A_CODE for label in labels])
+
+
 def expected_weights(labels: Sequence[Label]) -> Floats:
     """Of the average and of the words. A class that takes a phrase to name is seldom decided by one word."""
-    counts = [len(as_words(label).split()) if is_meaningful(label) else WORDS_OF_A_CODE for label in labels]
-    share = float(np.mean(np.array(counts) ** -2.0))
+    share = float(np.mean(word_counts(labels) ** -2.0))
     return np.asarray((1 - share) * np.array([1.0, 0.0]) + share * np.array(ONE_WORD_WEIGHTS))

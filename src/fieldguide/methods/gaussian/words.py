@@ -10,7 +10,7 @@ from fieldguide.methods.gaussian.stacking import WeightPrior, fit_weights
 from fieldguide.methods.gaussian.supervised import EVIDENCE_PER_SAMPLE, FoldScores
 from fieldguide.statistics.samples import StoredSamples
 from fieldguide.validation.calibration import ValidationScores
-from fieldguide.words.fitting import cross_entropy, fit_word_head
+from fieldguide.words import fitting
 from fieldguide.words.scorer import WordHead, scores_of
 from fieldguide.words.tfidf import TfidfHead, TfidfRegression
 from fieldguide.words.weights import LEAST_WEIGHT, TrainingWords, WordResult
@@ -79,7 +79,8 @@ class _Learner:
         positions = positions[self.rows[positions] >= 0]
         rows, targets = self.rows[positions], positions_in(classes, self._targets[positions])
         words, directions = self._given.retained.words[rows], self._given.directions[:, classes]
-        head = fit_word_head(words, directions, cross_entropy(targets, len(classes)))
+        loss = fitting.cross_entropy(targets, len(classes))
+        head = fitting.fit_word_head(words, directions, loss, fitting.WEIGHT_PENALTY, fitting.STEPS)
         return head, self._tfidf.head(rows, targets, len(classes)) if self._tfidf else None
 
 

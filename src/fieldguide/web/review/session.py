@@ -9,7 +9,7 @@ from pathlib import Path
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import existing, locked, stamp
 from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import updating_as
+from fieldguide.classifier.files import load_classifier, updating_with
 from fieldguide.data.names import Names
 from fieldguide.model.actions import ActionLog, now
 from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, UNDONE, Decision, LabelsFile
@@ -186,7 +186,7 @@ class Session:
         """Also gives the reasons for what it refused, and its file's stamp."""
         with locked(existing(self.model)):
             is_expected, changed_at = stamp(self.model) in self._own_stamps, self.model.stat().st_mtime_ns // 1000
-            with updating_as(Classifier, self.model, None, self._device) as classifier:
+            with updating_with(load_classifier, self.model, None, self._device) as classifier:
                 if classifier.model_.actions is None:
                     classifier.model_ = replace(classifier.model_, actions=ActionLog(changed_at))
                 classes = set(map(str, classifier.classes_))

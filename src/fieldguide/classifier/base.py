@@ -1,0 +1,230 @@
+"""What the two classifiers share: their arguments, the edits of their classes, and how a first model is prepared."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Generic, Self, TypeVar
+
+import numpy as np
+
+from fieldguide import encoders
+from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.devices import check_device_name
+from fieldguide.base.errors import InputError
+from fieldguide.base.files import PathLike
+from fieldguide.data.class_arguments import as_class_table
+from fieldguide.data.classes import ClassTable
+from fieldguide.data.dataset import Dataset, as_dataset
+from fieldguide.data.encoder_spec import Kind
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import Label, as_label
+from fieldguide.data.review_tables import with_reviewed_classes
+from fieldguide.data.skipping import report_unreadable, require_mostly_readable
+from fieldguide.inspection.suggestion import suggest
+from fieldguide.methods import Method
+from fieldguide.model import starting
+from fieldguide.model.class_edits import ClassChanges, ClassEdit, ClassEditor
+from fieldguide.model.describing import require_readable_descriptions
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.state import Model
+from fieldguide.model.updating import Changes
+from fieldguide.multilabel.state import MultiLabelModel
+from fieldguide.persistence.whole_model import save_model
+from fieldguide.prediction.input_format import InputFormat
+
+INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
+AnyModel = TypeVar("AnyModel", Model, MultiLabelModel)
+
+
+class BaseClassifier(Generic[AnyModel]):
+    """It checks the arguments, and leaves the work to the modules below."""
+
+    model_: AnyModel
+    changes_: Changes
+    class_changes_: ClassChanges
+
+    def __init__(
+        self,
+        classes: Any = None,
+        method: str | Method = "gaussian",
+        encoder: PathLike | None = None,
+        text_encoder: PathLike | None = None,
+        device: str = "auto",
+        random_state: int | None = 0,
+        class_prior: Any = "auto",
+        inputs: str | None = None,
+    ) -> None:
+        self.classes = classes
+        self.method = method
+        self.encoder = encoder
+        self.text_encoder = text_encoder
+        self.device = device
+        self.random_state = random_state
+        self.class_prior = class_prior
+        self.inputs = inputs
+
+    def add_classes(self, classes: Any, replace: bool = False) -> Self:
+        """Add classes by their descriptors. They need no examples.
+
+        Args:
+            classes: In any form that the constructor takes, described in the same way as the others.
+            replace: Allow a known class's descriptor to change.
+
+        Returns:
+            This classifier.
+        """
+        table = as_class_table(classes, like=self._model.registry.table)
+        if _is_sheet(classes) and self.classes_.dtype.kind == "i":
+            table = table.with_integer_labels()
+        return self._edited(self._editor().add(table, replace))
+
+    def remove_classes(self, labels: Iterable[Label] | Label) -> Self:
+        """Stop predicting some classes. What their examples showed about the others stays.
+
+        Args:
+            labels: One label or several.
+
+        Returns:
+            This classifier.
+        """
+        if isinstance(labels, str | int | np.integer):
+            labels = [labels]
+        return self._edited(self._editor().remove(labels))
+
+    def rename_classes(self, new_labels: Mapping[Label, Label]) -> Self:
+        """Give classes other labels, keeping their examples. Where the encoder reads the names, it reads the new ones.
+
+        Args:
+            new_labels: From old label to new. A class that gets another's label is merged into that one.
+
+        Returns:
+            This classifier.
+        """
+        return self._edited(self._editor().rename(new_labels))
+
+    def suggest(self, X: Any, n: int) -> Integers:
+        """Choose the inputs whose labels would teach most. They cover the pool, its rare classes and its strangers.
+
+        Args:
+            X: A pool of inputs. Those that are unreadable, learned already or copies are passed over.
+            n: How many to choose. They are no random sample, so a model that learns them gives no ``estimate_``.
+
+        Returns:
+            At most ``n`` row numbers, best first.
+        """
+        data = as_dataset(X, strings_are=self._model.predictor.inputs.kind)
+        inputs = self._model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
+        report_unreadable(data, inputs, "They were skipped.")
+        rows = suggest(self._model, inputs, n)
+        self.model_ = self.model_.with_chosen(inputs[rows].fingerprints(self.model_.row_hash))
+        return rows
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, atomically. :func:`fieldguide.load` reads it.
+
+        Args:
+            path: The file to write or replace.
+        """
+        save_model(self._model, path)
+
+    @property
+    def classes_(self) -> Array:
+        """``(classes,)`` labels, sorted."""
+        return self._model.predictor.classes
+
+    @property
+    def seen_classes_(self) -> Array:
+        """The labels that have examples, sorted."""
+        return self.classes_[self._model.predictor.seen]
+
+    @property
+    def n_features_in_(self) -> int:
+        """Columns of the features."""
+        return self._model.predictor.inputs.feature_size
+
+    @property
+    def feature_names_in_(self) -> Array:
+        """``(features,)`` headers. As in scikit-learn, only a model that was trained on named columns has them."""
+        if (names := self._model.predictor.inputs.feature_names) is None:
+            raise AttributeError("This classifier was not trained on named columns.")
+        return np.array(names, object)
+
+    @property
+    def _model(self) -> AnyModel:
+        if "model_" not in vars(self):
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError("This classifier has learned nothing yet. Call fit first.")
+        return self.model_
+
+    def _updated(self, model: AnyModel, count: int = 1) -> Self:
+        if model is not self.model_:
+            about = replace(model.predictor.about, updates=model.predictor.about.updates + count)
+            self.model_ = replace(model, predictor=replace(model.predictor, about=about))
+        return self
+
+    def _editor(self) -> ClassEditor:
+        model = self._model
+        return ClassEditor(model.registry, model.predictor.inputs.encoder, np.flatnonzero(model.is_seen()), self.device)
+
+    def _edited(self, edit: ClassEdit) -> Self:
+        model = self.model_ if edit.registry is self.model_.registry else self._model_after(edit)
+        self.class_changes_ = edit.changes
+        return self._updated(model)
+
+    def _model_after(self, edit: ClassEdit) -> AnyModel:
+        raise NotImplementedError
+
+    def _model_for(self, data: Dataset) -> AnyModel:
+        """The model that is to take these inputs in."""
+        model = self._model
+        if self.encoder is not None or self.text_encoder is not None or model.predictor.about.samples or model.pool:
+            return model
+        again = starting.for_language_of(data.inputs, model.registry, model.predictor.inputs, self.device)
+        return model if again is None else self._started_again(*again)
+
+    def _started_again(self, registry: ClassRegistry, inputs: InputFormat) -> AnyModel:
+        raise NotImplementedError
+
+    def _require_known(self, labels: Any, model: AnyModel) -> None:
+        for label in [] if labels is None else labels:
+            model.predictor.names.require(as_label(label), "the classes")
+
+    def _seed(self) -> int:
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**31))
+        if not isinstance(self.random_state, Integral) or not 0 <= int(self.random_state) < 2**62:
+            raise InputError(f"The seed must be a whole number of at least 0, not {self.random_state!r}.")
+        return int(self.random_state)
+
+    def _first_samples(self, X: Any, y: Any, groups: Any) -> Dataset:
+        check_device_name(self.device)
+        if self.inputs not in list(INPUT_KINDS):
+            raise InputError(f"The inputs must be 'photos' or 'texts', not {self.inputs!r}.")
+        kind = INPUT_KINDS[self.inputs]
+        data = as_dataset(X, y, groups, kind)
+        return replace(data, inputs=Inputs(kind, [])) if kind and len(data.inputs) == 0 else data
+
+    def _given_classes(self, data: Dataset, are_integers: bool) -> ClassTable:
+        """Labelled in the way that the samples are."""
+        table = with_reviewed_classes(as_class_table(self.classes, data_header=data.header), data)
+        return table.with_integer_labels() if are_integers and _is_sheet(self.classes) else table
+
+    def _prepared(
+        self, data: Dataset, table: ClassTable, seen_rows: Integers
+    ) -> tuple[Dataset, ClassRegistry, InputFormat]:
+        """The first samples encoded, the classes embedded, and the format of the inputs."""
+        encoder, kind = encoders.for_inputs(data.inputs, self.encoder, self.device, table.descriptions)
+        registry = starting.register(table, encoder, self.text_encoder, self.device)
+        require_readable_descriptions(table, np.setdiff1d(np.arange(len(table)), seen_rows), registry.text_encoder)
+        inputs = data.inputs
+        if encoder is not None and not inputs.are_encoded:
+            inputs = encoders.encode(encoder, inputs, self.device)
+            require_mostly_readable(data, inputs)
+        return replace(data, inputs=inputs), registry, starting.input_format(registry, inputs, kind, encoder)
+
+
+def _is_sheet(classes: Any) -> bool:
+    """A sheet holds text, so its labels do not say whether they are integers."""
+    return isinstance(classes, str | os.PathLike | ClassTable)

@@ -1,0 +1,176 @@
+"""Several labels for one input, however they were written, as marks: present, absent or unknown."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fieldguide.base import limits
+from fieldguide.base.arrays import Array, Booleans, Integers
+from fieldguide.base.errors import InputError
+from fieldguide.data.dataset import Dataset
+from fieldguide.data.names import COLLECTIONS, NONE, Label, Names, as_label, folded, is_blank
+from fieldguide.data.tables.table import list_in
+
+# Of two marks for one input and class, the greater counts.
+PRESENT, ABSENT, UNKNOWN = 1, 0, -1
+# The first of these that the cells hold is taken to stand between labels.
+SEPARATORS = ";|,"
+
+
+@dataclass(frozen=True)
+class LabelSets:
+    """What is said of some samples.
+
+    Attributes:
+        labels: The classes that are named, as they were written. ``None`` for a matrix without headers.
+        marks: ``(samples, labels)`` 8-bit integers.
+        is_whole: ``(samples,)``: whether a row lists all its labels, so that every other class is absent.
+    """
+
+    labels: list[Label] | None
+    marks: Integers
+    is_whole: Booleans
+
+    @property
+    def is_labelled(self) -> Booleans:
+        return np.asarray(self.is_whole | (self.marks != UNKNOWN).any(1))
+
+    def __getitem__(self, rows: Array) -> "LabelSets":
+        return LabelSets(self.labels, self.marks[rows], self.is_whole[rows])
+
+    def stated(self, classes: Sequence[Label], place: Callable[[int], str]) -> Integers:
+        """``(samples, classes)`` marks of what is said outright. ``place`` names a sample for an error."""
+        limits.require_marks(len(self.marks), len(classes))
+        if self.labels is None:
+            if self.marks.shape[1] != len(classes):
+                raise InputError(
+                    f"y has {self.marks.shape[1]} columns of 0 and 1, but there are {len(classes)} classes. "
+                    "Give a column for each class, or a list of labels for each sample."
+                )
+            return self.marks.copy()
+        names, marks = Names(classes), np.full((len(self.marks), len(classes)), UNKNOWN, np.int8, order="F")
+        for label, own in zip(self.labels, self.marks.T, strict=True):
+            try:
+                column = names.require(label, "the classes")
+            except InputError as error:
+                if (own != PRESENT).all():
+                    continue
+                raise InputError(
+                    f"{place(int(own.argmax()))}: the label {error} Correct it, or add the class."
+                ) from None
+            np.maximum(marks[:, column], own, out=marks[:, column])
+        return np.ascontiguousarray(marks)
+
+
+def label_sets(y: Any, samples: int, classes: Sequence[Label] | None, place: Callable[[int], str]) -> LabelSets:
+    """From a matrix of 0 and 1, or for each sample a list, a cell of text, a mapping to true or false, or a blank.
+
+    The ``classes``, if they are known, show which separators are part of a name.
+    """
+    if y is None or isinstance(y, str | Mapping):
+        raise InputError("The labels are missing: y should be a 1d array or a list, with the labels of each sample.")
+    y = y.detach().cpu().numpy() if hasattr(y, "detach") else y.toarray() if hasattr(y, "toarray") else y
+    headers = list(map(as_label, y.columns)) if hasattr(y, "columns") else None
+    rows = y if isinstance(y, list | tuple) else np.asarray(y)
+    if np.ndim(rows[:0] if isinstance(rows, list | tuple) else rows) == 0 or len(rows) != samples:
+        raise InputError(f"There are {samples} samples but labels for {np.size(rows, 0)}. Give those of each sample.")
+    if (marks := _as_marks(rows)) is not None:
+        return LabelSets(headers, marks, np.zeros(samples, bool))
+    return _of_rows(rows.tolist() if isinstance(rows, np.ndarray) else rows, classes, place)
+
+
+def labelled_sets(data: Dataset, classes: Sequence[Label] | None) -> tuple[Dataset, LabelSets]:
+    """The samples of which anything is said, and that. Those known to be unreadable stay, to be counted as such."""
+    sets = label_sets(data.labels, len(data.inputs), classes, data.place)
+    stays = sets.is_labelled
+    if len(stays) and not stays.any():
+        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some, or write {NONE}.")
+    stays[list(data.inputs.unreadable)] = True
+    sets.marks[list(data.inputs.unreadable)] = UNKNOWN
+    if stays.all():
+        return data, sets
+    unlabelled = [*data.unlabelled, *map(data.place, np.flatnonzero(~stays).tolist())]
+    return replace(data, labels=None, unlabelled=unlabelled)[np.flatnonzero(stays)], sets[stays]
+
+
+def true_marks(data: Dataset, classes: Sequence[Label]) -> Integers:
+    """``(samples, classes)`` marks. A whole list says that every other class is absent."""
+    sets = label_sets(data.labels, len(data.inputs), classes, data.place)
+    marks = sets.stated(classes, data.place)
+    marks[sets.is_whole[:, None] & (marks == UNKNOWN)] = ABSENT
+    return marks
+
+
+def _as_marks(rows: Any) -> Integers | None:
+    """If they are a matrix of 0 and 1, with NaN or -1 for what is unknown."""
+    if len(rows) == 0 or not isinstance(rows[0], list | tuple | np.ndarray) or len(rows[0]) == 0:
+        return None
+    try:
+        matrix = np.asarray(rows)
+        matrix = matrix.astype(np.float32) if matrix.dtype == object else matrix
+    except (TypeError, ValueError):
+        return None
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        return None
+    with np.errstate(invalid="ignore"):
+        matrix = np.nan_to_num(matrix, nan=UNKNOWN) if matrix.dtype.kind == "f" else matrix
+        marks = matrix.astype(np.int8)
+    return marks if UNKNOWN <= marks.min() <= marks.max() <= PRESENT and (marks == matrix).all() else None
+
+
+def _of_rows(rows: Sequence[Any], classes: Sequence[Label] | None, place: Callable[[int], str]) -> LabelSets:
+    split = cache(_splitter([row for row in rows if isinstance(row, str)], classes))
+    columns, entries, is_whole = dict[Label, int](), [], np.zeros(len(rows), bool)
+    for row, given in enumerate(rows):
+        said: Iterable[tuple[Any, Any]]
+        if isinstance(given, Mapping):
+            said = given.items()
+        elif is_blank(given):
+            continue
+        else:
+            listed = split(given) if isinstance(given, str) else given if isinstance(given, COLLECTIONS) else [given]
+            said, is_whole[row] = ((label, True) for label in listed if not is_blank(label)), True
+        for label, mark in said:
+            if not is_blank(mark) and not _is_none(label := as_label(label)):
+                if mark not in (PRESENT, ABSENT):
+                    raise InputError(f"{place(row)}: {mark!r} is neither true nor false for {label!r}. Correct it.")
+                entries.append((row, columns.setdefault(label, len(columns)), int(mark)))
+    limits.require_marks(len(rows), len(columns))
+    marks = np.full((len(rows), len(columns)), UNKNOWN, np.int8, order="F")
+    at_rows, at_columns, values = np.array(entries, np.int64).reshape(-1, 3).T
+    marks[at_rows, at_columns] = values
+    return LabelSets(list(columns), marks, is_whole)
+
+
+@cache
+def _is_none(label: Label) -> bool:
+    return folded(label) == NONE
+
+
+def _splitter(cells: Sequence[str], classes: Sequence[Label] | None) -> Callable[[str], list[str]]:
+    if classes is not None:
+        names = Names(classes)
+        return lambda cell: _listed(cell) or _longest_names(cell, names)
+    separator = next((each for each in SEPARATORS if any(each in cell for cell in cells)), SEPARATORS[0])
+    return lambda cell: _listed(cell) or [part.strip() for part in cell.split(separator)]
+
+
+def _listed(cell: str) -> list[str] | None:
+    """The items of a cell that holds a list."""
+    items = list_in(cell.strip())
+    return None if items is None else items or [NONE]
+
+
+def _longest_names(cell: str, names: Names) -> list[str]:
+    """Cut at every separator that is not inside a class's name."""
+    ends, found, start = [*(match.start() for match in re.finditer(f"[{SEPARATORS}]", cell)), len(cell)], [], 0
+    while ends:
+        known = (end for end in reversed(ends) if names.find(cell[start:end].strip()) is not None)
+        end = next(known, ends[0])
+        found.append(cell[start:end].strip())
+        start, ends = end + 1, ends[ends.index(end) + 1 :]
+    return found

@@ -1,0 +1,1 @@
+"""Several labels for one input. docs/multi-label.md explains the method."""

@@ -1,0 +1,80 @@
+"""Score a class by its descriptor alone. benchmarks/multi_label.py fits the constants."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from fieldguide.base.arrays import Floats, Integers, row_dots
+from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
+from fieldguide.data.names import Label
+from fieldguide.head import Head
+from fieldguide.model.registry import ClassRegistry
+from fieldguide.multilabel.scorer import FEATURES, LENGTH, NAME, TERMS, WORDS
+from fieldguide.words.fitting import SCALE
+from fieldguide.words.scorer import WordHead
+from fieldguide.words.weights import word_counts
+
+# The weight of a name, and the bias.
+NAME_WEIGHT, NAME_BIAS = 0.67, 0.61
+# Where every class is named by one word: the weights of the words and of the length, and what the bias gains.
+WORD_WEIGHT, LENGTH_WEIGHT, WORD_BIAS = 0.36, 0.0, -4.03
+# A name's best match decides nearly alone at this length.
+NAME_LENGTH = 16.0
+# This much of what all names share is taken from each.
+SHARED_PART = 0.7
+# This much of a name's mean score on real inputs is taken off, since some names are near to everything. With this many
+# inputs, half of that.
+MEAN_PART, HALF_TRUSTED_INPUTS = 0.5, 10
+# Of the regression from descriptors to weights, against the mean squared length of a descriptor.
+RIDGE = 0.3
+LEAST_DESCRIBED_CLASSES = 3
+
+
+def name_head(registry: ClassRegistry, topics: Floats, inputs: Floats) -> Head:
+    """For the active classes and then the topics. ``inputs`` are the transformed features of some real ones."""
+    assert registry.similarity_scale is not None
+    names = np.vstack([registry.table.raw(registry.active_rows).texts, topics])
+    weight = (registry.similarity_scale * np.nan_to_num(names.T)).astype(np.float32)
+    bias = -MEAN_PART * inputs.sum(0) @ weight / (len(inputs) + HALF_TRUSTED_INPUTS)
+    return Head(weight, bias.astype(np.float32))
+
+
+def distinct(names: Head) -> Head:
+    """The names' directions less most of what they share, at length 1. A column of zeros stays so."""
+    is_named = names.weight.any(0)
+    table = np.vstack([names.weight, names.bias])
+    table = is_named * (table - SHARED_PART * table.sum(1, keepdims=True) / max(is_named.sum(), 1))
+    table /= np.sqrt(row_dots(table[:-1].T, table[:-1].T)) + 1e-12
+    return Head(table[:-1].astype(np.float32), table[-1].astype(np.float32))
+
+
+def name_word_head(names: Head) -> WordHead:
+    return WordHead(NAME_LENGTH * names.weight, SCALE * NAME_LENGTH * names.bias, SCALE)
+
+
+def expected_weights(labels: Sequence[Label], has_names: bool, has_words: bool) -> Floats:
+    """Of the terms, and then the bias, before any validation. One word seldom decides a class named by a phrase."""
+    weights = np.zeros(len(TERMS) + 1)
+    weights[[NAME, FEATURES, -1]] = (NAME_WEIGHT, 0, NAME_BIAS) if has_names else (0, 1, 0)
+    if has_words:
+        weights[[WORDS, LENGTH, -1]] += np.mean(1 / word_counts(labels)) * np.array(
+            [WORD_WEIGHT, LENGTH_WEIGHT, WORD_BIAS]
+        )
+    return weights
+
+
+def head_from_descriptors(raw: RawDescriptors, teachers: Integers, learned: Head) -> Head:
+    """A column for every class, by kernel ridge regression on the ``learned`` columns of the ``teachers``.
+
+    A teacher's own is what the others make of it, so that it shows how well this works.
+    """
+    vectors = DescriptorScaler.fit(raw[teachers])(raw).vectors
+    vectors = vectors - vectors[teachers].mean(0)
+    kernel = vectors @ vectors[teachers].T
+    kernel = kernel / (kernel[teachers].diagonal().mean() or 1) + 1
+    inverse = np.linalg.inv(kernel[teachers] + RIDGE * np.eye(len(teachers)))
+    columns = np.vstack([learned.weight, learned.bias]).T
+    duals = inverse @ columns
+    generated = kernel @ duals
+    generated[teachers] = columns - duals / inverse.diagonal()[:, None]
+    return Head(generated[:, :-1].T.astype(np.float32), generated[:, -1].astype(np.float32))
