@@ -1,14 +1,19 @@
 """Minimize a smooth function by L-BFGS."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from fieldguide.base.arrays import Floats
+from fieldguide.base.threads import map_ahead
 
 REMEMBERED_STEPS = 6
 TOLERANCE = 1e-4
+
+Block = TypeVar("Block")
 
 
 def minimized(function: Callable[[Floats], tuple[float, Floats]], point: Floats, rate: float, steps: int) -> Floats:
@@ -32,6 +37,21 @@ def minimized(function: Callable[[Floats], tuple[float, Floats]], point: Floats,
             break
         loss, gradient = new_loss, new_gradient
     return point
+
+
+def penalized_sum(
+    of_block: Callable[[Floats, Block], tuple[float, Floats]], blocks: Sequence[Block], penalties: Floats
+) -> Callable[[Floats], tuple[float, Floats]]:
+    """The function that adds up the blocks' losses and gradients, on every core, and a penalty on the squares."""
+
+    def function(point: Floats) -> tuple[float, Floats]:
+        gradient = 2 * penalties * point
+        total = float(np.vdot(point, gradient)) / 2
+        for loss, own in map_ahead(partial(of_block, point), blocks):
+            total, gradient = total + loss, gradient + own
+        return total, gradient
+
+    return function
 
 
 def _inverse_hessian_times(gradient: Floats, history: deque[tuple[Floats, Floats, float]], rate: float) -> Floats:

@@ -6,13 +6,14 @@ import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks, sigmoid
 from fieldguide.base.errors import InputError
+from fieldguide.base.threads import one_blas_thread
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN, LabelSets
 from fieldguide.inspection.audit import LEAST_PROBABILITY, MOST_EXAMPLES, Audit
-from fieldguide.multilabel.refresh import Job
 from fieldguide.multilabel.samples import joined, marked
 from fieldguide.multilabel.scorer import TERMS, WORDS
 from fieldguide.multilabel.state import MarkedSamples, MultiLabelModel
+from fieldguide.multilabel.training import Training
 from fieldguide.multilabel.updating import marks_for
 
 # Of true labels, this share is taken to be left out, and as many to be given wrongly, until the labels show otherwise.
@@ -26,13 +27,15 @@ def audit_label_sets(model: MultiLabelModel, data: Dataset, sets: LabelSets) -> 
     seed, keys = model.predictor.about.seed, data.inputs.fingerprints()
     given = marked(data.inputs, marks_for(model.registry, data, sets)[1], data.groups, seed)
     others = model.samples.without(keys)
-    job = Job.of(replace(model, samples=joined(given, others[np.arange(min(len(others), MOST_EXAMPLES))], seed)))
-    if len(job.seen_rows) == 0 or len(job.model.samples) < 2:
+    training = Training.of(
+        replace(model, samples=joined(given, others[np.arange(min(len(others), MOST_EXAMPLES))], seed))
+    )
+    if len(training.seen_rows) == 0 or len(training.model.samples) < 2:
         raise InputError(f"{data.inputs.prefix}There is nothing to judge these labels by. Give more samples.")
-    if job.inputs.words is not None and len(job.inputs.words) < len(job.inputs):  # all are judged alike
-        job = Job.of(replace(job.model, samples=replace(job.model.samples, words=None)))
-    judged, logits = _held_out_logits(job)
-    marks = judged.marks[:, job.seen_rows]
+    if training.inputs.words is not None and len(training.inputs.words) < len(training.inputs):  # all are judged alike
+        training = Training.of(replace(training.model, samples=replace(training.model.samples, words=None)))
+    judged, logits = _held_out_logits(training)
+    marks = judged.marks[:, training.seen_rows]
     wrong = _chances_of_mistakes(logits, marks)
 
     positions, first_rows = judged.find(keys), np.unique(keys, return_index=True)[1]
@@ -41,7 +44,7 @@ def audit_label_sets(model: MultiLabelModel, data: Dataset, sets: LabelSets) -> 
     order = np.argsort(-worst, kind="stable")[: np.count_nonzero(worst >= LEAST_PROBABILITY)]
     own, has = wrong[positions[rows[order]]], marks[positions[rows[order]]] == PRESENT
     is_mistake = own >= np.minimum(worst[order, None], 0.5)
-    labels = model.registry.labels(job.seen_rows)
+    labels = model.registry.labels(training.seen_rows)
 
     def lists(chosen: Booleans) -> Integers:
         return np.fromiter(([labels[at] for at in np.flatnonzero(row)] for row in chosen), object, len(chosen))
@@ -49,11 +52,12 @@ def audit_label_sets(model: MultiLabelModel, data: Dataset, sets: LabelSets) -> 
     return Audit(rows[order], lists(has), lists(has ^ is_mistake), worst[order].astype(float))
 
 
-def _held_out_logits(job: Job) -> tuple[MarkedSamples, Floats]:
-    held_out = job.learner().held_out_terms()
-    weighting = job.weighting_of_seen(held_out, WORDS if job.named.words is None else len(TERMS))
+def _held_out_logits(training: Training) -> tuple[MarkedSamples, Floats]:
+    with one_blas_thread():
+        held_out = training.learner().held_out_terms()
+    weighting = training.weighting_of_seen(held_out, WORDS if training.named.words is None else len(TERMS))
     order = np.argsort(held_out.rows)
-    return job.inputs[held_out.rows[order]], weighting.logits(held_out.terms)[order]
+    return training.inputs[held_out.rows[order]], weighting.logits(held_out.terms)[order]
 
 
 def _chances_of_mistakes(logits: Floats, marks: Integers) -> Floats:

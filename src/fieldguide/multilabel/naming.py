@@ -4,27 +4,31 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, row_dots
+from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots, sigmoid
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.data.names import Label
 from fieldguide.head import Head
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.multilabel.scorer import FEATURES, LENGTH, NAME, TERMS, WORDS
+from fieldguide.multilabel.scorer import FEATURES, LENGTH, NAME, TERMS, WORDS, name_term
+from fieldguide.multilabel.weighing import USUAL_CUT
 from fieldguide.words.fitting import SCALE
 from fieldguide.words.scorer import WordHead
 from fieldguide.words.weights import word_counts
 
 # The weight of a name, and the bias.
-NAME_WEIGHT, NAME_BIAS = 0.67, 0.61
+NAME_WEIGHT, NAME_BIAS = 0.52, 0.17
 # Where every class is named by one word: the weights of the words and of the length, and what the bias gains.
-WORD_WEIGHT, LENGTH_WEIGHT, WORD_BIAS = 0.36, 0.0, -4.03
+WORD_WEIGHT, LENGTH_WEIGHT, WORD_BIAS = 0.32, 0.01, -3.7
 # A name's best match decides nearly alone at this length.
 NAME_LENGTH = 16.0
 # This much of what all names share is taken from each.
 SHARED_PART = 0.7
 # This much of a name's mean score on real inputs is taken off, since some names are near to everything. With this many
 # inputs, half of that.
-MEAN_PART, HALF_TRUSTED_INPUTS = 0.5, 10
+MEAN_PART, HALF_TRUSTED_INPUTS = 0.25, 10
+# How far names move towards the inputs that they fit: half as far with this many inputs. The inputs' covariance gets
+# this many times its mean variance added.
+MOVED_SHARE, HALF_MOVING_INPUTS, SHRINKAGE, ROUNDS = 0.5, 200, 10, 3
 # Of the regression from descriptors to weights, against the mean squared length of a descriptor.
 RIDGE = 0.3
 LEAST_DESCRIBED_CLASSES = 3
@@ -37,6 +41,34 @@ def name_head(registry: ClassRegistry, topics: Floats, inputs: Floats) -> Head:
     weight = (registry.similarity_scale * np.nan_to_num(names.T)).astype(np.float32)
     bias = -MEAN_PART * inputs.sum(0) @ weight / (len(inputs) + HALF_TRUSTED_INPUTS)
     return Head(weight, bias.astype(np.float32))
+
+
+def moved_towards_inputs(names: Head, inputs: Floats, is_unknown: Booleans, rest: Floats) -> Head:
+    """Each name joined by the linear discriminant of the inputs that it fits, which are guessed a few times over.
+
+    Args:
+        names: For the classes and then the topics.
+        inputs: ``(inputs, feature_size)``, transformed.
+        is_unknown: ``(inputs, classes)``. Only these count, so that labelled inputs can still validate the names.
+        rest: ``(inputs, classes)`` logits without the names' part.
+    """
+    classes, mean, moved = rest.shape[1], inputs.mean(0), names
+    centred, counts = inputs - mean, is_unknown.sum(0)
+    covariance = centred.T @ centred
+    if (ridge := SHRINKAGE * covariance.diagonal().mean()) == 0:
+        return names
+    whitened = np.linalg.solve(covariance / ridge + np.eye(len(mean), dtype=np.float32), centred.T)
+    spread = (centred @ names.weight).std()
+    for _ in range(ROUNDS):
+        chances = sigmoid(NAME_WEIGHT * name_term(moved, inputs, classes) + rest)
+        chances[(chances < USUAL_CUT) | ~is_unknown] = 0
+        learned, move = whitened @ (chances / (chances.sum(0) + 3)), np.zeros_like(names.weight)
+        learned *= spread / ((centred @ learned[:, counts > 0]).std() or 1)
+        move[:, :classes] = (
+            MOVED_SHARE * counts / (counts + HALF_MOVING_INPUTS) * (learned - names.weight[:, :classes] / 2)
+        )
+        moved = Head(names.weight + move, names.bias - mean @ move)
+    return moved
 
 
 def distinct(names: Head) -> Head:

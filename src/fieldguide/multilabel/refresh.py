@@ -1,194 +1,43 @@
 """Derive a multi-label model's predictor from what it was given. Every change ends here."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Floats, Integers
+from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.threads import one_blas_thread
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN
-from fieldguide.data.word_rows import vectors_of
-from fieldguide.head import Head
 from fieldguide.model.refresh import MOST_CHOSEN
-from fieldguide.multilabel import naming, weighing
 from fieldguide.multilabel.predictor import F1Estimate, MultiLabelPredictor
-from fieldguide.multilabel.samples import joined
-from fieldguide.multilabel.scorer import FEATURES, RIVALS, TERMS, WORDS, Heads, Weighting
-from fieldguide.multilabel.state import MarkedSamples, MultiLabelModel
-from fieldguide.multilabel.validation import EXPECTED_BY_FEATURES, EXPECTED_WITH_WORDS, HeldOut, Learner
+from fieldguide.multilabel.scorer import TERMS, WORDS, Weighting
+from fieldguide.multilabel.state import MultiLabelModel
+from fieldguide.multilabel.training import Training
 from fieldguide.prediction.predictor import About
-from fieldguide.statistics.transform import FeatureTransform
-from fieldguide.statistics.transform_selection import likeliest_transform
-from fieldguide.words.scorer import WordHead
 
-# So many inputs show what the names score, and so where to cut.
-SURVEYED = 2048
-# A class needs to be absent from this many samples, and from this many for each of its examples.
-LEAST_ABSENT, ABSENT_PER_EXAMPLE = 30, 5
-# A name is right or wrong for a whole class, so in weighing the names a class counts as at most this many labels.
-LABELS_PER_CLASS = 3
 LEAST_LABELS_TO_ESTIMATE = 30
 
 
 def refreshed(model: MultiLabelModel) -> MultiLabelModel:
-    job, old = Job.of(model), model.predictor
-    heads, held_out = job.named, None
-    if job.named.seen.any():
-        head, word_head, held_out = job.learner().learn()
-        heads = job.heads_with(head, word_head)
-    by_features = job.weighting(heads, held_out, WORDS)
-    with_words = None if heads.words is None else job.weighting(heads, held_out, len(TERMS))
+    with one_blas_thread():
+        return replace(model, predictor=_predictor(model))
+
+
+def _predictor(model: MultiLabelModel) -> MultiLabelPredictor:
+    training, old = Training.of(model), model.predictor
+    heads, held_out = training.named, None
+    if training.named.seen.any():
+        head, word_head, held_out = training.learner().learn()
+        heads = training.heads_with(head, word_head)
+    by_features = training.weighting(heads, held_out, WORDS)
+    with_words = None if heads.words is None else training.weighting(heads, held_out, len(TERMS))
     labels, about, estimate = model.registry.labels(model.registry.active_rows), _about(model, old.about), None
     if held_out is not None and about.chosen <= MOST_CHOSEN * about.samples:
-        marks = job.inputs.marks[held_out.rows][:, job.seen_rows]
+        marks = training.inputs.marks[held_out.rows][:, training.seen_rows]
         estimate = _estimate((with_words or by_features)[heads.seen], held_out.terms, marks)
     columns = np.arange(len(labels))
-    predictor = MultiLabelPredictor(
-        labels, old.inputs, job.transform, heads, by_features, with_words, columns, about, estimate
+    return MultiLabelPredictor(
+        labels, old.inputs, training.transform, heads, by_features, with_words, columns, about, estimate
     )
-    return replace(model, predictor=predictor)
-
-
-@dataclass(frozen=True)
-class Job:
-    """A model's samples and pool together as its ``inputs``, and its ``named`` heads: those from names alone.
-
-    ``name_words`` are the directions of the active classes' names, if it reads words.
-    """
-
-    model: MultiLabelModel
-    inputs: MarkedSamples
-    transform: FeatureTransform
-    named: Heads
-    name_words: Head | None
-
-    @classmethod
-    def of(cls, model: MultiLabelModel) -> "Job":
-        registry, samples, pool, inputs = model.registry, model.samples, model.pool, model.samples
-        if pool is not None and (pool.words is not None or samples.words is None):
-            inputs = joined(samples, pool.without(samples.keys), model.predictor.about.seed)
-        transform, names, name_words = FeatureTransform(unit=True), None, None
-        if model.topics is not None:
-            names = naming.name_head(registry, model.topics, transform(inputs.features[:SURVEYED]))
-        elif len(inputs):
-            transform = likeliest_transform(inputs.features)
-        if inputs.words is not None and registry.name_words is not None:
-            name_words = naming.distinct(registry.name_words[registry.active_rows])
-        elif inputs.words is not None and inputs.words.lengths.any():
-            width = vectors_of(inputs.words.values[:0]).shape[1]
-            name_words = Head.from_prototypes(np.zeros((len(registry.active_rows), width), np.float32))
-        seen = model.is_seen()[registry.active_rows]
-        named = Heads(names, None, seen, None if name_words is None else naming.name_word_head(name_words))
-        return cls(model, inputs, transform, named, name_words)
-
-    @property
-    def seen_rows(self) -> Integers:
-        return self.model.registry.active_rows[self.named.seen]
-
-    @cached_property
-    def marks(self) -> Integers:
-        """For the classes with examples.
-
-        One that is seldom known to be absent would be given to everything. So it is presumed absent from some inputs
-        that it is unknown for, unless its name fits them.
-        """
-        marks = self.inputs.marks.take(self.seen_rows, axis=1)
-        wanted = np.maximum(LEAST_ABSENT, ABSENT_PER_EXAMPLE * np.count_nonzero(marks == PRESENT, 0))
-        wanted -= np.count_nonzero(marks == ABSENT, 0)
-        if len(columns := np.flatnonzero((wanted > 0) & (marks == UNKNOWN).any(0))):
-            may_be_absent = marks[:, columns] == UNKNOWN
-            if self.named.names is not None:
-                terms = self._surveyed_terms(self.named)
-                by_name = Weighting.of(self._expected(len(terms)), len(self.named.seen)).logits(terms)
-                may_be_absent[: len(by_name)] &= by_name[:, self.named.seen][:, columns] < 0
-            is_presumed = may_be_absent & (np.cumsum(may_be_absent, 0) <= wanted[columns])
-            marks[:, columns] = np.where(is_presumed, ABSENT, marks[:, columns])
-        return marks
-
-    def learner(self) -> Learner:
-        seen, size = self.named.seen, self.transform.output_size(self.inputs.features.shape[1])
-        directions: Floats = np.zeros((size, seen.sum()), np.float32)
-        if self.named.names is not None:
-            directions = naming.distinct(self.named.names[np.arange(len(seen))])[seen].weight
-        word_directions = None if self.name_words is None else self.name_words[seen].weight
-        return Learner(replace(self.inputs, marks=self.marks), self.transform, self.named, directions, word_directions)
-
-    def heads_with(self, head: Head, word_head: WordHead | None) -> Heads:
-        """For all the classes, from the learned columns of those with examples."""
-        seen, words = self.named.seen, self.named.words
-        classes, learned = np.arange(len(seen)), np.flatnonzero(seen)
-        features = Head.gather(classes, (classes, self._from_descriptors(head)), (learned, head))
-        if words is not None and word_head is not None:
-            parts = (classes, Head(words.weight, words.bias)), (learned, Head(word_head.weight, word_head.bias))
-            both = Head.gather(classes, *parts)
-            words = WordHead(both.weight, both.bias, words.scale)
-        return replace(self.named, features=features, words=words)
-
-    def weighting(self, heads: Heads, held_out: HeldOut | None, terms: int) -> Weighting:
-        """For the first so many terms."""
-        seen = heads.seen
-        can_be_given = self._described & (heads.names is not None or len(self._teachers) > 0)
-        weighting = Weighting.of(self._weights_of_unseen(heads, held_out, terms), len(seen))
-        weighting.ceilings[:] = can_be_given * weighing.ceilings(np.zeros(len(seen), int))
-        if not seen.all():
-            probabilities = weighting.probabilities(self._surveyed_terms(heads)[:terms])
-            weighting.cuts[~seen] = weighing.cuts_for(probabilities[:, ~seen])
-        if held_out is not None:
-            own = self.weighting_of_seen(held_out, terms)
-            weighting.weights[:, seen], weighting.bias[seen] = own.weights, own.bias
-            weighting.ceilings[seen], weighting.cuts[seen] = own.ceilings, own.cuts
-        return weighting
-
-    def weighting_of_seen(self, held_out: HeldOut, terms: int) -> Weighting:
-        expected = np.array(EXPECTED_WITH_WORDS if terms > WORDS else EXPECTED_BY_FEATURES)
-        own, marks = held_out.terms[:terms], self.marks[held_out.rows]
-        weighting = Weighting.of(weighing.fit_weights(own, marks, expected)[0], marks.shape[1])
-        weighting.bias[:] += weighing.class_biases(weighting.logits(own), marks)
-        weighting.ceilings[:] = weighing.ceilings(np.count_nonzero(self.marks == PRESENT, 0))
-        return replace(weighting, cuts=weighing.cuts_for(weighting.probabilities(own)))
-
-    @property
-    def _described(self) -> Array:
-        return self.model.registry.table.described(self.model.registry.active_rows)
-
-    @property
-    def _teachers(self) -> Integers:
-        """The columns of the classes from which those without examples learn what descriptors mean."""
-        columns = np.flatnonzero(self.named.seen & self._described)
-        return columns if len(columns) >= naming.LEAST_DESCRIBED_CLASSES else columns[:0]
-
-    def _from_descriptors(self, learned: Head) -> Head:
-        registry, seen = self.model.registry, self.named.seen
-        if seen.all() or len(self._teachers) == 0:
-            return Head.from_prototypes(np.zeros((len(seen), len(learned.weight)), np.float32))
-        raw = registry.table.raw(registry.active_rows)
-        return naming.head_from_descriptors(raw, self._teachers, learned[self._described[seen]])
-
-    def _expected(self, terms: int) -> Floats:
-        labels = self.model.registry.labels(self.model.registry.active_rows)
-        has_words = terms > WORDS and self.model.registry.name_words is not None
-        return naming.expected_weights(labels, self.named.names is not None, has_words)
-
-    def _surveyed_terms(self, heads: Heads) -> list[Floats]:
-        words = self.inputs.words
-        return self._terms(heads, np.arange(min(SURVEYED, len(self.inputs if words is None else words))))
-
-    def _terms(self, heads: Heads, rows: Integers) -> list[Floats]:
-        words = None if self.inputs.words is None else self.inputs.words[rows]
-        return heads.terms(self.transform(self.inputs.features[rows]), words)
-
-    def _weights_of_unseen(self, heads: Heads, held_out: HeldOut | None, terms: int) -> Floats:
-        """Those that would have served the classes with examples, had they had none."""
-        expected, seen, teachers = self._expected(terms), heads.seen, self._teachers
-        if held_out is None or heads.features is None or seen.all() or len(teachers) == 0:
-            return expected
-        as_unseen = replace(self.named, features=self._from_descriptors(heads.features[seen]))
-        shape, is_teacher = (len(held_out.rows), len(seen)), self._described[seen]
-        own = [np.broadcast_to(term, shape)[:, teachers] for term in self._terms(as_unseen, held_out.rows)[:terms]]
-        own[RIVALS] = weighing.without_own(held_out.terms[FEATURES])[:, is_teacher]
-        marks = self.marks[held_out.rows][:, is_teacher]
-        evidence = min(1.0, LABELS_PER_CLASS * len(teachers) / max(int((marks == PRESENT).sum()), 1))
-        return weighing.fit_weights(own, marks, expected, evidence)[0]
 
 
 def _about(model: MultiLabelModel, about: About) -> About:

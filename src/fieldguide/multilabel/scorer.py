@@ -35,14 +35,19 @@ class Heads:
         """In the order of ``TERMS``. Each is ``(samples, classes)``, or ``(samples, 1)`` if it is the same for all."""
         terms: list[Floats] = [np.zeros((len(transformed), 1), np.float32)] * WORDS
         if self.names is not None:
-            scores = self.names(transformed)
-            terms[NAME] = scores[:, : len(self.seen)] - log_sum_exp(scores)
+            terms[NAME] = name_term(self.names, transformed, len(self.seen))
         if self.features is not None:
             terms[FEATURES] = scores = self.features(transformed)
             terms[RIVALS] = log_sum_exp(scores if self.seen.all() else scores[:, self.seen])
         if self.words is not None and words is not None:
             terms += [scores_of(self.words, words), length_term(words)]
         return terms
+
+
+def name_term(names: Head, transformed: Floats, classes: int) -> Floats:
+    """The log of each class's share among all the names and the topics."""
+    scores = names(transformed)
+    return scores[:, :classes] - log_sum_exp(scores)
 
 
 def length_term(words: Ragged) -> Floats:

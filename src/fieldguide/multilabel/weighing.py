@@ -7,9 +7,11 @@ from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.multilabel.scorer import TERMS
 
 # How far a term's weight, and the bias, may plausibly lie from what was expected.
-DEVIATION, BIAS_DEVIATION = 0.2, 2.0
+DEVIATION, BIAS_DEVIATION = 0.3, 1.0
 # And a class's own bias from the common one.
 CLASS_DEVIATION = 0.4
+# Held-out marks count half while they have this many labels.
+HALF_TRUSTED_LABELS = 10
 NEWTON_STEPS = 12
 # A class is at most as sure as if this many examples more than it has had been right, and one wrong.
 TRUSTED_EXAMPLES = 6
@@ -18,16 +20,20 @@ USUAL_CUT = 0.3
 LEAST_GIVEN, LEAST_CUT_SHARE = 0.5, 0.4
 
 
-def fit_weights(terms: list[Floats], marks: Integers, expected: Floats, evidence: float = 1.0) -> tuple[Floats, float]:
+def fit_weights(
+    terms: list[Floats], marks: Integers, expected: Floats, most_labels: float = np.inf
+) -> tuple[Floats, float]:
     """Logistic regression over all known marks: a weight for each term and then a bias; and the loss.
 
-    Each mark counts as ``evidence`` against the ``expected`` weights.
+    Against the ``expected`` weights, the marks count as if there were at most ``most_labels``.
     """
     is_known = marks != UNKNOWN
     truth, count = (marks == PRESENT)[is_known], len(terms)
+    labels = int(truth.sum())
+    evidence = min(labels, most_labels) / (labels + HALF_TRUSTED_LABELS)
     columns = np.stack([np.broadcast_to(term, marks.shape)[is_known] for term in (*terms, np.ones(1, np.float32))])
     # The bias is free to keep the score of a doubtful label where it is, whatever the weights.
-    doubtful = np.append(columns[:-1, truth].sum(1) / max(truth.sum(), 1), 1)
+    doubtful = np.append(columns[:-1, truth].sum(1) / max(labels, 1), 1)
     expected = np.append(expected[:count], expected[-1])
     precision = np.diag(np.append(np.full(count, DEVIATION**-2), 0)) + np.outer(doubtful, doubtful) / BIAS_DEVIATION**2
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, softmax
 from fieldguide.base.fingerprints import Keys
-from fieldguide.base.lbfgs import minimized
+from fieldguide.base.lbfgs import minimized, penalized_sum
 from fieldguide.base.ragged import Ragged
+from fieldguide.base.threads import one_blas_thread
 from fieldguide.data.word_rows import ID_BYTES, vectors_of
 from fieldguide.encoders.text.passages import SHORT_TEXT
 from fieldguide.head import Head
@@ -48,11 +49,17 @@ def named_head(names: Head) -> WordHead:
     return WordHead(NAME_LENGTH * names.weight, SCALE * NAME_LENGTH * names.bias, SCALE)
 
 
-def fit_word_head(words: Ragged, directions: Floats, loss: Loss, penalty: float, steps: int) -> WordHead:
-    """From the words of some texts and the ``(width, classes)`` directions of the names, zero where there is none."""
+def fit_word_head(
+    words: Ragged, directions: Floats, loss: Loss, penalty: float, steps: int, guess: WordHead | None = None
+) -> WordHead:
+    """From the words of some texts and the ``(width, classes)`` directions of the names, zero where there is none.
+
+    The steps start from a ``guess``, if there is one, and the penalty still draws them towards the names.
+    """
     blocks = [(rows, block, vectors_of(block.values)) for rows, block in words.blocks(WORDS_AT_ONCE)]
     # Without the words' common direction, the weights need far fewer steps.
-    origin = np.sum([vectors.sum(0) for *_, vectors in blocks], axis=0) / np.float32(max(words.lengths.sum(), 1))
+    origin = sum((vectors.sum(0) for *_, vectors in blocks), np.zeros(len(directions), np.float32))
+    origin /= max(int(words.lengths.sum()), 1)
     start = (NAME_LENGTH * directions.T).astype(np.float32)
     penalties = np.append(np.full(len(directions), penalty), BIAS_PENALTY).astype(np.float32)
 
@@ -60,21 +67,19 @@ def fit_word_head(words: Ragged, directions: Floats, loss: Loss, penalty: float,
         weights = start + move[:, :-1]
         return WordHead(weights.T, move[:, -1] - SCALE * (weights * origin).sum(1), SCALE)
 
-    def loss_and_gradient(move: Floats) -> tuple[float, Floats]:
-        head, gradient = head_after(move), 2 * penalties * move
-        total = float(np.vdot(move, gradient)) / 2
-        for rows, block, vectors in blocks:
-            matches = exponentials(head.weight.T @ vectors.T)
-            sums = np.add.reduceat(matches, block.starts, axis=1)
-            own, errors = loss(rows, SCALE * np.log(sums.T) + head.bias)
-            matches *= np.repeat(SCALE * errors.T / sums, block.lengths, axis=1)
-            gradient[:, :-1] += matches @ vectors - SCALE * np.outer(errors.sum(0), origin)
-            gradient[:, -1] += errors.sum(0)
-            total += own
-        return total, gradient
+    def of_block(move: Floats, part: tuple[Integers, Ragged, Floats]) -> tuple[float, Floats]:
+        head, (rows, block, vectors) = head_after(move), part
+        matches = exponentials(head.weight.T @ vectors.T)
+        sums = np.add.reduceat(matches, block.starts, axis=1)
+        own, errors = loss(rows, SCALE * np.log(sums.T) + head.bias)
+        matches *= np.repeat(SCALE * errors.T / sums, block.lengths, axis=1)
+        return own, np.column_stack([matches @ vectors - SCALE * np.outer(errors.sum(0), origin), errors.sum(0)])
 
-    no_move = np.zeros((len(start), len(penalties)), np.float32)
-    return head_after(minimized(loss_and_gradient, no_move, 1 / (1 + len(words) / 50), steps))
+    move = np.zeros((len(start), len(penalties)), np.float32)
+    if guess is not None:
+        move[:, :-1], move[:, -1] = guess.weight.T - start, guess.bias + SCALE * origin @ guess.weight
+    with one_blas_thread():
+        return head_after(minimized(penalized_sum(of_block, blocks, penalties), move, 1 / (1 + len(words) / 50), steps))
 
 
 def cross_entropy(targets: Integers, classes: int) -> Loss:
