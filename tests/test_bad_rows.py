@@ -155,4 +155,4 @@ def test_several_labels_in_a_matrix_or_a_file_do_too(world, tmp_path):
     records = [{"text": "one", "label": ["a"]}, {"text": "two", "label": ["a", "b"]}]
     (tmp_path / "d.jsonl").write_text("\n".join(map(json.dumps, records)))
     with pytest.raises(InputError, match="row 2: 'a', 'b' are several labels"):
-        fieldguide.read_dataset(tmp_path / "d.jsonl")
+        ZeroShotClassifier().fit(fieldguide.read_dataset(tmp_path / "d.jsonl"))

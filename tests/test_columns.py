@@ -116,7 +116,7 @@ def test_label_studios_export_needs_no_option():
     assert (used(data), data.labels) == ("text", CELLS["label"])
     write_rows("d.csv", [["text", "label"], ["hello there", json.dumps({"choices": ["aa", "bb"]})]])
     with pytest.raises(InputError, match="'aa', 'bb' are several labels"):
-        read_dataset("d.csv")
+        ZeroShotClassifier().fit(read_dataset("d.csv"))
     for layout in ("prose stars", "prose stars site", "prose site mood=label"):
         with pytest.raises(InputError, match="holds the labels"):
             read_dataset(table(layout))
@@ -211,7 +211,7 @@ def test_the_commands_say_which_columns_they_read_and_keep_them(cli, encoder):
 
 def test_labels_that_become_classes_are_looked_over():
     X = np.random.default_rng(0).normal(size=(12, 3))
-    with pytest.raises(InputError, match="'joy', 'fear' in 'joy;fear' are several labels"):
+    with pytest.raises(InputError, match="Sample 2: 'joy', 'fear' are several labels"):
         ZeroShotClassifier().fit(X, ["joy", "fear", "joy;fear"] * 4)
     with pytest.warns(FieldguideWarning, match="'joy' and 'Joy' became two classes"):
         ZeroShotClassifier().fit(X + np.arange(12)[:, None] % 3 * 9, ["joy", "fear", "Joy"] * 4)

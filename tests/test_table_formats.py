@@ -16,6 +16,7 @@ from worlds import write_rows, write_squares
 from fieldguide import InputError, ZeroShotClassifier, read_dataset, read_sheet
 from fieldguide.base import limits
 from fieldguide.data import Columns
+from fieldguide.data.dataset import labelled_rows
 from fieldguide.data.tables.files import read_table
 
 ANIMALS = [["class", "habitat", "legs"], ["crab", "sea", 10], ["seal", "sea", 0], ["fox", "land", 4]]
@@ -151,6 +152,7 @@ def test_notes_sample_numbers_and_long_cells_are_not_measurements():
 def test_one_column_for_each_class():
     written("d.csv", "text,urgent,red,blue\nthe sky,1,0,1\nnothing,0,0,0\na rose,1,1,0\n")
     data = read_dataset("d.csv", Columns(classes=["Red", "Blue"]))
+    data = labelled_rows(data)
     assert (data.labels, data.inputs.items) == (["blue", "red"], ["the sky", "a rose"])
 
 

@@ -226,7 +226,6 @@ def test_parquet_shards_with_a_column_of_embeddings(tmp_path):
         ("text,kind\nhello,aa\n", r"Columns\(label="),
         ("title,body,label\nhello,there,a\n", r"Columns\(input="),
         ("text,label\nhello,\nthere,\n", "Every label is blank"),
-        ("file,red,blue\na.jpg,1,0\nb.jpg,1,1\n", "row 3: 'red', 'blue' are several labels"),
     ],
 )
 def test_an_unclear_data_table_gets_a_message(write, text, message):

@@ -1,16 +1,15 @@
 """Every form that the ``classes`` argument may take, as one class table."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from fieldguide.base.errors import InputError, listing, warn
+from fieldguide.base.errors import InputError, warn
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import Inputs
-from fieldguide.data.names import SEVERAL_LABELS, Label, as_label, folded, is_meaningful
+from fieldguide.data.names import Label, as_label, folded, is_meaningful, several_in
 from fieldguide.data.sheets import classes_of, read_sheet
 from fieldguide.data.tables.table import Table
 
@@ -45,15 +44,14 @@ def as_class_table(classes: Any, like: ClassTable | None = None, data_header: Se
 def classes_of_labels(given: Sequence[Any], inputs: Inputs) -> ClassTable:
     """Every label is a class, so no sheet shows up one that joins several or is another's second spelling.
 
-    The encoder of texts reads the labels too, as it would a list of names, unless most are codes.
+    One that joins others is left out, to be refused where its row is known. The encoder of texts reads the labels too,
+    as it would a list of names, unless most are codes.
     """
-    labels = dict.fromkeys(map(as_label, dict.fromkeys(given)))
+    distinct = dict.fromkeys(map(as_label, dict.fromkeys(given)))
+    labels = {label: None for label in distinct if not several_in(label, distinct.__contains__)}
     prefix, of_texts = inputs.prefix, (inputs.made_by[1] if inputs.made_by else inputs.kind) == "texts"
     spellings: dict[str, Label] = {}
     for label in labels:
-        parts = [part.strip() for part in re.split("[;|]", str(label))]
-        if len(parts) > 1 and all(part in labels for part in parts):
-            raise InputError(f"{prefix}{listing(parts)} in {label!r} {SEVERAL_LABELS}")
         if len(str(label)) > 1 and (first := spellings.setdefault(folded(label), label)) != label:
             warn(f"{prefix}{first!r} and {label!r} became two classes. If they are one, spell them alike.", 5)
     are_names = of_texts and 2 * sum(map(is_meaningful, labels)) > len(labels)

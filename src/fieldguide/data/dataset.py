@@ -21,7 +21,8 @@ class Dataset:
 
     Attributes:
         inputs: What the model is given.
-        labels: Each sample's class, if labels were asked for.
+        labels: If they were asked for, each sample's label as its cell has it, or its list of labels; or a mapping
+            from classes to true or false, where each has a column; or a row of a matrix.
         groups: Each sample's group, if there are groups.
         names: What to call each sample in output: its path, its text or its row number.
         table: The table they came from, if any.
@@ -31,7 +32,7 @@ class Dataset:
     """
 
     inputs: Inputs
-    labels: Sequence[str] | Array | None
+    labels: Sequence[Any] | Array | None
     groups: Sequence[str] | Array | None
     names: Sequence[object]
     table: Table | None = None
@@ -119,22 +120,29 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, strings_are: Kind | No
 
 
 def rows_with_labels(data: Dataset) -> Integers:
-    """The rows whose label is not blank. Those known to be unreadable are among them, to be counted as such."""
-    labels = label_list(data.labels, len(data.inputs), data.place)
-    blanks = set(filter(is_blank, distinct := set(labels)))
-    if not blanks:
-        return np.arange(len(labels))
-    if blanks == distinct:
-        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some.")
-    return np.flatnonzero([label not in blanks or row in data.inputs.unreadable for row, label in enumerate(labels)])
+    """The rows whose one label is not blank. Those known to be unreadable are among them, to be counted as such."""
+    return _filled_rows(data, label_list(data.labels, len(data.inputs), data.place))
 
 
 def labelled_rows(data: Dataset) -> Dataset:
-    if len(rows := rows_with_labels(data)) == len(data.inputs):
+    """For a model that gives one label: several are refused, and an empty list is a blank."""
+    return without_blanks(data, label_list(data.labels, len(data.inputs), data.place))
+
+
+def without_blanks(data: Dataset, labels: Sequence[Any]) -> Dataset:
+    """The samples for which these labels are not blank."""
+    if len(rows := _filled_rows(data, labels)) == len(data.inputs):
         return data
     left_out = np.delete(np.arange(len(data.inputs)), rows).tolist()
-    labels = label_list(data.labels, len(data.inputs))
     return replace(data, labels=labels, unlabelled=[*data.unlabelled, *map(data.place, left_out)])[rows]
+
+
+def _filled_rows(data: Dataset, labels: Sequence[Any]) -> Integers:
+    is_filled = np.array([not is_blank(label) for label in labels], bool)
+    if len(labels) and not is_filled.any():
+        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some.")
+    is_filled[list(data.inputs.unreadable)] = True
+    return np.flatnonzero(is_filled)
 
 
 def label_positions_of(data: Dataset, names: Names) -> Integers:

@@ -1,6 +1,6 @@
 """Several labels for one input, however they were written, as marks: present, absent or unknown."""
 
-import re
+from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -12,13 +12,21 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Array, Booleans, Integers
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
-from fieldguide.data.names import COLLECTIONS, NONE, Label, Names, as_label, folded, is_blank
-from fieldguide.data.tables.table import list_in
+from fieldguide.data.label_cells import ABSENT, PRESENT, UNKNOWN, listed_labels
+from fieldguide.data.names import (
+    COLLECTIONS,
+    NONE,
+    SEPARATORS,
+    Label,
+    Names,
+    as_label,
+    folded,
+    is_blank,
+    names_in,
+    several_in,
+)
 
-# Of two marks for one input and class, the greater counts.
-PRESENT, ABSENT, UNKNOWN = 1, 0, -1
-# The first of these that the cells hold is taken to stand between labels.
-SEPARATORS = ";|,"
+__all__ = ["ABSENT", "PRESENT", "UNKNOWN", "LabelSets", "label_sets", "labelled_sets", "true_marks"]
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,12 @@ class LabelSets:
             np.maximum(marks[:, column], own, out=marks[:, column])
         return np.ascontiguousarray(marks)
 
+    def complete(self, classes: Sequence[Label], place: Callable[[int], str]) -> Integers:
+        """As :meth:`stated`, but a whole list also says that every other class is absent."""
+        marks = self.stated(classes, place)
+        marks[self.is_whole[:, None] & (marks == UNKNOWN)] = ABSENT
+        return marks
+
 
 def label_sets(y: Any, samples: int, classes: Sequence[Label] | None, place: Callable[[int], str]) -> LabelSets:
     """From a matrix of 0 and 1, or for each sample a list, a cell of text, a mapping to true or false, or a blank.
@@ -99,10 +113,7 @@ def labelled_sets(data: Dataset, classes: Sequence[Label] | None) -> tuple[Datas
 
 def true_marks(data: Dataset, classes: Sequence[Label]) -> Integers:
     """``(samples, classes)`` marks. A whole list says that every other class is absent."""
-    sets = label_sets(data.labels, len(data.inputs), classes, data.place)
-    marks = sets.stated(classes, data.place)
-    marks[sets.is_whole[:, None] & (marks == UNKNOWN)] = ABSENT
-    return marks
+    return label_sets(data.labels, len(data.inputs), classes, data.place).complete(classes, data.place)
 
 
 def _as_marks(rows: Any) -> Integers | None:
@@ -124,7 +135,7 @@ def _as_marks(rows: Any) -> Integers | None:
 
 def _of_rows(rows: Sequence[Any], classes: Sequence[Label] | None, place: Callable[[int], str]) -> LabelSets:
     split = cache(_splitter([row for row in rows if isinstance(row, str)], classes))
-    columns, entries, is_whole = dict[Label, int](), [], np.zeros(len(rows), bool)
+    columns, entries, is_whole = dict[Label, int](), array("i"), np.zeros(len(rows), bool)
     for row, given in enumerate(rows):
         said: Iterable[tuple[Any, Any]]
         if isinstance(given, Mapping):
@@ -138,10 +149,10 @@ def _of_rows(rows: Sequence[Any], classes: Sequence[Label] | None, place: Callab
             if not is_blank(mark) and not _is_none(label := as_label(label)):
                 if mark not in (PRESENT, ABSENT):
                     raise InputError(f"{place(row)}: {mark!r} is neither true nor false for {label!r}. Correct it.")
-                entries.append((row, columns.setdefault(label, len(columns)), int(mark)))
+                entries.extend((row, columns.setdefault(label, len(columns)), int(mark)))
     limits.require_marks(len(rows), len(columns))
     marks = np.full((len(rows), len(columns)), UNKNOWN, np.int8, order="F")
-    at_rows, at_columns, values = np.array(entries, np.int64).reshape(-1, 3).T
+    at_rows, at_columns, values = np.array(entries, np.int32).reshape(-1, 3).T
     marks[at_rows, at_columns] = values
     return LabelSets(list(columns), marks, is_whole)
 
@@ -152,25 +163,17 @@ def _is_none(label: Label) -> bool:
 
 
 def _splitter(cells: Sequence[str], classes: Sequence[Label] | None) -> Callable[[str], list[str]]:
-    if classes is not None:
-        names = Names(classes)
-        return lambda cell: _listed(cell) or _longest_names(cell, names)
+    cut = _by_separator(set(cells)) if classes is None else _by_names(Names(classes))
+    return lambda cell: cut(cell) if (items := listed_labels(cell.strip())) is None else items
+
+
+def _by_names(names: Names) -> Callable[[str], list[str]]:
+    return lambda cell: list(names_in(cell, lambda part: names.find(part) is not None))
+
+
+def _by_separator(cells: set[str]) -> Callable[[str], list[str]]:
+    """The first separator that the cells hold cuts them. Another does only between labels that also stand alone."""
     separator = next((each for each in SEPARATORS if any(each in cell for cell in cells)), SEPARATORS[0])
-    return lambda cell: _listed(cell) or [part.strip() for part in cell.split(separator)]
-
-
-def _listed(cell: str) -> list[str] | None:
-    """The items of a cell that holds a list."""
-    items = list_in(cell.strip())
-    return None if items is None else items or [NONE]
-
-
-def _longest_names(cell: str, names: Names) -> list[str]:
-    """Cut at every separator that is not inside a class's name."""
-    ends, found, start = [*(match.start() for match in re.finditer(f"[{SEPARATORS}]", cell)), len(cell)], [], 0
-    while ends:
-        known = (end for end in reversed(ends) if names.find(cell[start:end].strip()) is not None)
-        end = next(known, ends[0])
-        found.append(cell[start:end].strip())
-        start, ends = end + 1, ends[ends.index(end) + 1 :]
-    return found
+    parts = {cell: [part.strip() for part in cell.split(separator)] for cell in cells}
+    known = {part for own in parts.values() for part in own}
+    return lambda cell: [label for part in parts[cell] for label in several_in(part, known.__contains__) or [part]]

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
@@ -28,6 +28,9 @@ SEVERAL_LABELS = (
 )
 # The label of an input that no class fits.
 NONE = "(none)"
+# What may stand between the labels in one cell, the least ambiguous first.
+SEPARATORS = ";|,"
+SEPARATOR = re.compile(f"[{SEPARATORS}]")
 
 
 def is_missing(value: Any) -> bool:
@@ -141,12 +144,32 @@ class Names:
         return index
 
 
+def names_in(cell: str, is_name: Callable[[str], bool]) -> Iterator[str]:
+    """The parts of a cell, cut at every separator that is not inside a name.
+
+    >>> list(names_in("a, b; c;", {"a, b"}.__contains__))
+    ['a, b', 'c']
+    """
+    ends, start = [*(match.start() for match in SEPARATOR.finditer(cell)), len(cell)], 0
+    while ends:
+        end = next((end for end in reversed(ends) if is_name(cell[start:end].strip())), ends[0])
+        if part := cell[start:end].strip():
+            yield part
+        start, ends = end + 1, ends[ends.index(end) + 1 :]
+
+
+def several_in(label: object, is_name: Callable[[str], bool]) -> list[str]:
+    """The names that a label joins, if it is nothing but two or more of them."""
+    parts = list(names_in(str(label), lambda part: part != label and is_name(part)))
+    return parts if len(parts) > 1 and all(map(is_name, parts)) else []
+
+
 def label_list(labels: Any, samples: int, place: Callable[[int], str] = "Sample {}".format) -> list[Any]:
     """One label for each sample, from a list, array, tensor or column. ``place`` names a sample for an error."""
     labels = labels.detach().cpu().numpy() if hasattr(labels, "detach") else labels
     if labels is None or isinstance(labels, str):
         raise InputError("The labels are missing: y should be a 1d array or a list, with one label for each sample.")
-    labels = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+    labels = np.fromiter(labels, object, len(labels)) if isinstance(labels, list | tuple) else np.asarray(labels)
     labels = labels[:, 0] if labels.ndim == 2 and labels.shape[1] == 1 else labels
     if labels.ndim == 2 and len(labels) == samples:
         raise InputError(f"y should be a 1d array, not of shape {labels.shape}: those {SEVERAL_LABELS}")
@@ -159,10 +182,17 @@ def label_list(labels: Any, samples: int, place: Callable[[int], str] = "Sample 
         return values
     for row, value in enumerate(values):
         if isinstance(value, COLLECTIONS):
-            if len(value) > 1:
-                raise InputError(f"{place(row)}: {listing(value)} {SEVERAL_LABELS}")
-            values[row] = next(iter(value), None)
+            own = [label for label, mark in value.items() if mark == 1] if isinstance(value, Mapping) else value
+            own = np.ravel(own).tolist() if isinstance(own, np.ndarray) else own
+            if len(own) > 1:
+                raise InputError(f"{place(row)}: {listing(own)} {SEVERAL_LABELS}")
+            values[row] = next(iter(own), None)
     return values
+
+
+def _several_known(label: object, loose_forms: set[str]) -> list[str]:
+    """Also if it is a list that was turned into a string."""
+    return several_in(label, lambda part: not loose_forms.isdisjoint(map(loose_form, (part, part.strip("[]'\"")))))
 
 
 def label_positions(labels: list[Any], names: Names, place: Callable[[int], str] = "Sample {}".format) -> Integers:
@@ -172,8 +202,8 @@ def label_positions(labels: list[Any], names: Names, place: Callable[[int], str]
         try:
             found[label] = names.require(as_label(label), "the classes")
         except InputError as error:
-            where, parts = place(labels.index(label)), re.findall(r"[^\s,;|'\"\[\]][^,;|'\"\[\]]*", str(label))
-            if len(parts) > 1 and all(loose_form(part) in map(loose_form, names.names) for part in parts):
+            where, known = place(labels.index(label)), set(map(loose_form, names.names))
+            if parts := _several_known(label, known):
                 raise InputError(f"{where}: {listing(parts)} {SEVERAL_LABELS}") from None
             raise InputError(f"{where}: the label {error} Correct it, or add the class.") from None
     return np.fromiter(map(found.__getitem__, labels), np.int64, len(labels))

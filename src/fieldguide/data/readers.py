@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+import numpy as np
+
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, existing
-from fieldguide.data.dataset import Dataset, labelled_rows
+from fieldguide.data.dataset import Dataset, without_blanks
 from fieldguide.data.documents import is_document_name, read_documents
 from fieldguide.data.folders import Split, parquet_shards, read_folder
 from fieldguide.data.inputs import Inputs
@@ -32,7 +34,9 @@ def read_dataset(
         The inputs, not yet encoded, with their labels and groups.
     """
     data = _read(existing(path), columns or Columns(), labelled, None if labelled is False else split)
-    return labelled_rows(data) if labelled else data
+    if not labelled or data.labels is None or getattr(data.labels, "ndim", 1) > 1:
+        return data
+    return without_blanks(data, data.labels.tolist() if isinstance(data.labels, np.ndarray) else data.labels)
 
 
 def _read(path: Path, columns: Columns, labelled: bool | None, split: Split | None) -> Dataset:

@@ -17,17 +17,16 @@ from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.first_row import starts_with_header
 from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_aside, named_inputs, path_in
 from fieldguide.data.inputs import Inputs, as_matrix
-from fieldguide.data.names import SEVERAL_LABELS, Label, folded, has_words, loose_form
+from fieldguide.data.label_cells import MARKS, labels_of_cells, labels_of_columns, listed_labels
+from fieldguide.data.names import NONE, Label, folded, has_words, loose_form, names_in
 from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
-from fieldguide.data.tables.headers import FEATURES, LABEL_HEADER, RESULT_HEADER, TEXT_HEADER, is_header
-from fieldguide.data.tables.numbers import NO, YES, NumberReader
-from fieldguide.data.tables.table import Table, cell_text, list_in
+from fieldguide.data.tables.headers import FEATURES, LABEL_HEADER, RESULT_HEADER, TAGS_HEADER, TEXT_HEADER, is_header
+from fieldguide.data.tables.numbers import NumberReader
+from fieldguide.data.tables.table import Table, cell_text
 
-MARKS = YES | {"1", "1.0"}
-NO_MARKS = NO | {"0", "0.0", ""}
-# Label Studio starts a cell of several labels so.
-CHOICES = '{"choices": '
+# With one of these beside `input`, a table was written here.
+OWN_HEADERS = ("guess", "suggested", "probabilities")
 
 
 @dataclass(frozen=True)
@@ -78,18 +77,20 @@ def _has_header(path: Path, columns: Columns, rows: list[list[str]]) -> bool:
 def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
     """Every row of the table. Paths are relative to ``folder``."""
     results: list[int] = []
-    if table.find("input") is not None and any(table.find(header) is not None for header in ("guess", "suggested")):
+    if table.find("input") is not None and any(table.find(header) is not None for header in OWN_HEADERS):
         table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
     named = list(dict.fromkeys(map(table.require, columns.input_names)))
     taken = {group, *named, *map(table.find, columns.ignore)}
     free = [at for at in range(len(table.header)) if at not in taken]
-    label_columns = _label_columns(table, free, columns, labelled)
+    label_columns, are_marks = _label_columns(table, free, columns, labelled)
     free = sorted(set(free) - {*label_columns, *results})
 
     choice = _input_columns(table, folder, named, free, columns)
     inputs, names = _inputs(table, folder, choice)
-    labels = _labels(table, label_columns) if label_columns and labelled is not False else None
+    labels = None
+    if label_columns and labelled is not False:
+        labels = labels_of_columns(table, label_columns) if are_marks else labels_of_cells(table.text(*label_columns))
     groups = None if group is None else table.text(group)
     for row, name in enumerate(groups or []):
         if not name and row not in inputs.unreadable and (labels is None or labels[row]):
@@ -121,32 +122,39 @@ def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, li
     return table.mapped(unguarded), columns, results
 
 
-def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bool | None) -> list[int]:
-    """The column of labels, or one column of 0 and 1 for each class, or none."""
+def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bool | None) -> tuple[list[int], bool]:
+    """The column of labels, or one column of marks for each class, or none; and whether they hold marks."""
     if columns.label is not None:
-        return [table.require(columns.label)]
+        return [table.require(columns.label)], False
     fits = [at for at in free if is_header(LABEL_HEADER, table.header[at])]
     fits = [at for at in fits if folded(table.header[at]) != "y"] or fits  # y is as often an axis
     if len(fits) == 1 and not (folded(table.header[fits[0]]) == "y" and table.find("z") is not None):
-        return fits
-    if not labelled:
-        return []
+        return fits, False
+    if labelled is False:
+        return [], False
 
     classes = set(map(loose_form, columns.classes))
-    surveys = {at: [cell.casefold() for cell in surveyed(table, at)] for at in free}
-    named = [at for at in fits or free if _are_class_names(surveys[at], classes)]
-    if len(named) == 1:
-        return named
-    marked = [at for at in free if set(surveys[at]) <= MARKS | NO_MARKS and any(surveys[at])]
-    marked = [at for at in marked if not classes or loose_form(table.header[at]) in classes]
-    if len(marked) > 1 and not fits:
-        return marked
-    if not classes and not fits and (repeated := _only_repeated_words(table, free)):
-        return repeated
+    named = [at for at in fits or free if classes and _are_class_names(surveyed(table, at), classes)]
+    if labelled and len(named) == 1:
+        return named, False
+    # Unless labels are asked for, columns of 0 and 1 may as well be features.
+    may_be_marks = not fits and (labelled or (columns.features is None and _has_texts_or_files(table)))
+    if may_be_marks and (marked := _mark_columns(table, free, classes)):
+        return marked, True
+    if not labelled:
+        return [], False
+    tags = [at for at in free if is_header(TAGS_HEADER, table.header[at])]
+    if not classes and not fits and len(likely := _only_repeated_words(table, free) or tags) == 1:
+        return likely, False
     choices = listing([table.header[at] for at in (fits if len(fits) > 1 else free)], 8)
     raise InputError(
         f"{table.source}: which of {choices} holds the labels? Name it with {columns.OPTION.format('label')}."
     )
+
+
+def _has_texts_or_files(table: Table) -> bool:
+    holds = (column_contents(table, at).holds for at in range(len(table.header)))
+    return not {Holds.PROSE, Holds.IMAGES, Holds.DOCUMENTS}.isdisjoint(holds)
 
 
 def _only_repeated_words(table: Table, free: list[int]) -> list[int]:
@@ -162,28 +170,20 @@ def _only_repeated_words(table: Table, free: list[int]) -> list[int]:
 
 def _are_class_names(cells: list[str], classes: set[str]) -> bool:
     """Numbers would fit by chance, so only words count."""
-    return 2 * sum(has_words(cell) and loose_form(cell) in classes for cell in cells) > sum(map(bool, cells))
+
+    def is_class(name: str) -> bool:
+        return has_words(name) and loose_form(name) in classes
+
+    filled = [cell for cell in cells if folded(cell) not in ("", NONE, "[]")]
+    return 2 * sum(all(map(is_class, listed_labels(cell) or names_in(cell, is_class))) for cell in filled) > len(filled)
 
 
-def _labels(table: Table, label_columns: list[int]) -> list[str]:
-    """Each row's label, or an empty string."""
-    if len(label_columns) == 1:
-        labels = table.text(label_columns[0])
-        cells = (cell[len(CHOICES) : -1] if cell.startswith(CHOICES) else cell for cell in labels)
-        listed = {row: items for row, cell in enumerate(cells) if (items := list_in(cell)) is not None}
-    else:
-        labels, listed = [""] * len(table), {}
-        for at in label_columns:
-            for row, cell in enumerate(table.text(at)):
-                if cell.casefold() in MARKS:
-                    listed.setdefault(row, []).append(table.header[at])
-                elif cell.casefold() not in NO_MARKS and row not in table.faults:
-                    raise InputError(f"{table.place(row, at)}: {cell!r} is not 0 or 1 like the rest. Correct it.")
-    for row, items in listed.items():
-        if len(items) > 1:
-            raise InputError(f"{table.place(row)}: {listing(items)} {SEVERAL_LABELS}")
-        labels[row] = items[0] if items else ""
-    return labels
+def _mark_columns(table: Table, free: list[int], classes: set[str]) -> list[int]:
+    """Those headed by a class. If no classes are given, it takes two columns that are not blank."""
+    candidates = [at for at in free if not classes or loose_form(table.header[at]) in classes]
+    surveys = {at: set(map(str.casefold, surveyed(table, at))) for at in candidates}
+    marked = [at for at, cells in surveys.items() if cells <= MARKS.keys() and (cells or classes)]
+    return marked if len(marked) > (0 if classes else 1) and any(surveys[at] for at in marked) else []
 
 
 def _input_columns(table: Table, folder: Path, named: list[int], free: list[int], columns: Columns) -> Choice:

@@ -61,6 +61,16 @@ def report_skipped(data: Dataset, encoded: Inputs) -> None:
         warn(message, stacklevel=3)
 
 
+def report_leaked(encoded: Inputs, leaked: int) -> None:
+    """Warn that a model is evaluated on so many inputs that it has learned."""
+    if leaked:
+        message = (
+            f"{encoded.prefix}{leaked} of the {len(encoded)} samples were in the training data, "
+            "so the figures are too good. Evaluate on others."
+        )
+        warn(message, stacklevel=3)
+
+
 def _first(places: Sequence[str]) -> str:
     more = f"; and {len(places) - MOST_NAMED:,} more" if len(places) > MOST_NAMED else ""
     return "; ".join(places[:MOST_NAMED]) + more

@@ -14,13 +14,15 @@ DESCRIPTION_HEADER = re.compile(
 )
 # Of a table of samples.
 LABEL_HEADER = re.compile(r"(label|class|category|intent|species|target|topic|y)(s| ?name)?")
+# Beside a label column these are something else.
+TAGS_HEADER = re.compile(r"tags?|classes|categories|choices")
 TEXT_HEADER = re.compile(r"text|sentence|message|utterance|query|question|input")
 TITLE_HEADER = re.compile(r"(\w+ )?(title|subject|headline|heading|summary|question)")
 SAMPLE_HEADER = re.compile(r"sample|specimen|subject|record|case|trial|observation|annotator")
 # Of the tables that `predict`, `suggest`, `audit` and `review` write, which come back with labels.
 RESULT_HEADER = re.compile(
-    r"(guess|suggested|probability|status|novelty|reason|explanation|confidence|label|labelled by|learned as"
-    r"|formerly|decided at|fingerprint)( \d+)?"
+    r"(guess|suggested|probabilit(y|ies)|status|novelty|reason|explanation|confidence|labels?|labelled by"
+    r"|learned as|formerly|decided at|fingerprint)( \d+)?"
 )
 FEATURES = "features"
 # Of either.

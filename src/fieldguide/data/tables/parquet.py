@@ -30,7 +30,7 @@ def read_parquet(path: Path) -> Table:
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} is not a readable Parquet file ({error}). Write it again.") from error
     for at, names in _class_names(schema).items():
-        values[at] = [names.get(number, number) for number in values[at]]
+        values[at] = [_named(cell, names) for cell in values[at]]
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     # A range is stored as its bounds alone.
     ranges = [
@@ -48,9 +48,15 @@ def _class_names(schema: Any) -> dict[int, dict[int, str | None]]:
     with suppress(AttributeError, KeyError, TypeError, ValueError):  # there is no such metadata
         features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
         for at, column in enumerate(schema):
-            if types.is_integer(column.type) and features.get(column.name, {}).get("_type") == "ClassLabel":
-                found[at] = {-1: None, **dict(enumerate(features[column.name]["names"]))}
+            feature = features.get(column.name, {})
+            feature = feature[0] if isinstance(feature, list) else feature.get("feature", feature)  # a list of them
+            if types.is_integer(getattr(column.type, "value_type", column.type)) and "names" in feature:
+                found[at] = {-1: None, **dict(enumerate(feature["names"]))}
     return found
+
+
+def _named(cell: Any, names: dict[int, str | None]) -> Any:
+    return [names.get(number, number) for number in cell] if isinstance(cell, np.ndarray) else names.get(cell, cell)
 
 
 def _columns(path: Path, file: Any, batch_rows: int) -> list[Any]:

@@ -14,6 +14,7 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Array, Integers, picked_entries
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.data.names import folded, is_missing
+from fieldguide.data.tables.headers import LABEL_HEADER, is_header
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def _is_file(value: Any) -> bool:
 def _unpacked(name: str, values: Any) -> list[tuple[str, Any]]:
     """A column whose every cell is a list of as many numbers, as embeddings are stored, becomes one column for each."""
     first = next((value for value in values if value is not None), None)
-    if isinstance(first, list | np.ndarray) and len(first) > 1:
+    if isinstance(first, list | np.ndarray) and len(first) > 1 and not is_header(LABEL_HEADER, name):
         rows = [np.full(len(first), np.nan, np.float32) if value is None else value for value in values]
         with suppress(ValueError):
             if (matrix := np.stack(rows)).ndim == 2 and matrix.dtype.kind in "fiu":
