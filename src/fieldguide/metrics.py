@@ -12,9 +12,12 @@ __all__ = [
     "SeenUnseenMargins",
     "ZeroShotScores",
     "ausuc",
+    "average_precision",
     "expected_calibration_error",
     "forgetting",
     "harmonic_mean",
+    "macro_f1",
+    "mean_average_precision",
     "micro_f1",
     "per_class_accuracy",
     "zero_shot_scores",
@@ -296,6 +299,56 @@ def micro_f1(truth: ArrayLike, given: ArrayLike, sample_weight: ArrayLike | None
         for counts in (2 * (is_true & is_given).sum(1), is_true.sum(1) + is_given.sum(1))
     )
     return hits / size if size else 1.0
+
+
+def macro_f1(truth: ArrayLike, given: ArrayLike) -> float | None:
+    """The mean of the classes' own F1, over those that are true of some sample.
+
+    Args:
+        truth: As for :func:`micro_f1`.
+        given: Likewise.
+
+    Returns:
+        A fraction, or ``None`` if no label is true.
+    """
+    columns = zip(np.transpose(truth), np.transpose(given), strict=True)
+    return defined_mean(micro_f1(true[:, None], own[:, None]) for true, own in columns if (true == 1).any())
+
+
+def average_precision(truth: ArrayLike, scores: ArrayLike) -> float | None:
+    """For one class: the mean, over its true samples, of the precision among those that score at least as high.
+
+    Args:
+        truth: ``(samples,)`` of 0 and 1. An entry of -1 is unknown, and does not count.
+        scores: ``(samples,)``.
+
+    Returns:
+        A fraction, or ``None`` if the class is true of no sample.
+
+    >>> average_precision([1, 0, -1, 0, 1], [5, 4, 3, 2, 1])
+    0.75
+    """
+    known, true = (np.sort(np.asarray(scores)[rows]) for rows in (np.greater_equal(truth, 0), np.equal(truth, 1)))
+    hits, given = (len(among) - np.searchsorted(among, true) for among in (true, known))
+    return float(np.mean(hits / given)) if len(true) else None
+
+
+def mean_average_precision(truth: ArrayLike, scores: ArrayLike) -> float | None:
+    """The mean of :func:`average_precision` over the classes that have one. It does not depend on the cuts.
+
+    Args:
+        truth: As for :func:`micro_f1`.
+        scores: ``(samples, classes)``.
+
+    Returns:
+        A fraction, or ``None`` if no label is true.
+    """
+    return defined_mean(map(average_precision, np.transpose(truth), np.transpose(scores)))
+
+
+def defined_mean(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return sum(defined) / len(defined) if defined else None
 
 
 def percent(value: float | None) -> float | None:

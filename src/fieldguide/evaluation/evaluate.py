@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, softmax
-from fieldguide.base.errors import InputError, warn
+from fieldguide.base.arrays import Booleans, Floats, Integers, softmax
+from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import Label
-from fieldguide.data.skipping import report_skipped
+from fieldguide.data.skipping import report_leaked, report_skipped
+from fieldguide.evaluation.multi_label import MultiLabelEvaluation, evaluate_label_sets
 from fieldguide.metrics import MEANINGS, SeenUnseenMargins, ZeroShotScores, expected_calibration_error
 from fieldguide.model.registry import ClassRegistry
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.model_file import open_classifier
 from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.prediction.predictor import Predictor
@@ -54,6 +56,11 @@ class Evaluation(ZeroShotScores):
         return (
             f"Evaluation({', '.join(f'{key}={value}' for key, value in self.figures().items())}, leaked={self.leaked})"
         )
+
+    @property
+    def correct(self) -> Booleans:
+        """Whether each sample got its label."""
+        return np.asarray(self.predicted == self.targets)
 
     def figures(self) -> dict[str, float | None]:
         """Give the headline figures.
@@ -169,13 +176,13 @@ class Evaluation(ZeroShotScores):
 
 def evaluate(
     model: Any, X: Any, y: Any = None, *, unseen_share: float | None = None, device: str = "auto"
-) -> Evaluation:
+) -> Evaluation | MultiLabelEvaluation:
     """Score a model on samples of any of its classes, in bounded memory. Warns if it has learned from any of them.
 
     Args:
         model: A fitted classifier, a scikit-learn pipeline or search that ends in one, or the path of a model file.
         X: The samples, in any form that ``predict`` takes. A :class:`~fieldguide.data.Dataset` brings its labels.
-        y: ``(samples,)`` true labels.
+        y: ``(samples,)`` true labels or, for a multi-label model, any form that it learns from.
         unseen_share: The share of inputs expected from unseen classes, if not a half.
         device: Where an encoder runs.
 
@@ -184,14 +191,19 @@ def evaluate(
     """
     model, X = final_step(model, X)
     with open_classifier(model) as parts:
-        predictor, registry, index = parts.predictor, parts.registry, parts.index
+        predictor, registry = parts.predictor, parts.registry
+        data = as_dataset(X, y, strings_are=predictor.inputs.kind)
+        if len(data.inputs) == 0:
+            raise InputError(f"{data.inputs.prefix}There are no samples to evaluate on. Give at least one.")
+        index = parts.index if isinstance(predictor, Predictor) and not isinstance(parts, MultiLabelModel) else None
+    if index is None or not isinstance(predictor, Predictor):
+        if unseen_share is not None:
+            raise InputError("A multi-label model decides each class by itself. Leave out unseen_share.")
+        return evaluate_label_sets(model, data, device)
     if unseen_share is not None:
         predictor = predictor.with_unseen_share(unseen_share)
-    data = as_dataset(X, y, strings_are=predictor.inputs.kind)
     given_rows, data = rows_with_labels(data), labelled_rows(data)
     targets = label_positions_of(data, predictor.names)
-    if len(targets) == 0:
-        raise InputError(f"{data.inputs.prefix}There are no samples to evaluate on. Give at least one.")
     inputs = predictor.inputs.features_of(data.inputs, device)
     report_skipped(data, inputs)
     if inputs.unreadable:
@@ -206,12 +218,7 @@ def evaluate(
 
     novelty = predictor.novelty(inputs)
     leaked = int((index.find(inputs.fingerprints(index.row_hash)) >= 0).sum())
-    if leaked:
-        message = (
-            f"{inputs.prefix}{leaked} of the {len(inputs)} samples were in the training data, "
-            "so the figures are too good. Evaluate on others."
-        )
-        warn(message, stacklevel=2)
+    report_leaked(inputs, leaked)
     return Evaluation(
         **asdict(margins.scores()),
         accuracy=float(correct.mean()),

@@ -8,7 +8,7 @@ from typing import Any
 from fieldguide.base.progress import progress_bar
 from fieldguide.classifier.core import Classifier
 from fieldguide.data.xlsa17 import Benchmark
-from fieldguide.evaluation.evaluate import evaluate
+from fieldguide.evaluation.evaluate import Evaluation, evaluate
 from fieldguide.evaluation.runs import Stopwatch, import_ahead, over_runs, seeds_of
 from fieldguide.methods import Method, make_method
 from fieldguide.metrics import percent
@@ -73,6 +73,7 @@ def bench_zsl(
 
 def _scored(classifier: Classifier, data: Benchmark, stopwatch: Stopwatch) -> dict[str, Any]:
     result, estimate = evaluate(classifier, *data.samples(data.test)), classifier.estimate_
+    assert isinstance(result, Evaluation)
     figures = result.figures() | {
         "hindsight_harmonic": None if result.harmonic is None else result.margins.best_harmonic(),
         "estimated_harmonic": estimate.harmonic if estimate else None,

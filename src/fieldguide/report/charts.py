@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.evaluation.evaluate import Evaluation
+from fieldguide.evaluation.multi_label import MultiLabelEvaluation
 from fieldguide.report import outputs
 
 BLUE, ORANGE, GREY = "#1f6fb2", "#d9730d", "#8a8f98"
@@ -58,15 +59,13 @@ def seen_unseen_curve(result: Evaluation) -> Figure:
     return figure
 
 
-def reliability_diagram(result: Evaluation) -> Figure:
+def reliability_diagram(result: Evaluation | MultiLabelEvaluation) -> Figure:
     """Accuracy against confidence, in ten bins; a dot's area shows how many samples it stands for."""
     figure, axes = _square("Confidence (%)", "Accuracy (%)")
     _, bins, counts = np.unique(
         np.minimum(result.confidences * 10, 9).astype(int), return_inverse=True, return_counts=True
     )
-    confidence, accuracy = (
-        100 * np.bincount(bins, part) / counts for part in (result.confidences, result.predicted == result.targets)
-    )
+    confidence, accuracy = (100 * np.bincount(bins, part) / counts for part in (result.confidences, result.correct))
     axes.plot([0, 100], [0, 100], "--", color=GREY, linewidth=1)
     axes.plot(confidence, accuracy, color=BLUE, linewidth=1)
     axes.scatter(confidence, accuracy, 10 + 200 * counts / counts.max(), color=BLUE, clip_on=False)
@@ -76,7 +75,7 @@ def reliability_diagram(result: Evaluation) -> Figure:
 def coverage_curve(result: Evaluation) -> Figure:
     """Accuracy on the most confident samples, against their share."""
     figure, axes = _square("Inputs that get a label (%)", "Accuracy on those (%)")
-    correct = (result.predicted == result.targets)[np.argsort(-result.confidences, kind="stable")]
+    correct = result.correct[np.argsort(-result.confidences, kind="stable")]
     answered = _thinned(len(correct))[1:] + 1
     axes.plot(
         100 * answered / len(correct), 100 * np.cumsum(correct)[answered - 1] / answered, color=BLUE, clip_on=False

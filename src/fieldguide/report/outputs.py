@@ -13,6 +13,7 @@ from fieldguide.prediction.predictions import COLUMNS
 from fieldguide.report.table_files import written_header
 
 MARKED_BYTES = 4096
+MULTI_LABEL_COLUMNS = ("labels", "probabilities", "status", "reason")
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,14 @@ def _holds_embedded_features(path: Path) -> bool:
         return {"features.npy", "encoder.npy"} <= set(archive.namelist())
 
 
+def _holds_predictions(path: Path) -> bool:
+    header = written_header(path)
+    return any(header[: 1 + len(columns)] == ["input", *columns] for columns in (COLUMNS, MULTI_LABEL_COLUMNS))
+
+
 REPORT = Output("a report of fieldguide's", _marked(rb"^<!doctype html>.*<title>How well "))
 CHART = Output("a chart", _marked(rb"Matplotlib v"))
 EXPORT = Output("an export of fieldguide's", _marked(rb"^\x08.\x12\x0afieldguide"))  # ONNX starts with its producer
 TOKENIZER = Output("an exported tokenizer", _marked(rb'^\{"version":"[\d.]+","truncation":'))
 FEATURES = Output("features that `embed` wrote", _holds_embedded_features)
-PREDICTIONS = Output(
-    "predictions that `predict` wrote", lambda path: written_header(path)[: 1 + len(COLUMNS)] == ["input", *COLUMNS]
-)
+PREDICTIONS = Output("predictions that `predict` wrote", _holds_predictions)

@@ -4,20 +4,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fieldguide.base.arrays import Array, Floats, slices
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset
+from fieldguide.data.label_cells import joined_labels
+from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.prediction.predictions import COLUMNS, Predictions
 from fieldguide.report import outputs
-from fieldguide.report.table_files import write_table
+from fieldguide.report.table_files import WITH_LISTS, write_table
+
+AnyPredictions: TypeAlias = Predictions | MultiLabelPredictions
 
 
 def write_predictions(
-    predictions: Predictions,
+    predictions: AnyPredictions,
     path: PathLike,
     *datasets: Dataset,
     names: Sequence[object] | None = None,
@@ -35,9 +39,14 @@ def write_predictions(
     outputs.PREDICTIONS.check(path)
     if names is None:
         names = input_names(datasets, False) if datasets else range(len(predictions))
-    columns = prediction_columns(names, predictions) | ({} if explanations is None else {"explanation": explanations})
+    if isinstance(predictions, MultiLabelPredictions):
+        columns = _multi_label_columns(names, predictions, as_lists=Path(path).suffix.lower() in WITH_LISTS)
+    else:
+        columns = prediction_columns(names, predictions)
+    columns |= {} if explanations is None else {"explanation": explanations}
+    others = source_columns(datasets, {"label", *columns}, len(names))  # `learn` must find one column of labels
     with replacing(path) as scratch, scratch.open("wb") as file:
-        write_table(file, {**columns, **source_columns(datasets, set(columns), len(names))}, Path(path).suffix)
+        write_table(file, {**columns, **others}, Path(path).suffix)
 
 
 def input_names(parts: Sequence[Dataset], with_source: bool) -> Sequence[object]:
@@ -57,8 +66,24 @@ def prediction_columns(names: Iterable[object], predictions: Predictions) -> dic
     return columns
 
 
-def prediction_rows(names: Iterable[object], predictions: Predictions) -> Iterator[dict[str, Any]]:
+def _multi_label_columns(
+    names: Iterable[object], predictions: MultiLabelPredictions, as_lists: bool
+) -> dict[str, Iterable[Any]]:
+    labels: Iterable[Any] = predictions
+    probabilities: Iterable[Any] = ([round(each, 6) for each in own] for own in predictions.probabilities)
+    if not as_lists:
+        labels = (None if row in predictions.unreadable else joined_labels(own) for row, own in enumerate(predictions))
+        probabilities = (";".join(map(str, own)) or None for own in probabilities)
+    cells = (labels, probabilities, predictions.status.tolist(), predictions.reason)
+    return {"input": names} | dict(zip(outputs.MULTI_LABEL_COLUMNS, cells, strict=True))
+
+
+def prediction_rows(names: Iterable[object], predictions: AnyPredictions) -> Iterator[dict[str, Any]]:
     """For each input its name and the predictions' columns, and ``top`` if several classes were asked for."""
+    if isinstance(predictions, MultiLabelPredictions):
+        columns = _multi_label_columns(names, predictions, as_lists=True)
+        yield from (dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True))
+        return
     keys = ("input", *COLUMNS)
     for cells in zip(*prediction_columns(names, predictions).values(), strict=True):
         row = dict(zip(keys, cells, strict=False))

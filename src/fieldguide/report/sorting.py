@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext, suppress
+from itertools import chain
 from pathlib import Path
 
 from xxhash import xxh3_128
@@ -15,7 +16,8 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import NAME_BYTES, SCRATCH_ENDING, PathLike, replacing
 from fieldguide.base.fingerprints import text_digest
 from fieldguide.base.progress import progress_bar
-from fieldguide.data.names import Label
+from fieldguide.data.names import NONE, Label
+from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.prediction.predictions import Predictions
 
 STATUSES = ("unsure", "unfamiliar", "unreadable")
@@ -27,11 +29,14 @@ _FORBIDDEN = re.compile(
 LONGEST_NAME = 60
 
 
-def sort_into(folder: PathLike, photos: Sequence[PathLike | None], predictions: Predictions) -> int:
+def sort_into(
+    folder: PathLike, photos: Sequence[PathLike | None], predictions: Predictions | MultiLabelPredictions
+) -> int:
     """Copy each photo or document into a sub-folder named after its label or, if it has none, its status.
 
     A photo that is there already is left alone, and another file of its name makes it ``NAME-2``. A label that
     cannot be a folder's name as it is gets a code of its own, as in ``A_B-998d3ed8`` for ``A/B``.
+    A multi-label model's photo goes into the folder of each of its labels, or into ``(none)``.
 
     Args:
         folder: Is made if need be.
@@ -43,14 +48,17 @@ def sort_into(folder: PathLike, photos: Sequence[PathLike | None], predictions: 
     """
     if len(photos) != len(predictions):
         raise InputError(f"There are {len(photos)} photos but {len(predictions)} predictions. Give one for each.")
-    names, copier, copied = _folder_names(Path(folder), predictions.label.tolist()), Copier(), 0
+    if isinstance(predictions, MultiLabelPredictions):
+        labels = [own or [NONE] for own in predictions]
+    else:
+        labels = [[label] for label in predictions.label.tolist()]
+    names, copier, copied = _folder_names(Path(folder), chain.from_iterable(labels)), Copier(), 0
     left_over = list(Path(folder).glob(f"*/.*{SCRATCH_ENDING}"))
     with progress_bar(len(photos), "Copying", "files") as bar:
-        for photo, label, status in zip(photos, predictions.label, predictions.status, strict=True):
+        for photo, own, status in zip(photos, labels, predictions.status, strict=True):
             with suppress(FileNotFoundError, PermissionError) if status == "unreadable" else nullcontext():
-                copied += photo is not None and copier.copy(
-                    Path(photo), Path(folder, names[label] if status == "ok" else status)
-                )
+                for name in [names[label] for label in own] if status == "ok" else [status]:
+                    copied += photo is not None and copier.copy(Path(photo), Path(folder, name))
             bar.update()
     for scratch in left_over:  # by a killed run: one that is still going has long finished with these
         shutil.rmtree(scratch, ignore_errors=True)

@@ -16,6 +16,7 @@ from fieldguide.report.csv_files import write_columns
 
 NamedColumns: TypeAlias = Mapping[str, Iterable[Any]]
 
+WITH_LISTS = (".parquet", ".jsonl")
 ROW_GROUP = 2**15
 # What Excel holds. A longer number would lose digits.
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, LARGEST_NUMBER = 2**20, 2**14, 2**15 - 1, 10**15
