@@ -74,6 +74,7 @@ def _add_training(commands: Any) -> None:
     )
     train.value("--unlabelled", "INPUT", "also adapt to these, as `adapt` does", dest="pool", nargs="+", default=[])
     train.value("--classes", "SHEET", f"{SHEET}; left out, the classes are the labels in DATA")
+    train.flag("--multi-label", "give each input any number of labels, or none")
     train.output("MODEL", "the model file to write", required=True)
     train.flag("--force", "overwrite an updated model, or a file that is neither a model nor an input")
     train.value("--seed", "N", type=int, default=0)
@@ -104,7 +105,7 @@ def _add_using(commands: Any) -> None:
     predict = _command(commands, "predict", "predict", "label images, texts or features", model=True)
     predict.value("inputs", "INPUT", INPUT, nargs="*")
     predict.add_argument("--text", action="append", default=[], help="a text to label; may be repeated")
-    predict.value("--top-k", "K", "give the K most likely labels", type=int, default=1)
+    predict.value("--top-k", "K", "give the K most likely labels", type=int)
     predict.value("--only", "CLASS", "choose among these; may be repeated", action="append", default=[])
     _min_confidence(predict)
     _max_novelty(predict)
@@ -112,7 +113,8 @@ def _add_using(commands: Any) -> None:
     predict.flag("--explain", "say what favours each label over the runner-up")
     predict.output(
         "OUT.csv",
-        "write input,label,confidence,status,guess,novelty,reason and a table's other columns; "
+        "write input,label,confidence,status,guess,novelty,reason (multi-label: input,labels,probabilities,status,"
+        "reason) and a table's other columns; "
         ".xlsx, .parquet and .jsonl keep every text as it is",
     )
     _unseen_share(predict)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from math import isnan
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,9 @@ from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data, pool_of
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.label_cells import joined_labels
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.model_file import AnyPredictor
 from fieldguide.report.labelling import write_for_labelling
 
 
@@ -26,13 +30,26 @@ def suggest(arguments: Namespace) -> None:
     rows = classifier.suggest(replace(data, inputs=features), arguments.count)
     if len(rows) < arguments.count:
         note(f"Only {len(rows):,} inputs are neither learned already nor copies.")
+    columns = {_label_header(predictor): [None] * len(rows)} | _guesses(predictor, features[rows])
+    _report(arguments, "suggestions", data, features, rows, columns, "Fill in")
 
-    columns: dict[str, Sequence[Any]] = {key: [None] * len(rows) for key in ("label", "guess", "confidence", "status")}
-    if predictor.head is not None:
-        predictions = predictor.predictions(features[rows])
-        columns["guess"], columns["status"] = predictions.guess.tolist(), predictions.status.tolist()
-        columns["confidence"] = predictions.confidence.astype(float).round(3).tolist()
-    _report(arguments, "suggestions", data, features, rows, columns, "Fill in its label column")
+
+def _label_header(predictor: AnyPredictor) -> str:
+    return "labels" if isinstance(predictor, MultiLabelPredictor) else "label"
+
+
+def _guesses(predictor: AnyPredictor, features: Inputs) -> dict[str, Sequence[Any]]:
+    """By these columns, `learn` knows that the rows were suggested."""
+    if not len(features) or not (isinstance(predictor, MultiLabelPredictor) or predictor.head is not None):
+        return {key: [None] * len(features) for key in ("guess", "confidence", "status")}
+    predictions = predictor.predictions(features)
+    return {
+        "guess": list(predictions) if isinstance(predictions, list) else predictions.guess.tolist(),
+        "confidence": [
+            None if isnan(each) else each for each in predictions.confidence.astype(float).round(3).tolist()
+        ],
+        "status": predictions.status.tolist(),
+    }
 
 
 def audit(arguments: Namespace) -> None:
@@ -43,13 +60,15 @@ def audit(arguments: Namespace) -> None:
     features = expected.features_of(data.inputs, arguments.device)
     result = classifier.audit(replace(data, inputs=features))
     likely = int((result.probability > 0.5).sum())
-    note(f"Of {len(features):,} labels, {likely:,} are probably wrong, and {len(result) - likely:,} more may be.")
+    header = _label_header(classifier.predictor_)
+    judged = {"label": "labels", "labels": "lists of labels"}[header]
+    note(f"Of {len(features):,} {judged}, {likely:,} are probably wrong, and {len(result) - likely:,} more may be.")
     columns = {
-        "label": result.label.tolist(),
+        header: result.label.tolist(),
         "suggested": result.suggested.tolist(),
         "probability": result.probability.round(3).tolist(),
     }
-    _report(arguments, "suspects", data, features, result.rows, columns, "Correct its label column")
+    _report(arguments, "suspects", data, features, result.rows, columns, "Correct")
 
 
 def _check_output(arguments: Namespace, *inputs: str) -> None:
@@ -73,12 +92,15 @@ def _report(
 ) -> None:
     shown = {"row": rows.tolist(), "input": [str(data.names[row]) for row in rows.tolist()], **columns}
     records = [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
+    texts = {key: [joined_labels(c) if isinstance(c, list) else c for c in cells] for key, cells in columns.items()}
     if arguments.output:
-        write_for_labelling(arguments.output, data, features, rows, columns)
-        note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}, and give it to `fieldguide learn`.")
+        write_for_labelling(arguments.output, data, features, rows, texts)
+        next_step += f" its {next(iter(columns))} column, and give it to `fieldguide learn`"
+        note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}.")
         report(arguments, {"output": arguments.output, what: records})
     else:
         # The input comes last, since a text may be long.
-        keys = [*(key for key, cells in columns.items() if any(cell is not None for cell in cells)), "input"]
-        lines = [keys, *([record[key] for key in keys] for record in records)]
-        report(arguments, {what: records}, aligned(lines) if records else [])
+        filled = {key: cells for key, cells in texts.items() if any(cell is not None for cell in cells)}
+        lines = zip(*filled.values(), shown["input"], strict=True)
+        table = [[*filled, "input"], *(["-" if cell is None else cell for cell in line] for line in lines)]
+        report(arguments, {what: records}, aligned(table) if records else [])

@@ -13,8 +13,10 @@ from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import is_image_name
 from fieldguide.data.names import folded
 from fieldguide.data.sample_tables import Columns
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.model_file import AnyPredictor, load_predictor
 from fieldguide.prediction.input_format import InputFormat
-from fieldguide.prediction.predictor import Predictor
+from fieldguide.prediction.predictions import MAX_NOVELTY
 
 if TYPE_CHECKING:
     from fieldguide.distributed import Cluster
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 # Shards, an encoder's files, and documents.
 READ_FROM_FOLDERS = (".parquet", ".json", ".txt", ".model", ".safetensors", ".md", ".html", ".htm", ".eml")
 INPUT_KINDS: dict[str, Kind] = {"photos": "images", "texts": "texts"}
+# What only a model that chooses one class has, with the value of each option that is left out.
+SINGLE_LABEL_OPTIONS: dict[str, object] = {"max_novelty": MAX_NOVELTY, "class_prior": "auto", "set": []}
+SINGLE_LABEL_OPTIONS |= dict.fromkeys(["top_k", "unseen_share", "method", "preset", "strategy"])
 
 
 class ColumnOptions(Columns):
@@ -38,6 +43,19 @@ def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Col
         expected.feature_names if expected else None,
         expected.kind if expected else INPUT_KINDS.get(getattr(arguments, "kind", "")),
     )
+
+
+def check_options_apply(arguments: Namespace) -> None:
+    """Refuse an option that a multi-label model would ignore."""
+    for name, default in SINGLE_LABEL_OPTIONS.items():
+        if getattr(arguments, name, default) != default and _is_multi_label(arguments):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to a multi-label model. Leave it out.")
+
+
+def _is_multi_label(arguments: Namespace) -> bool:
+    if "multi_label" in arguments:
+        return bool(arguments.multi_label)
+    return isinstance(load_predictor(arguments.model), MultiLabelPredictor)
 
 
 def cluster_of(arguments: Namespace) -> "AbstractContextManager[Cluster | None]":
@@ -98,8 +116,8 @@ def check_model_output(arguments: Namespace) -> None:
         )
 
 
-def _model_at(path: str) -> Predictor | None:
+def _model_at(path: str) -> AnyPredictor | None:
     try:
-        return Predictor.load(path)
+        return load_predictor(path)
     except InputError:
         return None

@@ -1,26 +1,29 @@
 """``predict``."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import fieldguide
 from fieldguide.base.errors import InputError, naming
-from fieldguide.cli.options import check_ignored, check_output, cluster_of, columns_of
+from fieldguide.cli.options import check_ignored, check_options_apply, check_output, cluster_of, columns_of
 from fieldguide.cli.output import note, print_json_list, printable, report, say_all
 from fieldguide.cli.reading import note_columns, unlabelled_data
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import NONE
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
+from fieldguide.multilabel.predictions import MultiLabelPredictions
+from fieldguide.persistence.model_file import AnyPredictor, load_predictor
 from fieldguide.prediction.predictions import Predictions, check_thresholds, joined
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report import outputs
-from fieldguide.report.predictions import input_names, prediction_rows, write_predictions
+from fieldguide.report.predictions import AnyPredictions, input_names, prediction_rows, write_predictions
 
 if TYPE_CHECKING:
-    from fieldguide.classifier.core import Classifier
+    from fieldguide.classifier.files import AnyClassifier
 
 # How many words, attributes or seen classes an explanation names.
 EXPLAINED_BY = 3
@@ -31,7 +34,7 @@ class Result:
     """For one ``INPUT``: what was read, its predictions and, if asked for, an explanation of each readable row."""
 
     parts: list[Dataset]
-    predictions: Predictions
+    predictions: AnyPredictions
     explanations: Sequence[Any] = ()
 
 
@@ -40,6 +43,7 @@ def predict(arguments: Namespace) -> None:
     if not (arguments.inputs or arguments.text):
         raise InputError("Nothing to label. Give files or folders, or a text with --text.")
     check_thresholds(arguments.min_confidence, arguments.max_novelty)
+    check_options_apply(arguments)
     if arguments.ray is not None and (arguments.text or arguments.explain):
         raise InputError("--ray labels files and folders, without --text or --explain.")
     if arguments.output:
@@ -50,18 +54,22 @@ def predict(arguments: Namespace) -> None:
         from fieldguide.classifier.files import load_classifier
 
         classifier = load_classifier(arguments.model, arguments.device)
-    predictor = classifier.predictor_ if classifier else Predictor.load(arguments.model)
+    predictor = classifier.predictor_ if classifier else load_predictor(arguments.model)
     with naming(arguments.model):
-        predictor.ready()
         predictor = predictor.only(arguments.only) if arguments.only else predictor
+    options = {"min_confidence": arguments.min_confidence, "device": arguments.device}
+    if isinstance(predictor, Predictor):
+        with naming(arguments.model):
+            predictor.ready()
+        options |= {"max_novelty": arguments.max_novelty, "top_k": 1 if arguments.top_k is None else arguments.top_k}
+        if arguments.unseen_share is not None:
+            predictor = predictor.with_unseen_share(arguments.unseen_share)
     if arguments.sort_into:
         _check_sorting(arguments, predictor)
-    if arguments.unseen_share is not None:
-        predictor = predictor.with_unseen_share(arguments.unseen_share)
 
     results = []
     with cluster_of(arguments) as cluster:
-        for result in _results(arguments, predictor, classifier, cluster):
+        for result in _results(arguments, predictor, classifier, cluster, options):
             if arguments.sort_into:
                 _sort(arguments.sort_into, result.parts, result.predictions)
             results.append(result)
@@ -69,10 +77,12 @@ def predict(arguments: Namespace) -> None:
 
 
 def _results(
-    arguments: Namespace, predictor: Predictor, classifier: "Classifier | None", cluster: Any
+    arguments: Namespace,
+    predictor: AnyPredictor,
+    classifier: "AnyClassifier | None",
+    cluster: Any,
+    options: dict[str, Any],
 ) -> Iterator[Result]:
-    options = {"min_confidence": arguments.min_confidence, "max_novelty": arguments.max_novelty}
-    options |= {"top_k": arguments.top_k, "device": arguments.device}
     if cluster is not None:
         for path in arguments.inputs:
             yield Result(*fieldguide.distributed.classify(cluster, predictor, path, columns_of(arguments), **options))
@@ -91,19 +101,24 @@ def _results(
             yield Result([data], predictor.classify(features, **options), explanations)
 
 
-def _explained(classifier: "Classifier", predictor: Predictor, given: Inputs, features: Inputs) -> Sequence[Any]:
+def _explained(classifier: "AnyClassifier", predictor: Any, given: Inputs, features: Inputs) -> Sequence[Any]:
     """The readable rows. ``Classifier.explain`` would encode the texts again in order to name their words."""
+    from fieldguide.classifier.multi_label import MultiLabelCore
     from fieldguide.inspection.explanation import explain
+    from fieldguide.inspection.multi_label_explanation import explain_labels
     from fieldguide.model.refresh import solved
 
     rows = features.readable_rows
     texts = given[rows].items if given.kind == "texts" else None
+    if isinstance(classifier, MultiLabelCore):
+        return explain_labels(classifier.model_, predictor, features[rows], EXPLAINED_BY, texts)
     return explain(solved(classifier.model_, classifier.device), predictor, features[rows], EXPLAINED_BY, texts)
 
 
 def _report(arguments: Namespace, results: list[Result]) -> None:
     datasets = [data for result in results for data in result.parts]
-    predictions = joined([result.predictions for result in results])
+    parts: list[Any] = [result.predictions for result in results]
+    predictions = joined(parts) if isinstance(parts[0], Predictions) else MultiLabelPredictions.join(parts)
     check_ignored(arguments.ignore_column, *(data.header for data in datasets))
     for result in results:
         note_columns(result.parts[0])
@@ -134,7 +149,7 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
         say_all(_lines(rows, names, predictions))
 
 
-def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
+def _check_sorting(arguments: Namespace, predictor: AnyPredictor) -> None:
     folder = Path(arguments.sort_into)
     if predictor.inputs.kind == "features":
         raise InputError("--sort-into copies photos or documents, but the model takes features. Use -o instead.")
@@ -144,7 +159,7 @@ def _check_sorting(arguments: Namespace, predictor: Predictor) -> None:
         raise InputError(f"{folder} is inside the inputs, where the copies would be read again. Give another folder.")
 
 
-def _sort(folder: str, parts: list[Dataset], predictions: Predictions) -> None:
+def _sort(folder: str, parts: list[Dataset], predictions: AnyPredictions) -> None:
     if len(predictions.unreadable) == len(predictions) and parts[0].inputs.are_encoded:
         return
     files = [file for part in parts for file in _files_of(part)]
@@ -159,27 +174,45 @@ def _files_of(data: Dataset) -> list[Any]:
     return files
 
 
-def _explanations(results: list[Result], predictions: Predictions, as_text: bool) -> Iterator[Any]:
+def _explanations(results: list[Result], predictions: AnyPredictions, as_text: bool) -> Iterator[Any]:
     """For each row; ``None`` for an unreadable one."""
     remaining = (str(each) if as_text else each.as_dict() for result in results for each in result.explanations)
     return (None if row in predictions.unreadable else next(remaining) for row in range(len(predictions)))
 
 
-def _lines(rows: Iterator[dict[str, Any]], names: list[object], predictions: Predictions) -> Iterator[str]:
+def _lines(rows: Iterator[dict[str, Any]], names: list[object], predictions: AnyPredictions) -> Iterator[str]:
     """One line for each input. There may be millions, too many to lay out as a table."""
-    verdicts = {
-        pair: printable(_verdict(*pair)) for pair in set(zip(predictions.status, predictions.guess, strict=True))
-    }
-    name_width, verdict_width = (
-        min(max(map(len, cells), default=0), 60) for cells in (map(printable, names), verdicts.values())
-    )
+    cells_of = _label_cells(predictions) if isinstance(predictions, Predictions) else _multi_label_cells
+    width = _width(map(printable, names))
     for row in rows:
-        name, verdict = printable(row["input"]), verdicts[row["status"], row["guess"]]
-        cells = [name.ljust(name_width), verdict.ljust(verdict_width), row["reason"] or f"{row['confidence']:.3f}"]
-        if not row["reason"]:
-            cells += [f"{other['label']}  {other['confidence']:.3f}" for other in row.get("top", [])[1:]]
-            cells += [row["explanation"]] if "explanation" in row else []
-        yield "  ".join(cells)
+        explanation = [row["explanation"]] if row.get("explanation") else []
+        yield "  ".join([printable(row["input"]).ljust(width), *cells_of(row), *explanation])
+
+
+def _width(cells: Iterable[str]) -> int:
+    return min(max(map(len, cells), default=0), 60)
+
+
+def _label_cells(predictions: Predictions) -> Callable[[dict[str, Any]], list[str]]:
+    pairs = set(zip(predictions.status, predictions.guess, strict=True))
+    verdicts = {pair: printable(_verdict(*pair)) for pair in pairs}
+    width = _width(verdicts.values())
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        verdict = verdicts[row["status"], row["guess"]].ljust(width)
+        if row["reason"]:
+            return [verdict, row["reason"]]
+        others = (f"{other['label']}  {other['confidence']:.3f}" for other in row.get("top", [])[1:])
+        return [verdict, f"{row['confidence']:.3f}", *others]
+
+    return cells
+
+
+def _multi_label_cells(row: dict[str, Any]) -> list[str]:
+    if row["reason"]:
+        return [f"({row['status']})", row["reason"]]
+    pairs = zip(row["labels"], row["probabilities"], strict=True)
+    return ["; ".join(f"{label} {probability:.3f}" for label, probability in pairs) or NONE]
 
 
 def _verdict(status: str, guess: object) -> object:

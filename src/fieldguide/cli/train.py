@@ -7,8 +7,9 @@ import fieldguide
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import locked
 from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.cli.methods import method_of
-from fieldguide.cli.options import check_ignored, check_model_output, cluster_of, columns_of
+from fieldguide.cli.options import check_ignored, check_model_output, check_options_apply, cluster_of, columns_of
 from fieldguide.cli.output import note, report
 from fieldguide.cli.reading import note_columns, pool_of, read_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
@@ -19,6 +20,7 @@ from fieldguide.encoders import for_inputs
 
 def train(arguments: Namespace) -> None:
     check_model_output(arguments)
+    check_options_apply(arguments)
     if arguments.data is None and arguments.classes is None:
         raise InputError("There are no classes. Give DATA with labels, or name the classes with --classes.")
     if arguments.data is None and arguments.encoder is None and arguments.kind is None and not arguments.pool:
@@ -32,9 +34,9 @@ def train(arguments: Namespace) -> None:
         data = read_data(arguments.data, columns, True, other_headers=headers)
     if arguments.classes is not None:
         classes = read_sheet(arguments.classes, arguments.ignore_column, data_header=data.header if data else ())
-    classifier = Classifier(
+    classifier = (MultiLabelCore if arguments.multi_label else Classifier)(
         classes,
-        method,
+        "gaussian" if arguments.multi_label else method,
         arguments.encoder,
         arguments.text_encoder,
         arguments.device,
@@ -78,5 +80,5 @@ def train(arguments: Namespace) -> None:
         "unlabelled": classifier.changes_.unlabelled,
         "columns": [asdict(c) for c in classes.columns] if classes else [],
     }
-    wrote = f"Wrote {arguments.output}: {method.name}{encoder}, {classes_line(predictor)}."
+    wrote = f"Wrote {arguments.output}: {predictor.about.method}{encoder}, {classes_line(predictor)}."
     report(arguments, result, [wrote, *pool_lines(predictor), estimate_line(predictor)])

@@ -4,21 +4,20 @@ import re
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.files import existing
-from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import load_classifier, updating_with
+from fieldguide.classifier.files import AnyClassifier, load_classifier, updating_with
 from fieldguide.cli.options import check_ignored, check_model_output, columns_of
 from fieldguide.cli.output import report
 from fieldguide.cli.reading import labelled_data, pool_of, read_data
 from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import sheet_outline
-from fieldguide.prediction.predictor import Predictor
+from fieldguide.persistence.model_file import AnyPredictor
 
 
 def add(arguments: Namespace) -> None:
@@ -64,11 +63,12 @@ def learn(arguments: Namespace) -> None:
 
 def forget(arguments: Namespace) -> None:
     with _update(arguments) as (classifier, changes):
-        data = read_data(arguments.data, columns_of(arguments, classifier.predictor_.inputs), labelled=None)
+        columns = replace(columns_of(arguments, classifier.predictor_.inputs), classes=classifier.classes_.tolist())
+        data = read_data(arguments.data, columns, labelled=None)
         changes["forgotten"] = classifier.forget(data).changes_.forgotten
 
 
-def _add_sheet(classifier: Classifier, arguments: Namespace, data_header: Sequence[str] = ()) -> dict[str, Any]:
+def _add_sheet(classifier: AnyClassifier, arguments: Namespace, data_header: Sequence[str] = ()) -> dict[str, Any]:
     sheet = read_sheet(arguments.classes, arguments.ignore_column, classifier.model_.registry.table, data_header)
     with naming(arguments.classes):
         changes = classifier.add_classes(sheet, arguments.replace).class_changes_
@@ -76,7 +76,7 @@ def _add_sheet(classifier: Classifier, arguments: Namespace, data_header: Sequen
 
 
 @contextmanager
-def _update(arguments: Namespace) -> Iterator[tuple[Classifier, dict[str, Any]]]:
+def _update(arguments: Namespace) -> Iterator[tuple[AnyClassifier, dict[str, Any]]]:
     """Yield the model and a record of changes to fill in; then save the one and report the other."""
     output, changes = arguments.output, dict[str, Any]()
     if output and not (Path(output).exists() and existing(arguments.model).samefile(output)):
@@ -89,7 +89,7 @@ def _update(arguments: Namespace) -> Iterator[tuple[Classifier, dict[str, Any]]]
     report(arguments, result, _lines(path, predictor, changes))
 
 
-def _lines(path: str, predictor: Predictor, changes: dict[str, Any]) -> Iterator[str]:
+def _lines(path: str, predictor: AnyPredictor, changes: dict[str, Any]) -> Iterator[str]:
     said = [f"Renamed {old!r} to {new!r}." for old, new in changes.get("renamed", [])]
     said += [f"Merged {old!r} into {new!r}." for old, new in changes.get("merged", [])]
     said += ["Undid the adaptation, and dropped the unlabelled inputs."] if changes.get("reset") else []

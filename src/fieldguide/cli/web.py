@@ -5,7 +5,7 @@ import sys
 from argparse import Namespace
 
 import fieldguide
-from fieldguide.cli.options import check_output
+from fieldguide.cli.options import check_options_apply, check_output
 from fieldguide.cli.output import say
 from fieldguide.cli.reading import pool_of
 from fieldguide.persistence.model_file import load_predictor
@@ -19,6 +19,7 @@ def review(arguments: Namespace) -> None:
 
 
 def serve(arguments: Namespace) -> None:
+    check_options_apply(arguments)
     fieldguide.serve(
         arguments.model,
         arguments.host,
