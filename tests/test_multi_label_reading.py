@@ -86,6 +86,9 @@ def test_among_written_zeros_a_blank_is_unknown_and_so_is_a_class_without_a_colu
     assert (true_marks(data, CLASSES).tolist(), data.unlabelled) == ([[1, -1, -1], [0, 0, -1]], ["d.csv, row 3"])
     assert true_marks(read_dataset("d.csv", Columns(classes=["card"])), ["card"]).tolist() == [[1], [0]]
     assert read_dataset("d.csv", labelled=None).labels[0] == {"card": True}
+    write_rows("d.csv", [["text", "card", "lost"], *rows, ["one more row", "maybe", 1]])
+    with pytest.raises(InputError, match="row 5, column 'card': 'maybe' is not 0 or 1"):
+        read_dataset("d.csv", Columns(classes=CLASSES))
 
 
 def test_one_hot_columns_still_serve_an_ordinary_model():

@@ -179,11 +179,14 @@ def _are_class_names(cells: list[str], classes: set[str]) -> bool:
 
 
 def _mark_columns(table: Table, free: list[int], classes: set[str]) -> list[int]:
-    """Those headed by a class. If no classes are given, it takes two columns that are not blank."""
+    """Those headed by a class, in which a stray cell is then refused; or with no classes, two or more of only marks."""
     candidates = [at for at in free if not classes or loose_form(table.header[at]) in classes]
-    surveys = {at: set(map(str.casefold, surveyed(table, at))) for at in candidates}
-    marked = [at for at, cells in surveys.items() if cells <= MARKS.keys() and (cells or classes)]
-    return marked if len(marked) > (0 if classes else 1) and any(surveys[at] for at in marked) else []
+    are_marks = {at: [cell.casefold() in MARKS for cell in surveyed(table, at)] for at in candidates}
+    if classes:
+        marked = [at for at, cells in are_marks.items() if 2 * sum(cells) >= len(cells)]
+        return marked if any(are_marks[at] for at in marked) else []
+    marked = [at for at, cells in are_marks.items() if cells and all(cells)]
+    return marked if len(marked) > 1 else []
 
 
 def _input_columns(table: Table, folder: Path, named: list[int], free: list[int], columns: Columns) -> Choice:
