@@ -1,19 +1,75 @@
 """What a review's labels file says beyond its inputs and labels: which content each row is, and about its classes."""
 
+import json
 import os
 import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from fieldguide.base.fingerprints import file_digest, of_digests
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
-from fieldguide.data.names import Names, as_words
+from fieldguide.data.names import NONE, Names, as_words, folded
+from fieldguide.data.tables.table import Table, list_in
 from fieldguide.data.tables.text import as_cell
 
 FORMER_LABELS_APART = " | "
+# Only a multi-label model's file has this column. It names the classes that a row's answer covers.
+AMONG, LONGEST_REPEATED = "among", 80
+
+
+def set_cell(labels: Iterable[str]) -> str:
+    """Joined by semicolons, or as a JSON list if that would not read back."""
+    labels = sorted(set(labels))
+    if any(";" in label or label.startswith("[") for label in labels):
+        return json.dumps(labels, ensure_ascii=False)
+    return ";".join(labels) or NONE
+
+
+@lru_cache(maxsize=2**8)  # most rows are among the same classes
+def set_in(cell: str) -> tuple[str, ...]:
+    listed = list_in(cell)
+    labels = map(str.strip, cell.split(";") if listed is None else listed)
+    return tuple(label for label in labels if label and folded(label) != NONE)
+
+
+def abbreviated(cells: Sequence[str]) -> list[str]:
+    """A long list of classes is given a name where it first stands, and later rows have only that."""
+    names, short = dict[str, str](), []
+    for cell in cells:
+        if len(cell) > LONGEST_REPEATED and cell not in names:
+            # By its content, so that rows of two files can be put together.
+            names[cell] = f"list-{crc32(cell.encode()):08x}"
+            short.append(f"{names[cell]}: {cell}")
+        else:
+            short.append(names.get(cell, cell))
+    return short
+
+
+def spelled_out(cells: Sequence[str]) -> list[str]:
+    """The reverse, for rows in any order. A name whose list was deleted leaves a blank."""
+    matches = [re.fullmatch(r"(list-[0-9a-f]{8})(?:: (.+))?", cell) for cell in cells]
+    lists = {match[1]: match[2] for match in matches if match and match[2]}
+    return [lists.get(match[1], "") if match else cell for cell, match in zip(cells, matches, strict=True)]
+
+
+def reviewed_sets(table: Table) -> list[Any] | None:
+    """Each row's labels in a form that a multi-label model takes, or ``None`` if no review of one wrote the table."""
+    if not {"label", AMONG, "decided_at"} <= set(table.header):
+        return None
+
+    def answer(label: str, among: str) -> Any:
+        if not label or not among:
+            return label and list(set_in(label))
+        return dict.fromkeys(set_in(among), False) | dict.fromkeys(set_in(label), True)
+
+    return list(map(answer, _cells(table, "label"), spelled_out(_cells(table, AMONG))))
 
 
 def fingerprint_cell(key: int) -> str:
@@ -45,7 +101,7 @@ def found_again(path: Path, key: int | None) -> Path:
 
 
 def with_photos_found_again(data: Dataset) -> Dataset:
-    if data.inputs.kind != "images" or not (cells := _column(data, "fingerprint")):
+    if data.inputs.kind != "images" or not (cells := _cells(data.table, "fingerprint")):
         return data
     pairs = zip(data.inputs.items, map(fingerprint_in, cells), strict=True)
     items = [found_again(item, key) if isinstance(item, Path) else item for item, key in pairs]
@@ -54,8 +110,7 @@ def with_photos_found_again(data: Dataset) -> Dataset:
 
 def with_reviewed_classes(table: ClassTable, data: Dataset) -> ClassTable:
     """The classes as a person has added, renamed and merged them since. A label that was typed in adds none."""
-    columns = (_column(data, header) for header in ("label", "learned_as", "formerly"))
-    reviewed = {label: former for label, written, former in zip(*columns, strict=False) if label and label == written}
+    reviewed = dict(_reviewed_classes(data.table))
     for label, formerly in reviewed.items():
         names = Names(table.labels)
         found = [names.find(name) for name in formerly.split(FORMER_LABELS_APART) if name and name not in reviewed]
@@ -69,7 +124,19 @@ def with_reviewed_classes(table: ClassTable, data: Dataset) -> ClassTable:
     return table
 
 
-def _column(data: Dataset, header: str) -> list[str]:
-    if data.table is None or (at := data.table.find(header)) is None:
+def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
+    """The labels that a review wrote, each with what its class used to be called."""
+    has_sets, columns = bool(_cells(table, AMONG)), (_cells(table, at) for at in ("label", "learned_as", "formerly"))
+    for cell, written, formerly in zip(*columns, strict=False):
+        if cell and cell == written and not has_sets:
+            yield cell, formerly
+        elif cell == written:
+            for label in set_in(cell):  # each item of `formerly` starts with the present name
+                start = label + FORMER_LABELS_APART
+                yield label, "".join(item.removeprefix(start) for item in set_in(formerly) if item.startswith(start))
+
+
+def _cells(table: Table | None, header: str) -> list[str]:
+    if table is None or (at := table.find(header)) is None:
         return []
-    return list(map(as_cell, data.table.text(at)))
+    return list(map(as_cell, table.text(at)))
