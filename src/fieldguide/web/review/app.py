@@ -3,7 +3,8 @@
 import io
 import re
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -19,15 +20,16 @@ from fieldguide.base.errors import InputError, naming
 from fieldguide.base.files import PathLike, check_writable, locked
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.skipping import report_unreadable
-from fieldguide.data.tables.text import as_cell
+from fieldguide.persistence.model_file import load_predictor
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.table_files import write_table
 from fieldguide.web import hosting
 from fieldguide.web.review import labels_file
-from fieldguide.web.review.labels_file import Decision
-from fieldguide.web.review.pool import ReviewPool, require_viewable
-from fieldguide.web.review.session import Choice, Session
-from fieldguide.web.review.views import SCREENFUL, UPCOMING, Views
+from fieldguide.web.review.multi_label.session import MultiLabelSession
+from fieldguide.web.review.multi_label.views import MultiLabelViews
+from fieldguide.web.review.pool import ReviewPool, require_viewable, scores_words
+from fieldguide.web.review.session import BaseSession, Choice, Session
+from fieldguide.web.review.views import SCREENFUL, UPCOMING, BaseViews, Views
 
 BODY_BYTES = 1_000_000
 PHOTO_PIXELS = {"full": 4096, "large": 1024, "small": 320}
@@ -63,22 +65,25 @@ def review(
         report: Is told the page's address, and at the end what was done.
     """
     labels = Path(model).with_suffix(".labels.csv") if labels is None else Path(labels)
-    predictor = Predictor.load(model)
+    predictor = load_predictor(model)
     data = as_dataset(X, strings_are=predictor.inputs.kind)
     require_viewable(data.inputs)
-    with naming(model):
-        predictor.ready()
+    if isinstance(predictor, Predictor):
+        with naming(model):
+            predictor.ready()
     check_writable(model)
     if labels.suffix.lower() != ".csv":
         raise InputError(f"{labels} would not be read back as a table. Give it the extension .csv.")
 
     with locked(labels, wait=False), hosting.bound_socket(hosting.LOOPBACK, port) as bound:
         labels_file.rows_in(labels)  # a file that will not do is refused before the wait for the encoder
-        features = predictor.inputs.encoded_as_far_as_readable(data, device, needs_words=predictor.words is not None)
-        features = predictor.learned.with_known_keys(data.inputs, features)
+        features = predictor.inputs.encoded_as_far_as_readable(data, device, needs_words=scores_words(predictor))
+        kind: type[Session | MultiLabelSession] = MultiLabelSession
+        if isinstance(predictor, Predictor):
+            kind, features = Session, predictor.learned.with_known_keys(data.inputs, features)
         report_unreadable(data, features, "The page lists them.")
         pool = ReviewPool(data, features, device)
-        session, token = Session(Path(model), pool, labels, device), secrets.token_urlsafe(24)
+        session, token = kind(Path(model), pool, labels, device), secrets.token_urlsafe(24)
         with session.learning_in_background():
             hosting.run(_application(session, token), bound, lambda at: report(f"Open {at}/{token}/ (Ctrl+C stops)"))
     if session.problem:
@@ -87,7 +92,7 @@ def review(
         report(f"{model} has learned the labels in {labels} ({count:,}).")
 
 
-def _application(session: Session, token: str) -> ASGIApp:
+def _application(session: BaseSession[Any], token: str) -> ASGIApp:
     page = {file.name: file.read_bytes() for file in files(__package__).joinpath("page").iterdir()}
 
     async def static(request: Request) -> Response:
@@ -108,7 +113,7 @@ def _application(session: Session, token: str) -> ASGIApp:
         return hosting.as_json(await run_in_threadpool(_state, session, request, rows) | {"undone": rows})
 
     def whole(request: Request) -> Response:
-        return hosting.as_json(Views(session).whole(_row(session, request.path_params["row"])))
+        return hosting.as_json(_views(session).whole(_row(session, request.path_params["row"])))
 
     def photo(request: Request) -> Response:
         from fieldguide.report.thumbnails import thumbnail
@@ -126,7 +131,7 @@ def _application(session: Session, token: str) -> ASGIApp:
         if (extension := request.path_params["extension"]) not in DOWNLOADS:
             raise HTTPException(404)
         session.catch_up()
-        write_table(content := io.BytesIO(), Views(session).all_labels(), f".{extension}")
+        write_table(content := io.BytesIO(), _views(session).all_labels(), f".{extension}")
         headers = {"content-disposition": f'attachment; filename="all-labels.{extension}"'}
         return Response(content.getvalue(), media_type=DOWNLOADS[extension], headers=headers)
 
@@ -156,12 +161,16 @@ async def _saving(step: Callable[..., Any], *arguments: Any) -> Any:
         raise HTTPException(503, f"The labels file cannot be written ({error.strerror}). Is it open?") from None
 
 
-def _state(session: Session, request: Request, first: list[int]) -> dict[str, Any]:
+def _views(session: BaseSession[Any], on_screen: Sequence[int] = ()) -> BaseViews[Any]:
+    return (Views if isinstance(session, Session) else MultiLabelViews)(session, on_screen)
+
+
+def _state(session: BaseSession[Any], request: Request, first: list[int]) -> dict[str, Any]:
     query = request.query_params
     on_screen = [_row(session, int(row)) for row in re.findall("[0-9]{1,9}", query.get("rows", ""))[:SCREENFUL]]
-    if (views := Views(session, on_screen)).is_misled:
+    if (views := _views(session, on_screen)).is_misled:
         session.catch_up()
-        views = Views(session, on_screen)
+        views = _views(session, on_screen)
     start = int(query["start"][:9]) if query.get("start", "").isdecimal() else 0
     match query.get("view"):
         case "label":
@@ -172,6 +181,10 @@ def _state(session: Session, request: Request, first: list[int]) -> dict[str, An
             view = views.of_class(query.get("class", ""), name == "labelled", start)
         case "unfamiliar":
             view = views.unfamiliar(start)
+        case "one" if re.fullmatch("[0-9]{1,9}", query.get("row", "")):
+            view = views.one_by_one([_original(session, int(query["row"]))])
+        case "partly":
+            view = views.partly_labelled(start)
         case "aside":
             view = views.set_aside(start)
         case "copies":
@@ -186,23 +199,27 @@ def _state(session: Session, request: Request, first: list[int]) -> dict[str, An
     return {"summary": views.summary(), **view}
 
 
-def _choices(session: Session, body: dict[str, Any]) -> list[Choice]:
+def _choices(session: BaseSession[Any], body: dict[str, Any]) -> list[Choice]:
     choices = []
-    for choice in body["choices"] if isinstance(body.get("choices"), list) else [None]:
+    for choice in body["choices"] if isinstance(body.get("choices"), list) else [{}]:
         match choice:
-            case {"row": int(row), "was": str(was), "label": str(label), "guess": str(guess), "status": status} if (
-                status in (WITH_LABEL if as_cell(label) else labels_file.SET_ASIDE)
-            ):
-                original = int(session.pool.originals[_row(session, row)])  # a copy shares its decision
-                if not session.pool.is_offered[original]:
-                    raise HTTPException(400, "That input cannot be read, so it cannot be labelled.")
-                choices.append(Choice(original, was, Decision(as_cell(label), guess, status)))
+            case {"row": int(row), "was": str(was), "guess": str(guess), "status": status} if (
+                decision := session.decision_in(choice)
+            ) and status in (WITH_LABEL if decision.label else labels_file.SET_ASIDE):
+                choices.append(Choice(_original(session, row), was, replace(decision, guess=guess, status=status)))
             case _:
                 raise HTTPException(400, "The body must hold choices, each with a row, was, label, guess and status.")
     return choices
 
 
-def _row(session: Session, row: int) -> int:
+def _original(session: BaseSession[Any], row: int) -> int:
+    """The row to label, since a copy shares the decision about its original."""
+    if not session.pool.is_offered[original := int(session.pool.originals[_row(session, row)])]:
+        raise HTTPException(400, "That input cannot be read, so it cannot be labelled.")
+    return original
+
+
+def _row(session: BaseSession[Any], row: int) -> int:
     if not 0 <= row < len(session.pool.keys):
         raise HTTPException(404, "There is no such input.")
     return int(row)

@@ -12,7 +12,15 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import stamp
 from fieldguide.base.fingerprints import of_names
 from fieldguide.data.input_columns import path_in
-from fieldguide.data.review_tables import file_fingerprint, fingerprint_cell, fingerprint_in, found_again
+from fieldguide.data.review_tables import (
+    AMONG,
+    abbreviated,
+    file_fingerprint,
+    fingerprint_cell,
+    fingerprint_in,
+    found_again,
+    spelled_out,
+)
 from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
 from fieldguide.data.tables.text import as_cell
@@ -34,7 +42,7 @@ class Decision:
     """One row of the file.
 
     Attributes:
-        label: The class, or an empty string.
+        label: The class, or a multi-label model's classes as one cell; or an empty string.
         guess: What the model had proposed.
         status: How the label came about, or why there is none.
         learned_as: The label as the review wrote it. If the two differ, someone has edited the file.
@@ -44,6 +52,7 @@ class Decision:
         name: The text, or the photo's path. It is empty for an input of the pool.
         others: The cells of any other columns.
         is_pending: Whether the model may have yet to hear of it.
+        among: For a multi-label model, the classes that the answer covers, as one cell. The others are unknown.
     """
 
     label: str = ""
@@ -56,6 +65,7 @@ class Decision:
     name: str = ""
     others: Mapping[str, str] = field(default_factory=dict)
     is_pending: bool = True
+    among: str = ""
 
     @property
     def is_made(self) -> bool:
@@ -117,6 +127,8 @@ class LabelsFile:
             columns |= {header: [getattr(decision, header) for decision in kept.values()] for header in HEADER[1:6]}
             columns["decided_at"] = [_time_cell(decision.decided_at) for decision in kept.values()]
             columns["fingerprint"] = list(map(fingerprint_cell, kept))
+            if any(among := [decision.among for decision in kept.values()]):
+                columns[AMONG] = abbreviated(among)
             others = dict.fromkeys(header for decision in kept.values() for header in decision.others)
             columns |= {header: [decision.others.get(header, "") for decision in kept.values()] for header in others}
             if self._pool.data.inputs.kind == "texts" and self._pool.data.are_files:
@@ -180,20 +192,23 @@ def rows_in(path: Path) -> list[tuple[Decision, int | None]]:
     if not path.exists() or re.fullmatch(rb"(input,label,.*)?", path.read_bytes().strip()):
         return []
     table, saved_at = read_table(path).require_regular(), path.stat().st_mtime_ns // 1000
-    own = {key: at for key in HEADER if (at := table.find(key)) is not None}
+    own = {key: at for key in (*HEADER, AMONG) if (at := table.find(key)) is not None}
     if not {"input", "label"} <= own.keys():
         raise InputError(
             f"{path} lacks the columns input and label, so `review` cannot add to it. "
             "Give it to `fieldguide learn`, and choose another file for the labels."
         )
-    rows = []
-    for cells in zip(*(map(as_typed, table.text(at)) for at in range(len(table.header))), strict=True):
+    rows, columns = [], [list(map(as_typed, table.text(at))) for at in range(len(table.header))]
+    covered = spelled_out(columns[own[AMONG]]) if AMONG in own else [""] * len(table)
+    for among, *cells in zip(covered, *columns, strict=True):
         others = {header: cells[at] for at, header in enumerate(table.header) if at not in own.values()}
         _, label, guess, status, written, formerly, time, key = (
             as_cell(cells[own[header]]) if header in own else "" for header in HEADER
         )
         edited_at = 0 if label == written else max(saved_at, _time_in(time) + 1)
         name = cells[own["input"]]
-        decision = Decision(label, guess, status, written, formerly, _time_in(time), edited_at, name, others)
+        decision = Decision(
+            label, guess, status, written, formerly, _time_in(time), edited_at, name, others, among=among
+        )
         rows.append((decision, fingerprint_in(key)))
     return rows

@@ -4,11 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from fieldguide.base.arrays import Booleans
 from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys
 from fieldguide.classifier.core import Classifier
+from fieldguide.classifier.files import AnyClassifier
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Names
@@ -17,26 +21,31 @@ from fieldguide.data.tables.table import list_in
 from fieldguide.model.actions import NEVER_ACTED, ActionLog
 from fieldguide.model.forgetting import unlearn
 from fieldguide.model.state import Model
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, Decision
 from fieldguide.web.review.pool import ReviewPool, learned_labels
 
 LONGEST_NAME = 200
+
+AnyModel: TypeAlias = Model | MultiLabelModel
 
 
 def learn_decisions(
     classifier: Classifier, pool: ReviewPool, decisions: Mapping[int, Decision], input_of: Callable[[int], str | Path]
 ) -> dict[int, str]:
     """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
-    later, labels, refused = _later_than_model(classifier.model_, decisions), {}, {}
+    later, labels, refused = later_than_model(classifier.model_, decisions), {}, {}
     for key, decision in later.items():
         try:
-            labels[key] = _class_for(classifier, decision)
+            labels[key] = class_for(classifier, decision)
         except InputError as error:
             refused[key] = str(error)
     before = learned_labels(classifier.model_, labels, even_removed=True)
-    features = _features(classifier, pool, [key for key in labels if labels[key] != before[key]], input_of, refused)
+    features = features_of_keys(
+        classifier, pool, [key for key in labels if labels[key] != before[key]], input_of, refused
+    )
     keys = features.fingerprints().tolist()
-    is_labelled, log = np.array([bool(labels[key]) for key in keys], bool), _log_of(classifier.model_)
+    is_labelled, log = np.array([bool(labels[key]) for key in keys], bool), log_of(classifier.model_)
 
     if is_labelled.any():
         added = features[np.flatnonzero(is_labelled)]
@@ -45,64 +54,92 @@ def learn_decisions(
     if not is_labelled.all() and classifier.model_.own_method().can_forget:
         classifier.model_ = unlearn(classifier.model_, features[np.flatnonzero(~is_labelled)], classifier.device)
     if done := {key: decision for key, decision in later.items() if key not in refused}:
-        log = log.with_times(np.fromiter(done, np.uint64), np.array([decision.time for decision in done.values()]))
-        statuses = {key: _status_after(decision) for key, decision in done.items()}
-        edits = {key: decision.edit for key, decision in done.items() if decision.edit}
-        log = replace(log, statuses={**log.statuses, **statuses}, edits={**log.edits, **edits})
-        classifier.model_ = replace(classifier.model_, actions=log)
+        classifier.model_ = replace(classifier.model_, actions=logged(log, done))
     return refused
 
 
+def logged(log: ActionLog, done: Mapping[int, Decision]) -> ActionLog:
+    log = log.with_times(np.fromiter(done, np.uint64), np.array([decision.time for decision in done.values()]))
+    statuses = {key: _status_after(decision) for key, decision in done.items()}
+    edits = {key: decision.edit for key, decision in done.items() if decision.edit}
+    return replace(log, statuses={**log.statuses, **statuses}, edits={**log.edits, **edits})
+
+
 def as_the_model_has_them(
-    model: Model, pool: ReviewPool, decisions: Mapping[int, Decision]
+    model: AnyModel,
+    pool: ReviewPool,
+    decisions: Mapping[int, Decision],
+    as_learned: Callable[[Mapping[int, str]], list[Decision]],
 ) -> dict[int, Decision | None]:
-    """These decisions and any that the file has lost. ``None`` stands for one of which nothing is left."""
-    log, former = _log_of(model), defaultdict(list)
-    for label, row in log.former_labels.items():
-        former[str(model.registry.table.labels[row])].append(label)
+    """These decisions and any that the file has lost. ``None`` stands for one of which nothing is left.
+
+    ``as_learned`` gives the model's labels for some fingerprints, which come with their statuses.
+    """
+    log = log_of(model)
     decisions = {key: Decision() for key in log.statuses if key in pool.rows_by_key} | dict(decisions)
     keys = np.fromiter(decisions, np.uint64)
-    labels, is_held, times = learned_labels(model, decisions), model.index.find(keys) >= 0, log.times_of(keys)
+    learned = as_learned({key: log.statuses.get(key, old.status) for key, old in decisions.items()})
+    is_held, times = _is_held(model, keys).tolist(), log.times_of(keys).clip(0).tolist()
     rows: dict[int, Decision | None] = {}
-    for (key, old), held, time in zip(decisions.items(), is_held.tolist(), times.tolist(), strict=True):
-        label, status = labels[key], log.statuses.get(key, old.status)
-        formerly = FORMER_LABELS_APART.join(former.get(label, []))
-        status = "" if label and status in SET_ASIDE else status
-        new = Decision(label, old.guess, status, label, formerly, max(time, 0), 0, old.name, old.others, False)
+    for (key, old), own, held, time in zip(decisions.items(), learned, is_held, times, strict=True):
+        new = Decision(
+            own.label, old.guess, own.status, own.label, own.formerly, time, 0, old.name, old.others, False, own.among
+        )
         rows[key] = new if held or new.is_made or any(old.others.values()) else None
     return rows
 
 
-def current_label(model: Model, label: str) -> str | None:
+def labels_as_learned(model: Model, statuses: Mapping[int, str]) -> list[Decision]:
+    former, learned = former_labels(model), []
+    for key, label in learned_labels(model, statuses).items():
+        status = "" if label and statuses[key] in SET_ASIDE else statuses[key]
+        learned.append(Decision(label, status=status, formerly=FORMER_LABELS_APART.join(former.get(label, []))))
+    return learned
+
+
+def former_labels(model: AnyModel) -> dict[str, list[str]]:
+    """What each class that was renamed or merged into used to be called."""
+    former = defaultdict(list)
+    for label, row in log_of(model).former_labels.items():
+        former[str(model.registry.table.labels[row])].append(label)
+    return dict(former)
+
+
+def current_label(model: AnyModel, label: str) -> str | None:
     """What the class with this label is called now; an empty string if it was removed, or ``None`` if never known."""
     if (column := model.predictor.names.find(label)) is not None:
         return str(model.predictor.labels[column])
     table = model.registry.table
-    if (row := _log_of(model).former_labels.get(label, Names(table.labels).find(label))) is None:
+    if (row := log_of(model).former_labels.get(label, Names(table.labels).find(label))) is None:
         return None
     return str(table.labels[row]) if row in model.registry.active_rows else ""
 
 
-def new_class(model: Model, label: str) -> ClassTable:
+def new_class(model: AnyModel, label: str) -> ClassTable:
     """A class of which only the name is known, or one that was removed."""
-    table, method = model.registry.table, model.own_method()
+    table = model.registry.table
     if len(label) > LONGEST_NAME or not label.isprintable() or list_in(label) is not None:
         raise InputError(f"That cannot be a class's name. Use one line of at most {LONGEST_NAME} characters.")
     if (removed := Names(table.labels).find(label)) is not None:
         return table[np.array([removed])]
-    if not (added := table.only_named(label)).descriptions[0] and not method.accepts_blank:
+    added = table.only_named(label)
+    if isinstance(model, Model) and not added.descriptions[0] and not (method := model.own_method()).accepts_blank:
         raise InputError(f"The method {method.name} needs a descriptor for {label!r}. Use `fieldguide add` first.")
     return added
 
 
-def _log_of(model: Model) -> ActionLog:
+def log_of(model: AnyModel) -> ActionLog:
     assert model.actions is not None
     return model.actions
 
 
-def _later_than_model(model: Model, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
-    log, keys, later = _log_of(model), np.fromiter(decisions, np.uint64), {}
-    times, is_learned = log.times_of(keys).tolist(), (model.index.find(keys) >= 0).tolist()
+def _is_held(model: AnyModel, keys: Keys) -> Booleans:
+    return (model.index if isinstance(model, Model) else model.samples).find(keys) >= 0
+
+
+def later_than_model(model: AnyModel, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
+    log, keys, later = log_of(model), np.fromiter(decisions, np.uint64), {}
+    times, is_learned = log.times_of(keys).tolist(), _is_held(model, keys).tolist()
     for (key, decision), time, learned in zip(decisions.items(), times, is_learned, strict=True):
         if time == NEVER_ACTED and learned and not decision.edit:
             time = log.since
@@ -112,7 +149,7 @@ def _later_than_model(model: Model, decisions: Mapping[int, Decision]) -> dict[i
     return later
 
 
-def _class_for(classifier: Classifier, decision: Decision) -> str:
+def class_for(classifier: AnyClassifier, decision: Decision) -> str:
     """The label to learn, if any. A class is added only if a person made it, here or for an earlier model."""
     model, label = classifier.model_, decision.label
     current = current_label(model, label) if label else ""
@@ -130,8 +167,8 @@ def _status_after(decision: Decision) -> str:
     return CORRECTED if decision.status == NEW_CLASS else decision.status
 
 
-def _features(
-    classifier: Classifier,
+def features_of_keys(
+    classifier: AnyClassifier,
     pool: ReviewPool,
     keys: list[int],
     input_of: Callable[[int], str | Path],

@@ -16,6 +16,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.model.state import Model
+from fieldguide.persistence.model_file import AnyPredictor
 from fieldguide.prediction.predictions import Predictions
 from fieldguide.prediction.predictor import Predictor
 
@@ -37,8 +38,8 @@ class ReviewPool:
         """The features of some rows, to learn from."""
         return self._with_words(self.features[rows], self.data.inputs[rows])
 
-    def as_scored_by(self, predictor: Predictor) -> Inputs:
-        return self.features if predictor.words is None else self._all_with_words
+    def as_scored_by(self, predictor: AnyPredictor) -> Inputs:
+        return self._all_with_words if scores_words(predictor) else self.features
 
     @cached_property
     def _all_with_words(self) -> Inputs:
@@ -73,6 +74,10 @@ class ReviewPool:
         """The offered rows, by their fingerprints."""
         rows = np.flatnonzero(self.is_offered)
         return dict(zip(self.keys[rows].tolist(), rows.tolist(), strict=True))
+
+
+def scores_words(predictor: AnyPredictor) -> bool:
+    return (predictor.words if isinstance(predictor, Predictor) else predictor.with_words) is not None
 
 
 def learned_labels(model: Model, keys: Collection[int], even_removed: bool = False) -> dict[int, str]:

@@ -1,23 +1,36 @@
 """One run of a review: it records decisions at once, and has the model learn them in the background."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import existing, locked, stamp
 from fieldguide.classifier.core import Classifier
-from fieldguide.classifier.files import load_classifier, updating_with
+from fieldguide.classifier.files import AnyClassifier, load_classifier, updating_with
 from fieldguide.data.names import Names
+from fieldguide.data.tables.text import as_cell
 from fieldguide.model.actions import ActionLog, now
 from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, UNDONE, Decision, LabelsFile
-from fieldguide.web.review.learning import as_the_model_has_them, current_label, learn_decisions, new_class
+from fieldguide.web.review.learning import (
+    as_the_model_has_them,
+    current_label,
+    labels_as_learned,
+    learn_decisions,
+    new_class,
+)
+from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
 from fieldguide.web.review.pool import ReviewPool, Snapshot
 
 # The model learns after this many decisions, or after a pause.
 ROUND, SECONDS_OF_PAUSE = 20, 4.0
+
+AnySnapshot = TypeVar("AnySnapshot", Snapshot, MultiLabelSnapshot)
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,8 @@ class Choice:
     decision: Decision
 
 
-class Session:
-    """Its attributes may be read while ``lock`` is held.
+class BaseSession(ABC, Generic[AnySnapshot]):
+    """What is the same for both kinds of model. Its attributes may be read while ``lock`` is held.
 
     Attributes:
         snapshot: The latest that the model makes of the pool.
@@ -48,7 +61,7 @@ class Session:
         self._added_classes: set[str] = set()
         self._dropped_classes: set[str] = set()
         self._own_stamps: set[object] = set()  # of the model file, where the snapshot and the decisions explain it
-        self.snapshot: Snapshot
+        self.snapshot: AnySnapshot
         self.learn()
 
     @property
@@ -58,22 +71,24 @@ class Session:
 
     def label_of(self, row: int) -> str:
         """The person's label for a row, from this review or from before it; or an empty string."""
-        decision, column = self.file.decisions.get(row), self.snapshot.learned[row]
-        if decision and (decision.is_made or decision.status == UNDONE):
-            return decision.label
-        return "" if column < 0 else self.snapshot.labels[column]
+        return self._standing(row).label
+
+    @abstractmethod
+    def decision_in(self, choice: Mapping[str, Any]) -> Decision | None:
+        """The label of a choice that the page sent, or ``None`` if it has the wrong form."""
 
     def new_classes(self) -> list[str]:
         """The classes that the person has made, and that the model has yet to hear of."""
-        labels = dict.fromkeys(new.label for new in self.file.decisions.values() if new.status == NEW_CLASS)
-        return [label for label in labels if label and self.snapshot.classifier.predictor_.names.find(label) is None]
+        made = (new for new in self.file.decisions.values() if new.status == NEW_CLASS)
+        labels = dict.fromkeys(label for new in made for label in self._classes_in(new))
+        return [label for label in labels if self.snapshot.classifier.predictor_.names.find(label) is None]
 
     def decide(self, choices: Sequence[Choice]) -> int:
         """Record the choices as one step. Gives how many were left out, since their rows or classes had changed."""
         self._follow(wait=True)
         with self.lock:
             current = {choice.row: choice.decision for choice in choices if self.label_of(choice.row) == choice.was}
-            changes = {row: new for row, decision in current.items() if (new := self._resolved(decision))}
+            changes = {row: new for row, decision in current.items() if (new := self._resolved(row, decision))}
             if changes:
                 before = {row: self._to_restore(row) for row in changes}
                 self._record(changes)
@@ -87,14 +102,13 @@ class Session:
         with self.lock:
             if not self.history:
                 raise InputError("There is nothing to undo. Earlier labels can be changed in the grid.")
-            changes = {}
+            changes, model = {}, self.snapshot.classifier.model_
             for row, old in self.history[-1].items():
-                if old.label:  # a class that went with its last label comes back with it
-                    current = current_label(self.snapshot.classifier.model_, old.label)
-                    is_gone = current is None or old.label in self._dropped_classes
+                if labels := self._classes_in(old):  # a class that went with its last label comes back with it
+                    is_gone = any(current_label(model, own) is None or own in self._dropped_classes for own in labels)
                     status = CORRECTED if old.status == NEW_CLASS else old.status
                     old = replace(old, status=NEW_CLASS if is_gone else status)
-                changes[row] = self._resolved(old) or Decision(status=UNDONE)
+                changes[row] = self._restored(row, old)
             self._record(changes)
             self._changed(1)
             return list(self.history.pop())
@@ -167,9 +181,9 @@ class Session:
         try:
             classifier, refused, saved = self._updated_model(entries)
             taken = {key: old for key, old in entries.items() if key not in refused}
-            rows = as_the_model_has_them(classifier.model_, self.pool, taken)
+            rows = as_the_model_has_them(classifier.model_, self.pool, taken, partial(self._as_learned, classifier))
             aside = [self.pool.rows_by_key.get(key) for key, new in rows.items() if new and new.status in SET_ASIDE]
-            snapshot = Snapshot.of(classifier, self.pool, [row for row in aside if row is not None])
+            snapshot = self._snapshot_of(classifier, [row for row in aside if row is not None])
             with self.lock:
                 self.snapshot, self._failure, self._own_stamps = snapshot, "", {saved}
                 self._refusal = "".join(self._about(key, reason) for key, reason in list(refused.items())[:1])
@@ -182,15 +196,16 @@ class Session:
             with self.lock:
                 self.is_learning, self.revision = False, self.revision + 1
 
-    def _updated_model(self, entries: dict[int, Decision]) -> tuple[Classifier, dict[int, str], object]:
+    def _updated_model(self, entries: dict[int, Decision]) -> tuple[AnyClassifier, dict[int, str], object]:
         """Also gives the reasons for what it refused, and its file's stamp."""
         with locked(existing(self.model)):
             is_expected, changed_at = stamp(self.model) in self._own_stamps, self.model.stat().st_mtime_ns // 1000
             with updating_with(load_classifier, self.model, None, self._device) as classifier:
-                if classifier.model_.actions is None:
-                    classifier.model_ = replace(classifier.model_, actions=ActionLog(changed_at))
+                model: Any = classifier.model_
+                if model.actions is None:
+                    classifier.model_ = replace(model, actions=ActionLog(changed_at))
                 classes = set(map(str, classifier.classes_))
-                refused = learn_decisions(classifier, self.pool, entries, self.file.input_of)
+                refused = self._teach(classifier, entries)
                 self._added_classes |= set(map(str, classifier.classes_)) - classes
                 # A class that was added by mistake goes with its last label.
                 if unused := self._added_classes & set(map(str, classifier.classes_[~classifier.predictor_.seen])):
@@ -209,7 +224,9 @@ class Session:
         for row, new in changes.items():
             old = self.file.entries.get(key := int(self.pool.keys[row]), Decision())
             time = max(now(), old.time + 1)  # even if the clock was put back
-            keyed[key] = Decision(new.label, new.guess, new.status, new.label, "", time, others=old.others)
+            keyed[key] = Decision(
+                new.label, new.guess, new.status, new.label, "", time, others=old.others, among=new.among
+            )
         self.file.update(keyed)
 
     def _changed(self, decisions: int) -> None:
@@ -218,8 +235,57 @@ class Session:
             self._fresh += decisions
             self._activity.notify()
 
-    def _resolved(self, decision: Decision) -> Decision | None:
+    def _standing(self, row: int) -> Decision:
+        decision = self.file.decisions.get(row)
+        return decision if decision and (decision.is_made or decision.status == UNDONE) else self._learned(row)
+
+    def _to_restore(self, row: int) -> Decision:
+        """What would put the row back as it is now."""
+        decision, standing = self.file.decisions.get(row, Decision()), self._standing(row)
+        return decision if decision.is_made else replace(standing, status=CORRECTED if standing.label else UNDONE)
+
+    @abstractmethod
+    def _learned(self, row: int) -> Decision:
+        """The row's label in the snapshot."""
+
+    @abstractmethod
+    def _classes_in(self, decision: Decision) -> Sequence[str]:
+        """Those that it gives."""
+
+    @abstractmethod
+    def _resolved(self, row: int, decision: Decision) -> Decision | None:
         """With the class as it is called now; ``None`` if there is no such class, and the person has not made it."""
+
+    @abstractmethod
+    def _restored(self, row: int, old: Decision) -> Decision:
+        """What to record, to go back to an earlier decision."""
+
+    @abstractmethod
+    def _teach(self, classifier: Any, decisions: Mapping[int, Decision]) -> dict[int, str]:
+        """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
+
+    @abstractmethod
+    def _as_learned(self, classifier: Any, statuses: Mapping[int, str]) -> list[Decision]:
+        """The model's labels for these fingerprints."""
+
+    @abstractmethod
+    def _snapshot_of(self, classifier: Any, set_aside: Sequence[int]) -> AnySnapshot: ...
+
+
+class Session(BaseSession[Snapshot]):
+    """For a model that gives each input one class."""
+
+    def decision_in(self, choice: Mapping[str, Any]) -> Decision | None:
+        return Decision(as_cell(choice["label"])) if isinstance(choice.get("label"), str) else None
+
+    def _learned(self, row: int) -> Decision:
+        column = self.snapshot.learned[row]
+        return Decision("" if column < 0 else self.snapshot.labels[column])
+
+    def _classes_in(self, decision: Decision) -> Sequence[str]:
+        return [decision.label] if decision.label else []
+
+    def _resolved(self, row: int, decision: Decision) -> Decision | None:
         model, label = self.snapshot.classifier.model_, decision.label
         if not label:
             return decision
@@ -234,7 +300,14 @@ class Session:
         current = current_label(model, label)
         return replace(decision, label=current) if current else None
 
-    def _to_restore(self, row: int) -> Decision:
-        """What would put the row back as it is now."""
-        decision, label = self.file.decisions.get(row, Decision()), self.label_of(row)
-        return decision if decision.is_made else Decision(label, "", CORRECTED if label else UNDONE)
+    def _restored(self, row: int, old: Decision) -> Decision:
+        return self._resolved(row, old) or Decision(status=UNDONE)
+
+    def _teach(self, classifier: Classifier, decisions: Mapping[int, Decision]) -> dict[int, str]:
+        return learn_decisions(classifier, self.pool, decisions, self.file.input_of)
+
+    def _as_learned(self, classifier: Classifier, statuses: Mapping[int, str]) -> list[Decision]:
+        return labels_as_learned(classifier.model_, statuses)
+
+    def _snapshot_of(self, classifier: Classifier, set_aside: Sequence[int]) -> Snapshot:
+        return Snapshot.of(classifier, self.pool, set_aside)

@@ -1,8 +1,9 @@
 """What the page shows, as JSON values."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 
@@ -10,27 +11,28 @@ from fieldguide.base.arrays import Integers
 from fieldguide.data.names import Names
 from fieldguide.inspection.words import deciding_words
 from fieldguide.report.predictions import rounded, source_columns
-from fieldguide.web.review.labels_file import ACCEPTED, CHECKED, CORRECTED, NONE_OF_THESE, SKIPPED, UNDONE
-from fieldguide.web.review.pool import SUGGESTIONS
-from fieldguide.web.review.session import Session
+from fieldguide.web.review.labels_file import ACCEPTED, CHECKED, CORRECTED, NONE_OF_THESE, SET_ASIDE, SKIPPED, UNDONE
+from fieldguide.web.review.pool import SUGGESTIONS, Snapshot
+from fieldguide.web.review.session import AnySnapshot, BaseSession
 
 # The page shows as many of a screenful as fit its window.
 SCREENFUL, UPCOMING, EXAMPLES, LATELY = 60, 3, 4, 30
 EXCERPT_CHARACTERS = 600
 
 
-class Views:
+class BaseViews(ABC, Generic[AnySnapshot]):
     """The session as it stands at one moment.
 
     A list gives all its rows, and a screenful of them in detail. If the page names the rows that it has ``on_screen``,
     those are the screenful, whether or not they are still listed, so that nothing moves under the person's eyes.
     """
 
-    def __init__(self, session: Session, on_screen: Sequence[int] = ()) -> None:
+    def __init__(self, session: BaseSession[AnySnapshot], on_screen: Sequence[int] = ()) -> None:
         self.pool, self._on_screen = session.pool, list(on_screen)
         with session.lock:
             session.refresh()
-            self.snapshot, self.decisions = session.snapshot, session.file.decisions
+            self.snapshot: AnySnapshot = session.snapshot
+            self.decisions = session.file.decisions
             self.classes = [*self.snapshot.labels, *session.new_classes()]
             self._status = {
                 "revision": session.revision,
@@ -41,14 +43,10 @@ class Views:
                 "canUndo": bool(session.history),
             }
         self.names = Names(self.classes)
-        # Each row's label as a position among the classes, or -1; and whether it still needs a look.
-        self.labelled, self.is_open = self.snapshot.learned.copy(), self.pool.is_offered.copy()
-        for row, decision in self.decisions.items():
-            if decision.is_made or decision.status == UNDONE:
-                position = self.names.find(decision.label) if decision.label else None
-                self.labelled[row], self.is_open[row] = -1 if position is None else position, not decision.is_made
-        self.labelled[~self.pool.is_offered] = -1
-        self.is_open &= self.labelled < 0
+        self._answered = {row: new for row, new in self.decisions.items() if new.is_made or new.status == UNDONE}
+        # Whether nothing has been said of a row.
+        self.is_open = self.pool.is_offered & (self.snapshot.learned < 0)
+        self.is_open[list(self._answered)] = [not decision.is_made for decision in self._answered.values()]
 
     @property
     def is_misled(self) -> bool:
@@ -62,46 +60,59 @@ class Views:
         """Progress, and the classes with their counts."""
         statuses = [decision.status for decision in self.decisions.values()]
         lately = [status for status in statuses if status in (ACCEPTED, CORRECTED)][-LATELY:]
-        labelled = np.bincount(self.labelled[self.labelled >= 0], minlength=len(self.classes))
-        guessed = np.bincount(self.snapshot.guessed[self.is_open & ~self._is_unfamiliar], minlength=len(self.classes))
-        return self._status | {
-            "kind": self.pool.data.inputs.kind,
-            "inputs": int(self.pool.is_offered.sum()),
-            "unreadable": len(self.pool.features.unreadable),
-            "copies": len(self._copies),
-            "labelled": int(labelled.sum()),
-            "none": statuses.count(NONE_OF_THESE),
-            "skipped": statuses.count(SKIPPED),
-            "unfamiliar": int((self.is_open & self._is_unfamiliar).sum()),
-            "pending": sum(decision.is_pending for decision in self.decisions.values()),
-            "lately": {"accepted": lately.count(ACCEPTED), "of": len(lately)},
-            "classes": list(zip(self.classes, labelled.tolist(), guessed.tolist(), strict=True)),
-        }
+        return (
+            self._status
+            | self._counts()
+            | {
+                "kind": self.pool.data.inputs.kind,
+                "inputs": int(self.pool.is_offered.sum()),
+                "unreadable": len(self.pool.features.unreadable),
+                "copies": len(self._copies),
+                "none": statuses.count(NONE_OF_THESE),
+                "skipped": statuses.count(SKIPPED),
+                "pending": sum(decision.is_pending for decision in self.decisions.values()),
+                "lately": {"accepted": lately.count(ACCEPTED), "of": len(lately)},
+            }
+        )
 
     def upcoming(self, first: list[int]) -> dict[str, Any]:
         """The next inputs to label one by one, starting with any of these that is still open."""
-        wanted = dict.fromkeys([*first, *self._on_screen, *self.snapshot.suggested.tolist()])
-        rows = [row for row in wanted if self.is_open[row]]
-        items = list(map(self._item, rows[:UPCOMING]))
+        return self.one_by_one(self._queue([*first, *self._on_screen]))
+
+    def one_by_one(self, rows: list[int]) -> dict[str, Any]:
+        """The first few of these rows, and the very first with all that is needed to label it."""
+        items = self._items(rows[:UPCOMING])
         if items:
-            items[0] |= self.whole(rows[0]) | {"candidates": self._candidates(rows[0]), "words": self._words(rows[0])}
+            items[0] |= self.whole(rows[0]) | self._offer(rows[0])
         return {"items": items, "total": len(rows)}
 
+    @abstractmethod
     def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
         """The inputs that have this label; or those that are guessed to, surest first."""
-        position = self.names.find(label)
-        is_guessed = self.is_open & ~self._is_unfamiliar & (self.snapshot.guessed == position)
-        rows = np.flatnonzero(self.labelled == position if labelled else is_guessed)
-        return self._screenful(rows[np.argsort(-self.snapshot.predictions.confidence[rows], kind="stable")], start)
 
     def unfamiliar(self, start: int) -> dict[str, Any]:
-        """The inputs that fit no class, strangest first."""
-        rows = np.flatnonzero(self.is_open & self._is_unfamiliar)
-        return self._screenful(rows[np.argsort(-self.snapshot.predictions.novelty[rows], kind="stable")], start)
+        """The inputs that fit no class, if the model can tell."""
+        return self._screenful(np.zeros(0, int), start)
+
+    def partly_labelled(self, start: int) -> dict[str, Any]:
+        """The inputs for which some classes are decided and others are not, if there can be such."""
+        return self._screenful(np.zeros(0, int), start)
+
+    def suspects(self, start: int) -> dict[str, Any]:
+        """The learned labels that are likely wrong and that the person has not chosen to keep, most suspect first."""
+        kept = {row for row, decision in self.decisions.items() if decision.status == CHECKED}
+        verdicts = {row: verdict for row, verdict in self._verdicts().items() if row not in kept}
+        screenful = self._screenful(np.array(list(verdicts), int), start)
+        return screenful | {"items": [item | verdicts.get(item["row"], {}) for item in screenful["items"]]}
+
+    def all_labels(self) -> dict[str, list[Any]]:
+        """Columns with a row for every input: the person's label where there is one, and else the model's."""
+        columns = {"input": list(map(str, self.pool.data.names))} | self._label_columns()
+        return columns | source_columns([self.pool.data], set(columns), len(self.pool.keys))
 
     def set_aside(self, start: int) -> dict[str, Any]:
         """The inputs that were skipped or marked as none of these, latest first."""
-        rows = [row for row, decision in self.decisions.items() if decision.is_made and not decision.label]
+        rows = [row for row, decision in self.decisions.items() if decision.status in SET_ASIDE]
         return self._screenful(np.array(rows[::-1], int), start)
 
     def copies(self, start: int) -> dict[str, Any]:
@@ -112,17 +123,6 @@ class Views:
         """The inputs that could not be read."""
         return self._screenful(np.array(sorted(self.pool.features.unreadable), int), start)
 
-    def suspects(self, start: int) -> dict[str, Any]:
-        """The learned labels that are likely wrong and that the person has not chosen to keep, most suspect first."""
-        verdicts = {
-            row: {"guess": suggested, "confidence": probability}
-            for row, suggested, probability in self.snapshot.suspects
-            if self.labelled[row] == self.snapshot.learned[row]
-            and (row not in self.decisions or self.decisions[row].status != CHECKED)
-        }
-        screenful = self._screenful(np.array(list(verdicts), int), start)
-        return screenful | {"items": [item | verdicts.get(item["row"], {}) for item in screenful["items"]]}
-
     def whole(self, row: int) -> dict[str, Any]:
         """An input's path or its whole text, with the other cells of its row."""
         data, cells = self.pool.data, {}
@@ -130,28 +130,6 @@ class Views:
             line = data.table[row : row + 1]
             cells = {header: line.text(at)[0] for at, header in enumerate(line.header) if at not in data.used_columns}
         return {"row": row, "name": self._name(row), "columns": [pair for pair in cells.items() if pair[1]]}
-
-    def all_labels(self) -> dict[str, list[Any]]:
-        """Columns with a row for every input: the person's label where there is one, and else the model's."""
-        data, predictions, originals = self.pool.data, self.snapshot.predictions, self.pool.originals
-        labelled = self.labelled[originals]
-        strangers = [row for row, new in self.decisions.items() if new.status == NONE_OF_THESE and not new.label]
-        is_none = np.isin(originals, strangers)
-        by_person = is_none | (labelled >= 0)
-        columns = {
-            "input": list(map(str, data.names)),
-            "label": np.where(by_person, np.array([*self.classes, None], object)[labelled], predictions.label).tolist(),
-            "labelled_by": np.where(by_person, "person", "model").tolist(),
-            "confidence": rounded(np.where(by_person, np.nan, predictions.confidence)).tolist(),
-            "status": np.select([is_none, by_person], [NONE_OF_THESE, "ok"], predictions.status).tolist(),
-            "guess": predictions.guess.tolist(),
-            "reason": predictions.reason.tolist(),
-        }
-        return columns | source_columns([data], set(columns), len(originals))
-
-    @cached_property
-    def _is_unfamiliar(self) -> Any:
-        return self.snapshot.predictions.novelty > self.snapshot.predictions.max_novelty
 
     @cached_property
     def _copies(self) -> Integers:
@@ -163,22 +141,25 @@ class Views:
 
     def _screenful(self, rows: Integers, start: int) -> dict[str, Any]:
         shown = self._on_screen or rows[start : start + SCREENFUL].tolist()
-        return {"items": list(map(self._item, shown)), "total": len(rows), "rows": rows.tolist()}
+        return {"items": self._items(shown), "total": len(rows), "rows": rows.tolist()}
+
+    def _items(self, rows: list[int]) -> list[dict[str, Any]]:
+        return list(map(self._item, rows))
 
     def _item(self, row: int) -> dict[str, Any]:
         if row in self.pool.features.unreadable:
             return {"row": row, "name": self.pool.data.place(row), "reason": self.pool.features.unreadable[row]}
         original = int(self.pool.originals[row])
-        predictions, decision = self.snapshot.predictions, self.decisions.get(original)
-        return self._shown(row) | {
-            "copyOf": "" if original == row else self.pool.data.place(original),
-            "isOpen": bool(self.is_open[original]),
-            "label": "" if self.labelled[original] < 0 else self.classes[self.labelled[original]],
-            "status": decision.status if decision else "",
-            "guess": str(predictions.guess[row]),
-            "confidence": float(predictions.confidence[row]),
-            "isUnfamiliar": bool(self._is_unfamiliar[row]),
-        }
+        decision = self.decisions.get(original)
+        return (
+            self._shown(row)
+            | self._labels_of(row, original)
+            | {
+                "copyOf": "" if original == row else self.pool.data.place(original),
+                "isOpen": bool(self.is_open[original]),
+                "status": decision.status if decision else "",
+            }
+        )
 
     def _shown(self, row: int) -> dict[str, Any]:
         name = self._name(row)
@@ -188,6 +169,104 @@ class Views:
         data = self.pool.data
         return str(data.names[row] if data.inputs.kind == "images" else data.inputs.items[row])
 
+    def _description(self, column: int) -> str:
+        registry = self.snapshot.classifier.model_.registry
+        descriptions = [] if registry.table.by_name else registry.table.descriptions[registry.active_rows[column]]
+        return " ".join(descriptions)[:EXCERPT_CHARACTERS]
+
+    def _queue(self, first: list[int]) -> list[int]:
+        return [row for row in dict.fromkeys([*first, *self.snapshot.suggested.tolist()]) if self.is_open[row]]
+
+    @abstractmethod
+    def _counts(self) -> dict[str, Any]:
+        """How many inputs are ``labelled``, and the ``classes`` with their numbers of labels and of guesses."""
+
+    @abstractmethod
+    def _labels_of(self, row: int, original: int) -> dict[str, Any]:
+        """The person's ``label`` and the model's ``guess``."""
+
+    @abstractmethod
+    def _offer(self, row: int) -> dict[str, Any]:
+        """The ``candidates`` to choose from."""
+
+    @abstractmethod
+    def _verdicts(self) -> dict[int, dict[str, Any]]:
+        """For each suspect row whose label is still the learned one, the ``guess`` and the ``confidence`` in it."""
+
+    @abstractmethod
+    def _label_columns(self) -> dict[str, list[Any]]: ...
+
+
+class Views(BaseViews[Snapshot]):
+    """For a model that gives each input one class."""
+
+    @cached_property
+    def labelled(self) -> Integers:
+        """Each row's label as a position among the classes, or -1."""
+        labelled = self.snapshot.learned.copy()
+        for row, decision in self._answered.items():
+            position = self.names.find(decision.label) if decision.label else None
+            labelled[row] = -1 if position is None else position
+        labelled[~self.pool.is_offered] = -1
+        return labelled
+
+    def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
+        position = self.names.find(label)
+        is_guessed = self.is_open & ~self._is_unfamiliar & (self.snapshot.guessed == position)
+        rows = np.flatnonzero(self.labelled == position if labelled else is_guessed)
+        return self._screenful(rows[np.argsort(-self.snapshot.predictions.confidence[rows], kind="stable")], start)
+
+    def unfamiliar(self, start: int) -> dict[str, Any]:
+        """The inputs that fit no class, strangest first."""
+        rows = np.flatnonzero(self.is_open & self._is_unfamiliar)
+        return self._screenful(rows[np.argsort(-self.snapshot.predictions.novelty[rows], kind="stable")], start)
+
+    @cached_property
+    def _is_unfamiliar(self) -> Any:
+        return self.snapshot.predictions.novelty > self.snapshot.predictions.max_novelty
+
+    def _counts(self) -> dict[str, Any]:
+        labelled = np.bincount(self.labelled[self.labelled >= 0], minlength=len(self.classes))
+        guessed = np.bincount(self.snapshot.guessed[self.is_open & ~self._is_unfamiliar], minlength=len(self.classes))
+        return {
+            "labelled": int(labelled.sum()),
+            "unfamiliar": int((self.is_open & self._is_unfamiliar).sum()),
+            "classes": list(zip(self.classes, labelled.tolist(), guessed.tolist(), strict=True)),
+        }
+
+    def _labels_of(self, row: int, original: int) -> dict[str, Any]:
+        return {
+            "label": "" if self.labelled[original] < 0 else self.classes[self.labelled[original]],
+            "guess": str(self.snapshot.predictions.guess[row]),
+            "confidence": float(self.snapshot.predictions.confidence[row]),
+            "isUnfamiliar": bool(self._is_unfamiliar[row]),
+        }
+
+    def _offer(self, row: int) -> dict[str, Any]:
+        return {"candidates": self._candidates(row), "words": self._words(row)}
+
+    def _verdicts(self) -> dict[int, dict[str, Any]]:
+        return {
+            row: {"guess": suggested, "confidence": probability}
+            for row, suggested, probability in self.snapshot.suspects
+            if self.labelled[row] == self.snapshot.learned[row]
+        }
+
+    def _label_columns(self) -> dict[str, list[Any]]:
+        predictions, originals = self.snapshot.predictions, self.pool.originals
+        labelled = self.labelled[originals]
+        strangers = [row for row, new in self.decisions.items() if new.status == NONE_OF_THESE and not new.label]
+        is_none = np.isin(originals, strangers)
+        by_person = is_none | (labelled >= 0)
+        return {
+            "label": np.where(by_person, np.array([*self.classes, None], object)[labelled], predictions.label).tolist(),
+            "labelled_by": np.where(by_person, "person", "model").tolist(),
+            "confidence": rounded(np.where(by_person, np.nan, predictions.confidence)).tolist(),
+            "status": np.select([is_none, by_person], [NONE_OF_THESE, "ok"], predictions.status).tolist(),
+            "guess": predictions.guess.tolist(),
+            "reason": predictions.reason.tolist(),
+        }
+
     def _words(self, row: int) -> list[str]:
         if self.pool.data.inputs.kind != "texts":
             return []
@@ -196,15 +275,13 @@ class Views:
         return [word for word, _ in deciding_words(predictor, [self._name(row)], encoded)[0]]
 
     def _candidates(self, row: int) -> list[dict[str, Any]]:
-        predictions, registry = self.snapshot.predictions, self.snapshot.classifier.model_.registry
-        candidates = []
+        predictions, candidates = self.snapshot.predictions, []
         for label, probability in zip(predictions.top_labels[row], predictions.top_probabilities[row], strict=True):
             column = self.names.require(label, "the classes")
-            descriptions = [] if registry.table.by_name else registry.table.descriptions[registry.active_rows[column]]
             candidates.append({
                 "label": str(label),
                 "confidence": float(probability),
-                "description": " ".join(descriptions)[:EXCERPT_CHARACTERS],
+                "description": self._description(column),
                 "examples": list(map(self._shown, np.flatnonzero(self.labelled == column)[:EXAMPLES].tolist())),
             })  # fmt: skip
         return candidates

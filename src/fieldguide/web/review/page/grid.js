@@ -2,7 +2,7 @@
 // An input that has been shown keeps its place until the list is opened again. Only its caption changes.
 
 import { LONG_TEXT, button, byId, className, count, el, emptyState, shownInput } from "./elements.js";
-import { LISTS, outcome } from "./lists.js";
+import { listsOf, outcome } from "./lists.js";
 import { pickClass } from "./picker.js";
 import { screenChanged } from "./seen.js";
 
@@ -12,8 +12,8 @@ const TILES = { images: [155, 185], texts: [235, 125], longTexts: [300, 180] }, 
 const HINTS = [["Arrows", " move "], ["Space", " select "], ["Z", " enlarge"]];
 const ASIDE = { aside: ["A", "By you"], copies: ["O", "Copies"], unreadable: ["R", "Unreadable"] };
 
-export function gridView({ summary: { kind }, items: first }, place, actions) {
-  const list = LISTS[place.view], seen = new Set(), selected = new Set();
+export function gridView({ summary, items: first }, place, actions) {
+  const { kind } = summary, list = listsOf(summary)[place.view], seen = new Set(), selected = new Set(), asFirstSeen = new Map();
   const isLong = kind === "texts" && first.some((item) => item.name.length > LONG_TEXT);
   const [tileWidth, tileHeight] = TILES[isLong ? "longTexts" : kind].map((pixels) => pixels + (list.title ? MORE_ROOM : 0));
   let items = [], tiles = [], listed = new Set(), size = 0, columns = 1, focus = 0, offer = "";
@@ -28,33 +28,33 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
   const marked = () => visible().filter((item) => selected.has(item.row));
   const targets = () => (marked().length ? marked() : visible().slice(focus, focus + 1));
   const rest = () => waiting(visible()).filter((item) => !selected.has(item.row));
-  const decide = (some, labelOf, status) => actions.decide(some.map((item) => ({ item, label: labelOf(item), status })));
+  const decide = (some, answer) => actions.decide(some.map((item) => ({ item, ...answer(item, place.class) })));
   const guessed = () => waiting(targets()).filter((item) => !item.copyOf || item.isOpen); // those that show a guess
 
   const restCount = el("span"), range = el("span.quiet");
-  const confirm = button("button.primary", "Enter", () => decide(rest(), () => place.class, "confirmed"), "Confirm ", restCount);
+  const confirm = button("button.primary", "Enter", () => decide(rest(), list.answers.Enter), "Confirm ", restCount);
   const back = button("button", ",", () => actions.turnTo(rowsFrom(start() - size)), "Back");
   const more = button("button", ".", () => actions.turnTo(rowsFrom(start() + size)), "More");
-  const decisions = {
-    Enter: confirm,
-    M: button("button", "M", () => decide(guessed(), (item) => item.guess, "confirmed"), "Take the model's label"),
-    K: button("button", "K", () => decide(waiting(targets()), (item) => item.label, "checked"), "Keep mine"),
-    "/": button("button", "/", () => search(targets()), "Other or new class"),
-    N: button("button", "N", () => decide(targets(), () => "", "none of these"), "None of these"),
-    S: button("button", "S", () => decide(targets(), () => "", "skipped"), "Skip"),
-  };
+  const subjects = { M: guessed, K: () => waiting(targets()) };
+  function decision(key) {
+    if (key === "Enter") return confirm;
+    if (key === "/") return button("button", key, () => search(targets()), "Other or new class");
+    if (key === "I") return button("button", key, () => actions.go({ view: "one", row: targets()[0].row }), "Label in full");
+    const [words, answer] = list.answers[key];
+    return button("button", key, () => decide((subjects[key] ?? targets)(), answer), words);
+  }
   const pager = el("div.actions.pager", {}, range, back, more), empty = emptyState(...list.empty);
   const grid = el("div.grid", { role: "listbox", ariaMultiSelectable: true, ariaLabel: "Inputs" });
   const body = el(
     "div.list", {},
     el("p.quiet", {}, list.advice, list.keys.length > 0 && el("span.hint", {}, HINTS.flatMap(([key, what]) => [el("kbd", {}, key), what]))),
     list.keys.length > 0 && el(
-      "div.actions", {}, list.keys.map((key) => decisions[key]),
+      "div.actions", {}, list.keys.map(decision),
       button("button", "E", () => selectAll(rest().length > 0), "Select all"),
     ),
     grid,
   );
-  byId("view").replaceChildren(el("div.heading", {}, heading(place, actions), pager), body, empty);
+  byId("view").replaceChildren(el("div.heading", {}, heading(list, place, actions), pager), body, empty);
   new ResizeObserver(() => grid.isConnected && draw()).observe(grid);
 
   function tile(item, at) {
@@ -83,6 +83,7 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
     items.forEach((item, at) => {
       Object.assign(tiles[at], { hidden: at >= size, ariaSelected: selected.has(item.row), tabIndex: at === focus ? 0 : -1 });
       tiles[at].classList.toggle("done", isDone(item));
+      tiles[at].classList.toggle("denied", item.first.isGiven === false && place.view === "grid");
     });
     visible().forEach((item) => seen.add(item.row));
 
@@ -115,7 +116,7 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
     const { left, right } = tiles[focus].getBoundingClientRect(), { top, height } = grid.getBoundingClientRect();
     const width = Math.min(Math.max(left, innerWidth - right) - 16, SEARCH_WIDTH);
     const room = { left: left > innerWidth - right ? 8 : innerWidth - width - 8, top, width, height };
-    pickClass(actions.classes, true, room, (label, isNew) => decide(some, () => label, isNew ? "new class" : "confirmed"));
+    pickClass(actions.classes, true, room, (label, isNew) => decide(some, () => ({ label, status: isNew ? "new class" : "confirmed" })));
   }
 
   return {
@@ -123,10 +124,11 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
     focus: () => moveTo(focus),
     update(answer) {
       const isOther = String(answer.items.map((item) => item.row)) !== String(this.rows());
-      [items, listed] = [answer.items, new Set(answer.rows)];
+      for (const item of answer.items) if (!seen.has(item.row) || !asFirstSeen.has(item.row)) asFirstSeen.set(item.row, item);
+      [items, listed] = [answer.items.map((item) => ({ ...item, first: asFirstSeen.get(item.row) })), new Set(answer.rows)];
       [pager.hidden, body.hidden, empty.hidden] = [!items.length, !items.length, items.length > 0];
       if (isOther) grid.replaceChildren(...(tiles = items.map(tile)));
-      items.forEach((item, at) => tiles[at].querySelector(".caption").replaceChildren(...(isDone(item) ? [outcome(item)] : list.caption(item, place.class))));
+      items.forEach((item, at) => tiles[at].querySelector(".caption").replaceChildren(...(isDone(item) ? [(list.outcome ?? outcome)(item, place.class)] : list.caption(item, place.class))));
       draw();
       if (isOther) moveTo(0);
     },
@@ -157,8 +159,8 @@ export function gridView({ summary: { kind }, items: first }, place, actions) {
   };
 }
 
-function heading(place, actions) {
-  const { title } = LISTS[place.view], isLabelled = place.view === "labelled";
+function heading({ title }, place, actions) {
+  const isLabelled = place.view === "labelled";
   if (title) {
     const others = Object.entries(ASIDE).map(([view, [key, name]]) => (
       Object.assign(button("button", key, () => actions.go({ view }), name), { ariaCurrent: view === place.view })

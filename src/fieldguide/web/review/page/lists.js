@@ -5,7 +5,16 @@ import { className, el, percent } from "./elements.js";
 const guess = (words, item) => el("span", {}, words, className(item.guess));
 export const outcome = (item) => el("b", {}, item.label ? className(item.label) : item.status);
 
-export const LISTS = {
+// What each key says of an input in the list of a class. All but Enter come with the words on their button.
+const ANSWERS = {
+  Enter: (item, label) => ({ label, status: "confirmed" }),
+  M: ["Take the model's label", (item) => ({ label: item.guess, status: "confirmed" })],
+  K: ["Keep mine", (item) => ({ label: item.label, status: "checked" })],
+  N: ["None of these", () => ({ label: "", status: "none of these" })],
+  S: ["Skip", () => ({ label: "", status: "skipped" })],
+};
+
+const LISTS = {
   grid: {
     advice: "Select and correct the wrong ones, then confirm the rest.",
     empty: ["No guesses of this class are left", "Go on to another class."],
@@ -57,3 +66,66 @@ export const LISTS = {
     keys: [],
   },
 };
+
+// For a multi-label model, an answer gives the labels that an input has `among` some classes, or else among all.
+const whole = (label, among) => ({ label, among, status: "confirmed", said: label.join(", ") || "no label" });
+const verdict = (has, label) => ({ ...whole(has ? [label] : [], [label]), said: has ? label : `not ${label}` });
+const named = (words, labels, tag = "span") => el(tag, {}, words, className(labels.join(", ") || "no label"));
+const lacking = (some, others) => some.filter((label) => !others.includes(label));
+
+const SET_ANSWERS = {
+  ...ANSWERS,
+  M: ["Take the model's labels", (item) => whole(item.guesses)],
+  K: ["Keep mine", () => ({ ...whole([], []), status: "checked", said: "kept" })],
+};
+const ONE_CLASS = {
+  answers: {
+    ...ANSWERS,
+    Enter: (item, label) => verdict(item.first.isGiven, label), // as the tile said when it was first seen
+    Y: ["Yes", (item, label) => verdict(true, label)],
+    N: ["No", (item, label) => verdict(false, label)],
+  },
+  outcome: (item, label) => el("b", {}, !item.isKnown ? item.status : item.labels.includes(label) ? "Yes" : "No"),
+};
+const WHOLE_SETS = { keys: ["M", "I"], outcome: (item) => (item.label ? named("", item.labels, "b") : outcome(item)) };
+
+const MULTI_LABEL_LISTS = {
+  grid: {
+    ...LISTS.grid, ...ONE_CLASS,
+    advice: "Does each have this class? Correct the wrong answers, then confirm the rest.",
+    empty: ["No input is waiting for this class", "Go on to another class."],
+    caption: (item) => [el("span", {}, el("b", {}, item.first.isGiven ? "Yes" : "No"), ` ${percent(item.confidence)}`)],
+    keys: ["Enter", "Y", "N", "S", "I"],
+  },
+  labelled: { ...LISTS.labelled, ...ONE_CLASS, caption: (item) => [named("", item.labels)], keys: ["N", "I"] },
+  suspects: {
+    ...LISTS.suspects, ...WHOLE_SETS,
+    answers: { ...SET_ANSWERS, M: [SET_ANSWERS.M[0], (item) => whole(item.guesses, [...item.labels, ...item.guesses])] },
+    caption: (item) => [
+      named("Yours: ", item.labels),
+      ...[["Add ", lacking(item.guesses, item.labels)], ["Remove ", lacking(item.labels, item.guesses)]].flatMap(([words, labels]) => (labels.length ? [named(words, labels, "b")] : [])),
+      `Chance of a mistake: ${percent(item.confidence)}`,
+    ],
+    keys: ["M", "K", "I"],
+  },
+  partly: {
+    ...WHOLE_SETS,
+    title: "Labelled in part",
+    advice: "Some classes are still unknown for these.",
+    empty: ["Nothing is labelled in part", "Inputs from a grid, or from before a class was added, are listed here."],
+    caption: (item) => [named("Yours: ", item.labels), named("With the model's: ", item.guesses)],
+  },
+  aside: {
+    ...LISTS.aside, ...WHOLE_SETS,
+    advice: "You skipped these.",
+    empty: ["Nothing is set aside", "Inputs that you skip are listed here."],
+    caption: (item) => [named("Model: ", item.guesses)],
+  },
+  copies: { ...LISTS.copies, ...WHOLE_SETS },
+  unreadable: LISTS.unreadable,
+};
+
+export function listsOf({ isMultiLabel }) {
+  const [lists, answers] = isMultiLabel ? [MULTI_LABEL_LISTS, SET_ANSWERS] : [LISTS, ANSWERS];
+  return Object.fromEntries(Object.entries(lists).map(([view, list]) => [view, { answers, ...list }]));
+}

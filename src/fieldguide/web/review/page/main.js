@@ -3,7 +3,7 @@
 import { byId, count, el } from "./elements.js";
 import { gridView } from "./grid.js";
 import { labelView } from "./label.js";
-import { LISTS } from "./lists.js";
+import { listsOf } from "./lists.js";
 import { refreshSearch } from "./picker.js";
 import { showProgress } from "./progress.js";
 import { pressBegan, screenChanged, wereSeen } from "./seen.js";
@@ -11,13 +11,14 @@ import { GONE, fetched, request } from "./server.js";
 import { showEnlarged } from "./viewer.js";
 
 const POLL_MILLISECONDS = 1000;
-const TABS = { labelled: "grid", copies: "aside", unreadable: "aside" };
+const TABS = { labelled: "grid", copies: "aside", unreadable: "aside", one: "label" };
 
-let place = null, summary = null, view = null, isBusy = false, steps = 0, lastFailure = "";
+let place = null, cameFrom = null, summary = null, view = null, isBusy = false, steps = 0, lastFailure = "";
 const queued = [];
 
 const actions = {
   classes: () => summary.classes,
+  focus: () => view.focus(),
   go: (changes) => step(() => open({ ...place, ...changes }, true)),
   turnTo: (rows) => step(() => turnTo(rows)),
   enlarge: (item) => step(async () => showEnlarged(summary.kind, await request(`input/${item.row}`))),
@@ -29,21 +30,25 @@ const actions = {
 };
 
 const here = () => ({ ...place, rows: view.rows() });
+const isOneByOne = () => place?.view === "label" || place?.view === "one";
 const inAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const isClass = (label) => summary.classes.some((row) => row[0] === label);
 
 /** Opens a view afresh. A class that does not exist gives way to the one with most guesses. */
 async function open(wanted, isNewEntry = false) {
   summary ??= (await request("state")).summary;
+  const isOne = wanted.view === "one" && /^\d+$/.test(wanted.row);
   const next = {
-    view: Object.hasOwn(LISTS, wanted.view) ? wanted.view : "label",
+    view: isOne || Object.hasOwn(listsOf(summary), wanted.view) ? wanted.view : "label",
+    ...(isOne && { row: wanted.row }),
     class: isClass(wanted.class) ? wanted.class : summary.classes.reduce((most, row) => (row[2] > most[2] ? row : most))[0],
   };
   const answer = await request("state", next), address = `#${new URLSearchParams(next)}`;
   if (isNewEntry && address !== location.hash) history.pushState(null, "", address);
   else history.replaceState(null, "", address);
+  if (place?.view !== "one") cameFrom = place;
   place = next;
-  view = place.view === "label" ? labelView(actions) : gridView(answer, place, actions);
+  view = isOneByOne() ? labelView(actions) : gridView(answer, place, actions);
   for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === (TABS[place.view] ?? place.view);
   showProgress(answer.summary, place, actions);
   show(answer);
@@ -55,15 +60,16 @@ async function turnTo(rows) {
 }
 
 async function save(choices) {
-  const body = choices.map(({ item, label, status }) => ({ row: item.row, was: item.label, guess: item.guess, label, status }));
+  const body = choices.map(({ item, label, among, status }) => ({ row: item.row, was: item.label, guess: item.guess, label, among, status }));
   const answer = await request("decide", here(), { choices: body });
   show(answer);
   screenChanged();
   await turnTo(view.afterDeciding?.(body.map((choice) => choice.row)));
-  const what = choices.length === 1 ? choices[0].label || choices[0].status : `${count(choices.length)} decisions`;
+  const what = choices.length === 1 ? choices[0].said || choices[0].label || choices[0].status : `${count(choices.length)} decisions`;
   byId("saved").textContent = answer.overruled
     ? `${count(answer.overruled)} had been changed elsewhere, and stayed so.`
     : `Saved to ${summary.labelsFile}: ${what}`;
+  if (place.view === "one") await open(cameFrom ?? {}, true);
 }
 
 async function undo() {
@@ -138,7 +144,7 @@ function press(key, time) {
   }
   if (document.querySelector("dialog[open]")) return;
   pressBegan(time);
-  const target = [...document.querySelectorAll("[data-key]:not([hidden] *)")].find((element) => element.dataset.key.split(" ").includes(key));
+  const target = [...document.querySelectorAll("[data-key]:not([hidden], [hidden] *)")].find((element) => element.dataset.key.split(" ").includes(key));
   if (target) target.click();
   else view?.pressed?.(key);
 }
@@ -150,7 +156,7 @@ document.addEventListener("keydown", (event) => {
   if (typed.length > 1 && !/^(enter|escape|arrow)/.test(typed)) return;
   if ((key === "enter" || key === " ") && event.target.closest("button")) return;
   if (key === "escape" && byId("formats").matches(":popover-open")) return;
-  if (place?.view === "label" && /^( |all|arrow)/.test(key)) return; // these scroll or select a text
+  if (isOneByOne() && /^( |all|arrow)/.test(key)) return; // these scroll or select a text
   event.preventDefault();
   if (!event.repeat || key.startsWith("arrow")) press(key, event.timeStamp);
 });

@@ -7,7 +7,7 @@ const MOST_CLASSES = 300;
 export function showProgress(summary, place, actions) {
   const { lately } = summary;
   const aside = [
-    [summary.none, "none of these", "aside"], [summary.skipped, "skipped", "aside"],
+    [summary.partly, "in part", "partly"], [summary.none, "none of these", "aside"], [summary.skipped, "skipped", "aside"],
     [summary.copies, summary.copies === 1 ? "copy" : "copies", "copies"], [summary.unreadable, "unreadable", "unreadable"],
   ];
   const link = ([number, what, view]) => number > 0 && el("button", { onclick: () => actions.go({ view }) }, `${count(number)} ${what}`);
@@ -15,7 +15,8 @@ export function showProgress(summary, place, actions) {
   byId("model").textContent = summary.model;
   byId("undo").disabled = !summary.canUndo;
   byId("unfamiliar").hidden = !summary.unfamiliar;
-  byId("unfamiliar").textContent = count(summary.unfamiliar);
+  byId("unfamiliar").textContent = count(summary.unfamiliar ?? 0);
+  byId("unfamiliar").parentElement.hidden = summary.isMultiLabel;
   byId("progress").replaceChildren(
     figure(count(summary.labelled), `labelled, of ${count(summary.inputs)}`, summary.labelled / summary.inputs),
     lately.of

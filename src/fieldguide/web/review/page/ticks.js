@@ -1,0 +1,58 @@
+// The choices of a multi-label model for one input: tick its classes, and confirm them all at once.
+
+import { bar, button, className, el, percent } from "./elements.js";
+import { because, searchBeside } from "./choices.js";
+
+const NUMBER_KEYS = 9;
+
+/** `toggled` holds what the person has changed, by class. It outlasts a change of the classes. */
+export function ticks(kind, item, actions, toggled) {
+  const among = actions.classes().map(([label]) => label), guesses = new Set(item.guesses);
+  for (const [label, { isNew }] of toggled) if (!isNew && !among.includes(label)) toggled.delete(label);
+  const isTicked = (label) => toggled.get(label)?.isTicked ?? guesses.has(label);
+  const offered = () => [...item.candidates, ...[...toggled.keys()].filter((label) => !item.candidates.some((own) => own.label === label)).map((label) => ({ label, words: [] }))];
+  const ticked = () => offered().map(({ label }) => label).filter(isTicked);
+
+  function give(label) {
+    const isAsGuessed = label.length === guesses.size && label.every((own) => guesses.has(own));
+    const status = label.some((own) => !among.includes(own)) ? "new class" : isAsGuessed ? "accepted" : "corrected";
+    actions.decide([{ item, label, among, status, said: label.join(", ") || "no label" }]);
+  }
+
+  function tick(label, isTicked, isNew = toggled.get(label)?.isNew) {
+    toggled.set(label, { isTicked, isNew });
+    draw();
+    list.children[offered().findIndex((own) => own.label === label)].scrollIntoView({ block: "nearest" });
+    actions.focus(); // or Enter would press the same button again
+  }
+
+  function row({ label, confidence, description, words }, at) {
+    const element = el(
+      "button.candidate.tick", { role: "checkbox", ariaChecked: isTicked(label), title: description ?? "", onclick: () => tick(label, !isTicked(label)) },
+      el("span", {}, at < NUMBER_KEYS && el("kbd", {}, `${at + 1}`)),
+      el("span.name", {}, className(label), because(words), confidence !== undefined && bar(confidence)),
+      el("span.quiet", {}, confidence === undefined ? !among.includes(label) && "new" : percent(confidence)),
+    );
+    if (at < NUMBER_KEYS) element.dataset.key = `${at + 1}`;
+    return element;
+  }
+
+  function draw() {
+    const { length } = ticked();
+    list.replaceChildren(...offered().map(row));
+    total.textContent = length === 1 ? "1 label" : length ? `${length} labels` : "no label";
+  }
+
+  const list = el("div.candidates"), total = el("span");
+  draw();
+  return el(
+    "div.choices", {}, list,
+    button("button.primary", "Enter", () => give(ticked()), "Confirm ", total),
+    el(
+      "div.actions", {},
+      button("button", "/", () => searchBeside(actions, (label, isNew) => tick(label, true, isNew)), "Other or new class"),
+      button("button", "N", () => give([]), "No label"),
+      button("button", "S", () => actions.decide([{ item, label: "", status: "skipped" }]), "Skip"),
+    ),
+  );
+}
