@@ -26,7 +26,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify
 from fieldguide.encoders.runtime import network, store
 from fieldguide.web import hosting
-from fieldguide.web.server.answers import Answerer
+from fieldguide.web.server.answers import answerer_for
 from fieldguide.web.server.batching import Batcher
 from fieldguide.web.server.reloading import WatchedModel
 
@@ -147,7 +147,7 @@ JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st
 
 @pytest.fixture(scope="module")
 def answerer(world):
-    return Answerer(world.fit("gaussian").predictor_, 0.0, 0.99, "cpu")
+    return answerer_for(world.fit("gaussian").predictor_, "cpu")
 
 
 @given(odd=JSON, value=st.floats() | st.sampled_from([10**400, 1e38, True, "1", None]))
@@ -205,6 +205,38 @@ def test_a_changed_file_takes_over_and_a_bad_one_does_not_while_no_request_fails
     assert running.stop().count("Kept the old model") == 2
 
 
+def test_a_multi_label_model_takes_over_with_its_own_answers_options_and_schema(trained, server, world):
+    def described():
+        operation = running.request("/openapi.json")[1]["paths"]["/predict"]["post"]
+        answer = operation["responses"]["200"]["content"]["application/json"]["schema"]["properties"]["predictions"]
+        options = [each["name"] for each in operation["parameters"]]
+        return running.request("/classes")[1]["multi_label"], answer["items"]["required"], options
+
+    running, rows = server("serve", "model.fg", "--min-confidence", 0.5), world.X_test[:40]
+    assert described() == (False, list(UNREADABLE), ["top_k", "min_confidence", "max_novelty"])
+    (tagger := world.tagger()).save("model.fg")
+    eventually(lambda: running.request("/classes")[1]["multi_label"])
+    keys = ["labels", "probabilities", "status", "reason"]
+    assert described() == (True, keys, ["min_confidence"])
+
+    assert tagger.classify(rows) != tagger.classify(rows, min_confidence=0.5)
+    for options in ({}, {"min_confidence": 0}):
+        body = {"inputs": ["a text", [1e300] * 48, *rows.tolist()], **options}
+        text, huge, *answers = running.request("/predict", body)[1]["predictions"]
+        expected = tagger.classify(rows, **{"min_confidence": 0.5} | options)
+        assert [[one[key] for key in keys] for one in answers] == [
+            [labels, pytest.approx(own, abs=1e-5), "ok", None]
+            for labels, own in zip(expected, expected.probabilities, strict=True)
+        ]
+        assert [text[key] for key in keys] == [[], [], "unreadable", "the model takes lists of 48 numbers"]
+        assert huge == text | {"reason": huge["reason"]}
+    for option in ("top_k", "max_novelty"):
+        error = f"{option} does not apply to a model that gives several labels. Leave it out."
+        assert running.request(f"/predict?{option}=1", {"inputs": []}) == (400, {"error": error})
+    assert running.request("/predict?k=1", {"inputs": []})[1]["error"].endswith("options are 'min_confidence'.")
+    assert "model.fg: max_novelty does not" in trained.refuses("serve", "model.fg", "--port", 0, "--max-novelty", 0.5)
+
+
 def test_it_reloads_and_stops_well_after_its_output_is_closed(trained, server):
     running = server("serve", "model.fg", PYTHONUNBUFFERED="")
     running.process.stdout.close()
@@ -221,7 +253,7 @@ def test_neither_a_panic_nor_a_failing_report_ends_the_watch(trained, monkeypatc
     watched = WatchedModel("model.fg", lambda _: 1 / 0, min_confidence=0, max_novelty=1, device="cpu")
     watched._reload()
     assert watched.is_current
-    monkeypatch.setattr(fieldguide.Predictor, "load", fail)
+    monkeypatch.setattr("fieldguide.web.server.reloading.load_predictor", fail)
     watched._reload()
     assert not watched.is_current
 

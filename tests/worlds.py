@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy.io import savemat
 
-from fieldguide import CARNet, ClassNormalization, ZeroShotClassifier, evaluate
+from fieldguide import CARNet, ClassNormalization, MultiLabelClassifier, ZeroShotClassifier, evaluate
 from fieldguide.base.arrays import unit_rows
 from fieldguide.data.encoder_spec import EncoderSpec, TextPreprocessing
 from fieldguide.data.inputs import Inputs
@@ -59,6 +59,11 @@ class World:
 
     def fit(self, method="gaussian", **options):
         return ZeroShotClassifier(self.classes, METHODS.get(method, method), **options).fit(self.X, self.y)
+
+    def tagger(self):
+        """Each sample is the sum of two, and has the labels of both."""
+        pairs = [list(pair) for pair in zip(self.y.tolist(), self.y[::-1].tolist(), strict=True)]
+        return MultiLabelClassifier(self.classes).fit(self.X + 0.9 * self.X[::-1], pairs)
 
     def score(self, classifier):
         return evaluate(classifier, self.X_test, self.y_test)

@@ -1,8 +1,8 @@
 """Classify whatever a request holds. Nothing in it is ever taken for a path or a URL."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -10,30 +10,40 @@ from fieldguide.base.errors import InputError
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
 from fieldguide.encoders.cache import no_cache
-from fieldguide.prediction.predictions import Predictions
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.model_file import AnyPredictor
+from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.prediction.predictor import Predictor
-from fieldguide.report.predictions import prediction_rows
+from fieldguide.report.predictions import prediction_rows, rounded
 
 ANSWER_KEYS = ("label", "confidence", "status", "guess")
 KINDS: dict[type, str] = {str: "texts", bytes: "images"}
 
+P = TypeVar("P", bound=AnyPredictor)
+
 
 @dataclass(frozen=True)
-class Answerer:
-    """A predictor with the options and the device that it is served with."""
+class Answerer(Generic[P]):
+    """A predictor with the device that it is served on. ``options`` names the fields that a request may set."""
 
-    predictor: Predictor
-    min_confidence: float
-    max_novelty: float
+    predictor: P
     device: str
-    top_k: int = 1
+    min_confidence: float = 0.0
+    options: ClassVar[tuple[str, ...]]
+    is_multi_label: ClassVar[bool]
+
+    def with_options(self, options: Mapping[str, Any]) -> Self:
+        for name in options:
+            if name not in self.options:
+                raise InputError(f"{name} does not apply to a model that gives several labels. Leave it out.")
+        return replace(self, **options)
 
     def __call__(self, items: Sequence[Any]) -> list[dict[str, Any]]:
         """An answer for each text, uploaded file, row of features or other JSON value."""
         expected = self.predictor.inputs
         own = [row for row, item in enumerate(items) if KINDS.get(type(item)) == expected.kind]
         numeric = [row for row, item in enumerate(items) if _is_feature_row(item, expected.feature_size)]
-        answers = [_unreadable(f"the model takes {self._takes()}")] * len(items)
+        answers = [self._unreadable(f"the model takes {self._takes()}")] * len(items)
         for rows, inputs in (
             (own, Inputs(expected.kind, [items[row] for row in own])),
             (numeric, Inputs("features", np.array([items[row] for row in numeric], np.float64))),
@@ -50,32 +60,74 @@ class Answerer:
             "images": [np.zeros((8, 8, 3), np.uint8), np.ones((8, 8, 3), np.uint8)],
             "features": np.zeros((0, expected.feature_size)),
         }
-        self.predictor.ready()
         for some in (samples[expected.kind][:1], samples[expected.kind]):  # a lone input is run in another way
             self._classified(Inputs(expected.kind, some))
 
     def _answers(self, inputs: Inputs) -> list[dict[str, Any]]:
         try:
-            rows = prediction_rows(range(len(inputs)), self._classified(inputs))
+            return self._classified(inputs)
         except InputError as error:  # one client's input must not fail the others in its batch
             if len(inputs) == 1:
-                return [_unreadable(str(error))]
+                return [self._unreadable(str(error))]
             return [answer for row in range(len(inputs)) for answer in self._answers(inputs[np.array([row])])]
-        return [_unreadable(row["reason"]) if row["reason"] else _answer(row) for row in rows]
 
-    def _classified(self, inputs: Inputs) -> Predictions:
+    def _classified(self, inputs: Inputs) -> list[dict[str, Any]]:
         encoder = self.predictor.inputs.encoder
         with no_cache():
             if encoder is not None and not inputs.are_encoded:  # without the look at their language, which is slow
                 inputs = encode(encoder, inputs, self.device)
             features = self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device)
-        predictions = self.predictor.predictions(features, self.top_k)
-        return predictions.with_thresholds(self.min_confidence, self.max_novelty)
+        return self._of_features(features)
 
     def _takes(self) -> str:
         rows = f"lists of {self.predictor.inputs.feature_size} numbers"
         others = {"texts": "strings, or ", "images": "uploaded photos, or ", "features": ""}
         return others[self.predictor.inputs.kind] + rows
+
+    def _of_features(self, features: Inputs) -> list[dict[str, Any]]:
+        raise NotImplementedError
+
+    def _unreadable(self, reason: str) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class OneLabelAnswerer(Answerer[Predictor]):
+    max_novelty: float = MAX_NOVELTY
+    top_k: int = 1
+    options = ("top_k", "min_confidence", "max_novelty")
+    is_multi_label = False
+
+    def _of_features(self, features: Inputs) -> list[dict[str, Any]]:
+        predictions = self.predictor.predictions(features, self.top_k)
+        rows = prediction_rows(range(len(features)), predictions.with_thresholds(self.min_confidence, self.max_novelty))
+        return [self._unreadable(row["reason"]) if row["reason"] else _answer(row) for row in rows]
+
+    def _unreadable(self, reason: str) -> dict[str, Any]:
+        return dict.fromkeys(ANSWER_KEYS) | {"status": "unreadable", "reason": reason}
+
+
+class MultiLabelAnswerer(Answerer[MultiLabelPredictor]):
+    options = ("min_confidence",)
+    is_multi_label = True
+
+    def _of_features(self, features: Inputs) -> list[dict[str, Any]]:
+        given = self.predictor.predictions(features, self.min_confidence)
+        return [
+            {"labels": labels, "probabilities": rounded(np.array(own)).tolist(), "status": status, "reason": reason}
+            for labels, own, status, reason in zip(given, given.probabilities, given.status, given.reason, strict=True)
+        ]
+
+    def _unreadable(self, reason: str) -> dict[str, Any]:
+        return {"labels": [], "probabilities": [], "status": "unreadable", "reason": reason}
+
+
+def answerer_for(predictor: AnyPredictor, device: str) -> Answerer[Any]:
+    """With the default options."""
+    if isinstance(predictor, MultiLabelPredictor):
+        return MultiLabelAnswerer(predictor, device)
+    predictor.ready()
+    return OneLabelAnswerer(predictor, device)
 
 
 def _is_feature_row(item: Any, size: int) -> bool:
@@ -86,7 +138,3 @@ def _is_feature_row(item: Any, size: int) -> bool:
 
 def _answer(row: dict[str, Any]) -> dict[str, Any]:
     return {key: row[key] for key in (*ANSWER_KEYS, "top") if key in row}
-
-
-def _unreadable(reason: str) -> dict[str, Any]:
-    return dict.fromkeys(ANSWER_KEYS) | {"status": "unreadable", "reason": reason}

@@ -5,7 +5,7 @@ import re
 import secrets
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -44,7 +44,7 @@ def serve(
         port: The port; 0 takes a free one.
         token: If given, requests must have the header ``Authorization: Bearer TOKEN``.
         min_confidence: As for ``classify``, unless a request gives its own.
-        max_novelty: Likewise.
+        max_novelty: Likewise. A multi-label model has no novelty, and refuses any but the default.
         device: Where an encoder runs.
         report: Is told the address once the model is loaded, and of every reload.
     """
@@ -54,13 +54,21 @@ def serve(
         raise InputError(f"Anyone who can reach {host!r} could use the model. Set FIELDGUIDE_TOKEN, or give a token.")
     if token is not None and not re.fullmatch("[!-~]+", token):
         raise InputError("The token must be ASCII characters without spaces, and not empty.")
+    options = {"min_confidence": min_confidence} | ({} if max_novelty == MAX_NOVELTY else {"max_novelty": max_novelty})
     with hosting.bound_socket(host, port) as bound:
-        watched = WatchedModel(model, report, min_confidence=min_confidence, max_novelty=max_novelty, device=device)
+        watched = WatchedModel(model, report, device, **options)
         hosting.run(_application(watched, token), bound, lambda address: report(f"Serving {model} at {address}"))
 
 
 def _application(model: WatchedModel, token: str | None) -> ASGIApp:
-    batcher = Batcher(lambda items, options: replace(model.answerer, **options)(items))
+    def answer(items: list[Any], options: dict[str, Any]) -> list[Any]:
+        try:  # only now, since another kind of model may have taken over while the request waited
+            answerer = model.answerer.with_options(options)
+        except InputError as error:
+            raise HTTPException(400, str(error)) from None
+        return answerer(items)
+
+    batcher = Batcher(answer)
 
     def require_token(request: Request) -> None:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -71,7 +79,7 @@ def _application(model: WatchedModel, token: str | None) -> ASGIApp:
         require_token(request)
         with batcher.admitted() as make_room:
             body = await hosting.body_of(request, limits.REQUEST_BYTES, make_room)
-            items, options = await inputs_and_options(request, body)
+            items, options = await inputs_and_options(request, body, model.answerer.options)
             return hosting.as_json({"predictions": await batcher.answers(items, options)})
 
     async def health(_: Request) -> Response:
@@ -79,13 +87,15 @@ def _application(model: WatchedModel, token: str | None) -> ASGIApp:
 
     async def classes(request: Request) -> Response:
         require_token(request)
-        predictor = model.answerer.predictor
-        features = {"feature_size": predictor.inputs.feature_size, "feature_names": predictor.inputs.feature_names}
-        return hosting.as_json({"classes": predictor.labels, "takes": predictor.inputs.kind, **features})
+        answerer = model.answerer
+        inputs = answerer.predictor.inputs
+        gives = {"classes": answerer.predictor.labels, "multi_label": answerer.is_multi_label}
+        features = {"feature_size": inputs.feature_size, "feature_names": inputs.feature_names}
+        return hosting.as_json({**gives, "takes": inputs.kind, **features})
 
     async def schema(request: Request) -> Response:
         require_token(request)
-        return hosting.as_json(openapi_schema(token is not None))
+        return hosting.as_json(openapi_schema(model.answerer, token is not None))
 
     @asynccontextmanager
     async def lifespan(_: object) -> AsyncIterator[None]:

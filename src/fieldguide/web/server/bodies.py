@@ -1,7 +1,7 @@
 """What a request holds: its options, and inputs that are JSON values or the bytes of uploaded files."""
 
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -33,8 +33,11 @@ class FormParser(MultiPartParser):
         self.has_ended = True
 
 
-async def inputs_and_options(request: Request, body: bytes) -> tuple[list[Any], dict[str, Any]]:
-    """The inputs in the order sent. All else that the address or the body names must be an option."""
+async def inputs_and_options(request: Request, body: bytes, offered: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
+    """The inputs in the order sent. All else that the address or the body names must be an option.
+
+    A refusal lists those that are ``offered``.
+    """
     media_type = request.headers.get("content-type", "").lower()
     items: Any
     named: list[tuple[str, Any]]
@@ -49,14 +52,14 @@ async def inputs_and_options(request: Request, body: bytes) -> tuple[list[Any], 
         raise HTTPException(400, 'The body must be {"inputs": [...]}, or uploaded photos.')
     if len(items) > limits.REQUEST_INPUTS:
         raise _too_many()
-    return items, _options([*request.query_params.multi_items(), *named])
+    return items, _options([*request.query_params.multi_items(), *named], offered)
 
 
-def _options(named: list[tuple[str, Any]]) -> dict[str, Any]:
+def _options(named: list[tuple[str, Any]], offered: Sequence[str]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for name, value in named:
         if (rule := OPTIONS.get(name)) is None:
-            raise HTTPException(400, f"{name[:50]!r} is not an option. The options are {listing(OPTIONS)}.")
+            raise HTTPException(400, f"{name[:50]!r} is not an option. The options are {listing(offered)}.")
         if isinstance(value, str):  # as it always is in an address or a form
             with suppress(ValueError, RecursionError):
                 value = json.loads(value)

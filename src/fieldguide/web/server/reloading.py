@@ -7,8 +7,8 @@ from typing import Any
 
 from fieldguide.base.errors import naming
 from fieldguide.base.files import PathLike, stamp
-from fieldguide.prediction.predictor import Predictor
-from fieldguide.web.server.answers import Answerer
+from fieldguide.persistence.model_file import load_predictor
+from fieldguide.web.server.answers import Answerer, answerer_for
 
 SECONDS_BETWEEN_LOOKS = 0.2
 
@@ -16,8 +16,8 @@ SECONDS_BETWEEN_LOOKS = 0.2
 class WatchedModel:
     """``answerer`` is the last model in the file that worked, and ``is_current`` whether it is still there."""
 
-    def __init__(self, path: PathLike, report: Callable[[str], object], **settings: Any) -> None:
-        self._path, self._report, self._settings = path, report, settings
+    def __init__(self, path: PathLike, report: Callable[[str], object], device: str, **options: Any) -> None:
+        self._path, self._report, self._device, self._options = path, report, device, options
         self._loaded = stamp(path)
         self.answerer, self.is_current = self._load(), True
 
@@ -43,8 +43,9 @@ class WatchedModel:
         with suppress(Exception):  # whoever started the server may have stopped listening
             self._report(outcome)
 
-    def _load(self) -> Answerer:
-        answerer = Answerer(Predictor.load(self._path), **self._settings)
+    def _load(self) -> Answerer[Any]:
+        predictor = load_predictor(self._path)
         with naming(self._path):
+            answerer = answerer_for(predictor, self._device).with_options(self._options)
             answerer.warm_up()
         return answerer

@@ -4,6 +4,7 @@ from typing import Any
 
 from fieldguide import __version__
 from fieldguide.base import limits
+from fieldguide.web.server.answers import Answerer
 from fieldguide.web.server.bodies import OPTIONS
 
 LABEL = {"type": ["string", "integer", "null"]}
@@ -18,34 +19,29 @@ REFUSALS = {
 }
 
 
-def openapi_schema(has_token: bool) -> dict[str, Any]:
+def openapi_schema(answerer: Answerer[Any], has_token: bool) -> dict[str, Any]:
     health = _object(status={"const": "ok"}, model={"enum": ["current", "stale"]})
     classes = _object(
         classes=_array(LABEL),
+        multi_label={"type": "boolean"},
         takes={"enum": ["texts", "images", "features"]},
         feature_size={"type": "integer"},
         feature_names={"type": ["array", "null"], "items": {"type": "string"}},
     )
-    prediction = _object(
-        label=LABEL,
-        confidence={"type": ["number", "null"]},
-        status={"enum": ["ok", "unsure", "unfamiliar", "unreadable"]},
-        guess=LABEL,
-    )
-    prediction["properties"]["reason"] = {"type": "string", "description": "Why the input is unreadable."}
-    prediction["properties"]["top"] = _array(_object(label=LABEL, confidence={"type": "number"}))
+    prediction = _several_labels() if answerer.is_multi_label else _one_label()
+    options = {name: OPTIONS[name] for name in answerer.options}
     text_or_row = {"anyOf": [{"type": "string"}, _array({"type": "number"})]}
     in_json = _object(inputs=_array(text_or_row) | {"maxItems": limits.REQUEST_INPUTS})
     in_form = _object(files=_array(PHOTO))
     for body in (in_json, in_form):
-        body["properties"] |= OPTIONS
+        body["properties"] |= options
     bodies = {
         "application/json": {"schema": in_json},
         "multipart/form-data": {"schema": in_form},
         "image/*": {"schema": PHOTO},
     }
     predict = _operation("predict", "A prediction for each input, in order.", _object(predictions=_array(prediction)))
-    predict["parameters"] = [{"name": name, "in": "query", "schema": rule} for name, rule in OPTIONS.items()]
+    predict["parameters"] = [{"name": name, "in": "query", "schema": rule} for name, rule in options.items()]
     return {
         "openapi": "3.1.0",
         "info": {"title": "fieldguide", "version": __version__},
@@ -59,6 +55,27 @@ def openapi_schema(has_token: bool) -> dict[str, Any]:
         "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
         "security": [{"token": []}] if has_token else [],
     }
+
+
+def _one_label() -> dict[str, Any]:
+    prediction = _object(
+        label=LABEL,
+        confidence={"type": ["number", "null"]},
+        status={"enum": ["ok", "unsure", "unfamiliar", "unreadable"]},
+        guess=LABEL,
+    )
+    prediction["properties"]["reason"] = {"type": "string", "description": "Why the input is unreadable."}
+    prediction["properties"]["top"] = _array(_object(label=LABEL, confidence={"type": "number"}))
+    return prediction
+
+
+def _several_labels() -> dict[str, Any]:
+    return _object(
+        labels=_array({"type": ["string", "integer"]}) | {"description": "Likeliest first. Empty if no class fits."},
+        probabilities=_array({"type": "number"}) | {"description": "Of those labels."},
+        status={"enum": ["ok", "unreadable"]},
+        reason={"type": ["string", "null"], "description": "Why the input is unreadable."},
+    )
 
 
 def _operation(name: str, summary: str, result: dict[str, Any]) -> dict[str, Any]:
