@@ -5,10 +5,12 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from test_words import COLOURS, FOOTER, sentences
+from tokenizers import Tokenizer
 from worlds import METHODS, World, read_rows, write_sentences, write_squares
 
 import fieldguide
-from fieldguide import InputError, ZeroShotClassifier, export_onnx
+from fieldguide import InputError, MultiLabelClassifier, ZeroShotClassifier, export_onnx
 from fieldguide.base.arrays import unit_rows
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
@@ -115,8 +117,6 @@ def test_an_image_model_carries_its_encoder(cli, encoder, family):
 
 
 def test_a_text_model_has_its_tokenizer_beside_it(cli, encoder):
-    from tokenizers import Tokenizer
-
     write_sentences()
     cli("train", "texts.csv", "--classes", "intents.csv", "--encoder", encoder("sentence"), "-o", "m.fg")
     assert cli.json("export", "m.fg", "-o", "m.onnx")["files"] == ["m.onnx", "m.tokenizer.json"]
@@ -130,3 +130,63 @@ def test_a_text_model_has_its_tokenizer_beside_it(cli, encoder):
     )
     expected = predictor.predict_proba(encode(predictor.inputs.encoder, Inputs("texts", texts)))
     assert probabilities == pytest.approx(expected, abs=1e-3)
+
+
+def assert_tags_the_same(tagger, X, tolerance, **inputs):
+    session, expected = onnxruntime.InferenceSession("m.onnx"), tagger.predict_proba(X)
+    metadata = {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+    decisions, probabilities = session.run(["decisions", "probabilities"], inputs)
+    assert probabilities == pytest.approx(expected, abs=tolerance)
+    is_clear = np.abs(tagger.decision_function(X)) > tolerance
+    assert np.array_equal(decisions[is_clear], tagger.predict(X)[is_clear])
+    assert np.array_equal(decisions, probabilities > np.float32(metadata["cuts"]))
+    assert (metadata["classes"], metadata["multi_label"]) == (tagger.classes_.tolist(), True)
+    return decisions
+
+
+def test_a_multi_label_model_of_features_decides_the_same(cli, world):
+    (tagger := world.tagger()).save("m.fg")
+    assert "no novelty" in cli.refuses("export", "m.fg", "-o", "m.onnx", "--max-novelty", 0.5)
+    for _ in range(2):  # an export may replace an export
+        cli("export", "m.fg", "-o", "m.onnx")
+    assert assert_tags_the_same(tagger, world.X_test, 1e-4, features=world.X_test.astype(float)).any()
+
+
+@pytest.mark.parametrize("count", [0, 60])
+def test_a_multi_label_model_of_texts_reads_their_words(cli, encoder, count):
+    texts, y = sentences(count, 0, COLOURS[:3])
+    labels = [[colour, *{"car"} & set(text.split())] for text, colour in zip(texts, y.tolist(), strict=True)]
+    tagger = MultiLabelClassifier([*COLOURS, "car"], encoder=encoder("sentence"), inputs="texts").fit(texts, labels)
+    export_onnx(tagger, "m.onnx")
+    test = [*sentences(8, 1)[0], f"{FOOTER}\nred car\n{FOOTER}", "help " * 40 + "blue", "\u200b"]
+    tokens = Tokenizer.from_file("m.tokenizer.json").encode_batch(test)
+    inputs = {"input_ids": [each.ids for each in tokens], "attention_mask": [each.attention_mask for each in tokens]}
+    assert assert_tags_the_same(tagger, test, 2e-3, **inputs).any()
+
+
+def test_a_multi_label_model_of_photos_carries_its_encoder(cli, encoder):
+    write_squares(copies=1)
+    paths = sorted(Path("test").rglob("0.png"))
+    tagger = MultiLabelClassifier(encoder=encoder("siglip")).fit(paths, [path.parent.name.split() for path in paths])
+    export_onnx(tagger, "m.onnx", allow_samples=True)
+    images = np.stack([prepared(path, tagger.predictor_.inputs.encoder.images) for path in paths])
+    assert_tags_the_same(tagger, paths, 5e-3, images=images)
+
+
+def test_a_class_that_few_samples_have_or_lack_gives_them_away(cli):
+    X = unit_rows(np.random.default_rng(0).normal(size=(40, 64)))
+    X[4:7] = X[3] + 1e-3 * X[4:7]
+    rows = {"all but one": range(1, 40), "copies": range(3, 7), "half": range(20), "one": [7], "three": [8, 9, 10]}
+    tagger = MultiLabelClassifier().fit(X, [[name for name in rows if row in rows[name]] for row in range(40)])
+    columns = unit_rows(tagger.predictor_.heads.features.weight.T)
+    features = tagger.predictor_.transform(X)
+    assert ((features @ columns[0]).argmin(), (features @ columns[3]).argmax()) == (0, 7)
+    with pytest.raises(InputError, match=r"three: 'all but one', 'copies', 'one'\. .* without it"):
+        export_onnx(tagger, "m.onnx")
+    export_onnx(tagger.remove_classes(["all but one", "copies", "one"]), "m.onnx")
+
+
+def test_names_that_adapted_to_a_lone_input_are_refused(cli, encoder):
+    tagger = MultiLabelClassifier(COLOURS, encoder=encoder("sentence"), inputs="texts").fit([], [])
+    with pytest.raises(InputError, match="three: 'blue', 'green'"):
+        export_onnx(tagger.adapt(["my red car"]), "m.onnx")

@@ -3,14 +3,53 @@
 import numpy as np
 
 from fieldguide.base.arrays import Integers
+from fieldguide.base.errors import InputError, listing
+from fieldguide.data.label_sets import ABSENT, PRESENT
 from fieldguide.data.names import Label
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
+from fieldguide.multilabel.refresh import Job
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.novelty.of_examples import LEAST_EXAMPLES, examples_wanted
-from fieldguide.statistics.screening import copies_and_outliers
+from fieldguide.statistics.samples import StoredSamples
+from fieldguide.statistics.screening import SMALL_CLASS, copies_and_outliers
 
 
-def classes_with_few_samples(model: Model) -> list[Label]:
+def refuse_to_give_samples_away(model: Model | MultiLabelModel) -> None:
+    if isinstance(model, MultiLabelModel):
+        labels, wanted = _classes_with_few_marks(model), "three different examples and three inputs without it"
+    else:
+        labels, wanted = _classes_with_few_samples(model), "three different examples"
+    if labels:
+        raise InputError(
+            f"The export would give samples away, since these classes rest on fewer than three: {listing(labels, 20)}. "
+            f"Give each {wanted}, or pass allow_samples=True or --allow-samples."
+        )
+
+
+def _classes_with_few_marks(model: MultiLabelModel) -> list[Label]:
+    """A column points from the inputs without its class to those with it, so one or two on either side show.
+
+    A removed class leaves nothing in the columns, which are fitted again.
+    """
+    job = Job.of(model)
+    if 0 < len(job.inputs) < LEAST_EXAMPLES:  # their mean is in every class's bias, or in the transform
+        return model.predictor.labels
+    if len(job.seen_rows) == 0:
+        return []
+    sides = [np.flatnonzero(marks == mark)[:SMALL_CLASS] for marks in job.marks.T for mark in (PRESENT, ABSENT)]
+    rows, targets, inputs = np.concatenate(sides), np.repeat(np.arange(len(sides)), list(map(len, sides))), job.inputs
+    features, grouped = job.transform(inputs.features[rows]), np.zeros(len(rows), bool)
+    if len(rows) > 1:
+        is_copy, _ = copies_and_outliers(
+            StoredSamples(features, targets, inputs.keys[rows], inputs.folds[rows], grouped)
+        )
+        targets = targets[~is_copy]
+    counts = np.bincount(targets, minlength=len(sides)).reshape(-1, 2)
+    return model.registry.labels(job.seen_rows[((counts > 0) & (counts < LEAST_EXAMPLES)).any(1)])
+
+
+def _classes_with_few_samples(model: Model) -> list[Label]:
     """Those whose columns rest on one or two samples. A removed class counts, since it still shapes the others."""
     counts = _example_counts(model)
     are_few = (np.bincount(model.index.table_rows, minlength=len(counts)) > 0) & (counts < LEAST_EXAMPLES)

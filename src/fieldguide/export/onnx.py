@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,17 @@ from tokenizers import Regex
 from tokenizers.normalizers import Replace, Sequence
 
 from fieldguide.base import limits
-from fieldguide.base.errors import InputError, listing
+from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.encoders.pipeline import encoder_for
 from fieldguide.encoders.text.plain import SKIN_TONES, emoji_words
 from fieldguide.encoders.text.tokenizing import new_tokenizer
-from fieldguide.export.disclosure import classes_with_few_samples
+from fieldguide.export.disclosure import refuse_to_give_samples_away
 from fieldguide.export.onnx_graph import Graph, add_predictor
-from fieldguide.persistence.model_file import open_classifier
+from fieldguide.export.onnx_multi_label import add_multi_label_predictor
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.model_file import AnyPredictor, open_classifier
 from fieldguide.persistence.whole_model import load_model
 from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
 from fieldguide.report import outputs
@@ -33,7 +37,7 @@ def export_onnx(
         model: A fitted classifier, or the path of a model file.
         path: The ONNX file to write. For texts the tokenizer goes beside it, as ``NAME.tokenizer.json``.
             They may replace only an earlier export.
-        max_novelty: Above this, the output ``status`` is ``"unfamiliar"``.
+        max_novelty: Above this, the output ``status`` is ``"unfamiliar"``. A multi-label model has no such output.
         allow_samples: Export even if a class rests on one or two samples, whose features the file would give away.
 
     Returns:
@@ -43,17 +47,16 @@ def export_onnx(
     check_thresholds(max_novelty=max_novelty)
     with open_classifier(model) as parts:
         predictor = parts.predictor
-    predictor.ready()
+    add_steps = _steps_of(predictor, max_novelty)
     if not allow_samples:
-        _refuse_to_give_samples_away(model)
+        refuse_to_give_samples_away(load_model(model) if isinstance(model, str | os.PathLike) else model.model_)
     spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
     if spec is not None and kind == "texts":
         written.append(Path(path).with_suffix(".tokenizer.json"))
         outputs.TOKENIZER.check(written[-1])
     graph = Graph(spec and encoder_for(spec, kind).graph(), predictor.inputs.feature_size)
-    add_predictor(graph, predictor, max_novelty)
-    exported = graph.finished(len(predictor.labels), all(isinstance(label, int) for label in predictor.labels))
-    metadata = {
+    exported = graph.model
+    metadata = add_steps(graph) | {
         "classes": predictor.labels,
         "takes": kind,
         "feature_names": predictor.inputs.feature_names,
@@ -70,12 +73,14 @@ def export_onnx(
     return written
 
 
-def _refuse_to_give_samples_away(model: Any) -> None:
-    if labels := classes_with_few_samples(load_model(model) if isinstance(model, str | os.PathLike) else model.model_):
-        raise InputError(
-            f"The export would give samples away, since these classes rest on fewer than three: {listing(labels, 20)}. "
-            "Give each three different examples, or pass allow_samples=True or --allow-samples."
-        )
+def _steps_of(predictor: AnyPredictor, max_novelty: float) -> Callable[[Graph], dict[str, Any]]:
+    """What adds this kind's nodes to a graph, and returns its own metadata. Refuses before an encoder is loaded."""
+    if isinstance(predictor, MultiLabelPredictor):
+        if max_novelty != MAX_NOVELTY:
+            raise InputError("A model that gives several labels measures no novelty. Set no greatest novelty.")
+        return partial(add_multi_label_predictor, predictor=predictor)
+    predictor.ready()
+    return partial(add_predictor, predictor=predictor, max_novelty=max_novelty)
 
 
 def _padding_tokenizer(spec: EncoderSpec) -> str:

@@ -6,13 +6,22 @@ import numpy as np
 from onnx import TensorProto, helper
 
 from fieldguide import __version__
+from fieldguide.base.arrays import Floats
+from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.encoders.runtime.nodes import Nodes, empty_model
 from fieldguide.encoders.text.passages import passage_cutter
-from fieldguide.export.onnx_texts import put_passages_before_encoder, text_features, word_scores
+from fieldguide.export.onnx_texts import (
+    Passages,
+    distinct_words,
+    put_passages_before_encoder,
+    text_features,
+    word_scores,
+)
 from fieldguide.head import NEVER
 from fieldguide.novelty.detector import Detector
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.predictor import Predictor
+from fieldguide.statistics.transform import FeatureTransform
 
 
 class Graph(Nodes):
@@ -24,30 +33,22 @@ class Graph(Nodes):
             features = helper.make_tensor_value_info("features", TensorProto.DOUBLE, ["samples", feature_size])
             encoder = empty_model([features])
         del encoder.graph.output[:]
+        encoder.producer_name, encoder.producer_version = "fieldguide", __version__
         super().__init__(encoder, "fieldguide")
 
-    def finished(self, classes: int, integer_labels: bool) -> Any:
-        """The model, with its outputs declared."""
-        label_type = TensorProto.INT64 if integer_labels else TensorProto.STRING
-        self.model.graph.output.extend(
-            [
-                helper.make_tensor_value_info("label", label_type, ["samples"]),
-                helper.make_tensor_value_info("probabilities", TensorProto.FLOAT, ["samples", classes]),
-                helper.make_tensor_value_info("novelty", TensorProto.FLOAT, ["samples"]),
-                helper.make_tensor_value_info("status", TensorProto.STRING, ["samples"]),
-            ]
-        )
-        self.model.producer_name, self.model.producer_version = "fieldguide", __version__
-        return self.model
+    def declare(self, output: str, element_type: int, *columns: int) -> None:
+        """Make a value an output, with a row for each sample."""
+        self.model.graph.output.append(helper.make_tensor_value_info(output, element_type, ["samples", *columns]))
 
 
-def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> None:
-    """The steps of :class:`~fieldguide.statistics.transform.FeatureTransform`, the head and the novelty, as nodes."""
-    transform, head = predictor.ready()
-    rows, spec, passages = "features", predictor.inputs.encoder, None
+def transformed_features(
+    graph: Graph, spec: EncoderSpec | None, transform: FeatureTransform, focus: Floats | None = None
+) -> tuple[str, Passages | None]:
+    """The rows that a head scores, and the passages of the texts if the encoder gives their words."""
+    rows, passages = "features", None
     if spec is not None and spec.word_layer is not None:
         passages = put_passages_before_encoder(graph, passage_cutter(spec))
-        rows = text_features(graph, passages, predictor.focus)
+        rows = text_features(graph, passages, focus)
     if transform.shift is not None and transform.scale is not None:
         rows = graph.node("Cast", rows, to=TensorProto.DOUBLE)
         rows = graph.node("Mul", graph.node("Sub", rows, transform.shift), transform.scale)
@@ -64,6 +65,13 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> Non
         rows = graph.unit(rows)
     if transform.centre is not None:
         rows = graph.unit(graph.node("Sub", rows, transform.centre))
+    return rows, passages
+
+
+def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> dict[str, Any]:
+    """The head and the novelty as nodes, and their outputs. Returns the metadata of this kind of model."""
+    transform, head = predictor.ready()
+    rows, passages = transformed_features(graph, predictor.inputs.encoder, transform, predictor.focus)
     scores = graph.node("Gemm", rows, head.weight, head.bias)
     if predictor.active_gate is not None:
         scores = _gated(graph, predictor.active_gate, scores, rows)
@@ -72,7 +80,7 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> Non
         scores = graph.node("Add", scores, adaptation.head.bias)
     scores = graph.node("Add", scores, predictor.prior_logits)
     if predictor.words is not None and passages is not None:
-        of_words = word_scores(graph, passages, predictor.words)
+        of_words = word_scores(graph, distinct_words(graph, passages), predictor.words)
         of_words = graph.node("Mul", of_words, np.array(predictor.word_weight, np.float32))
         scores = graph.node("Mul", scores, np.array(predictor.words.average_weight, np.float32))
         scores = graph.node("Sum", scores, of_words, predictor.rest_of_prior.astype(np.float32))
@@ -86,6 +94,12 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> Non
     )
     statuses = np.array(["ok", "unfamiliar"], object)
     graph.node("Gather", statuses, graph.node("Cast", is_unfamiliar, to=TensorProto.INT64), output="status")
+
+    graph.declare("label", TensorProto.INT64 if labels.dtype.kind == "i" else TensorProto.STRING)
+    graph.declare("probabilities", TensorProto.FLOAT, len(labels))
+    graph.declare("novelty", TensorProto.FLOAT)
+    graph.declare("status", TensorProto.STRING)
+    return {"multi_label": False}
 
 
 def _gated(graph: Graph, gate: Gate, scores: str, rows: str) -> str:

@@ -37,6 +37,21 @@ class Passages:
     is_content: str
 
 
+@dataclass(frozen=True)
+class Words:
+    """The names of the values that hold each text's distinct tokens.
+
+    Attributes:
+        vectors: ``(words, width)``.
+        keys: ``(words,)``: each one's text and token id, as one integer.
+        members: ``(texts, words)``: 1 where the word is the text's.
+    """
+
+    vectors: str
+    keys: str
+    members: str
+
+
 def put_passages_before_encoder(graph: Nodes, cut: PassageCutter) -> Passages:
     """Make the graph take whole texts. The encoder's ``features`` and ``words`` are then those of their passages."""
     body = graph.model.graph
@@ -138,42 +153,46 @@ def text_features(graph: Nodes, passages: Passages, prototypes: Floats | None) -
     return graph.node("Where", has_point, graph.unit(graph.node("MatMul", shares, vectors)), whole)
 
 
-def word_scores(graph: Nodes, passages: Passages, scorer: WordScorer) -> str:
-    """What the :class:`~fieldguide.words.scorer.WordScorer` gives."""
+def distinct_words(graph: Nodes, passages: Passages) -> Words:
     node, is_content = graph.node, graph.node("Reshape", passages.is_content, np.array([-1]))
     owners = node("Mul", node("Unsqueeze", passages.texts, SECOND_AXIS), TOKEN_IDS)
     keys = node("Compress", node("Add", owners, passages.ids), is_content)
     firsts = f"{node('Unique', keys, sorted=0)}.firsts"
     graph.model.graph.node[-1].output.append(firsts)
-    words = node("Compress", node("Flatten", node("Cast", "words", to=FLOAT), axis=2), is_content, axis=0)
-    words, members = (
-        node("Gather", words, firsts),
-        _members(graph, node("Div", node("Gather", keys, firsts), TOKEN_IDS)),
-    )
+    vectors = node("Compress", node("Flatten", node("Cast", "words", to=FLOAT), axis=2), is_content, axis=0)
+    keys = node("Gather", keys, firsts)
+    return Words(node("Gather", vectors, firsts), keys, _members(graph, node("Div", keys, TOKEN_IDS)))
 
-    def scores_of(head: WordHead) -> str:
-        bounds = (np.array(sign * LARGEST_EXPONENT, np.float32) for sign in (-1, 1))
-        matches = node("Exp", node("Clip", node("MatMul", words, head.weight / np.float32(WORD_LENGTH)), *bounds))
-        logs = node("Log", node("Add", node("MatMul", members, matches), _has_none(graph, members)))
-        return node("Add", node("Mul", logs, np.array(head.scale, np.float32)), head.bias)
+
+def word_head_scores(graph: Nodes, words: Words, head: WordHead) -> str:
+    """What :func:`~fieldguide.words.scorer.scores_of` gives."""
+    node, bounds = graph.node, (np.array(sign * LARGEST_EXPONENT, np.float32) for sign in (-1, 1))
+    matches = node("Exp", node("Clip", node("MatMul", words.vectors, head.weight / np.float32(WORD_LENGTH)), *bounds))
+    logs = node("Log", node("Add", node("MatMul", words.members, matches), _has_none(graph, words.members)))
+    return node("Add", node("Mul", logs, np.array(head.scale, np.float32)), head.bias)
+
+
+def word_scores(graph: Nodes, words: Words, scorer: WordScorer) -> str:
+    """What the :class:`~fieldguide.words.scorer.WordScorer` gives."""
+    node = graph.node
 
     def tfidf_scores(head: TfidfHead) -> str:
         rows = np.full(head.tokens.max(initial=0) + 2, len(head.tokens), np.int32)  # by id; the last for all beyond
         rows[head.tokens] = np.arange(len(head.tokens))
-        ids = node("Min", node("Mod", node("Gather", keys, firsts), TOKEN_IDS), np.array(len(rows) - 1))
+        ids = node("Min", node("Mod", words.keys, TOKEN_IDS), np.array(len(rows) - 1))
         terms = node("Gather", head.table, node("Gather", rows, ids))
-        sums, classes = node("MatMul", members, terms), head.weight.shape[1]
+        sums, classes = node("MatMul", words.members, terms), head.weight.shape[1]
         squares = node("Max", node("Gather", sums, np.array([classes]), axis=1), np.array(1, np.float32))
         return node("Div", node("Gather", sums, np.arange(classes), axis=1), node("Sqrt", squares))
 
     parts, seen = [], 0
     if scorer.learned is not None:
-        scores, seen = scores_of(scorer.learned), len(scorer.learned.bias)
+        scores, seen = word_head_scores(graph, words, scorer.learned), len(scorer.learned.bias)
         if scorer.tfidf is not None:
             scores = node("Add", scores, tfidf_scores(scorer.tfidf))
         parts.append(node("Sub", scores, node("ReduceMax", scores, SECOND_AXIS)))
     if scorer.named is not None:
-        scores = scores_of(scorer.named)
+        scores = word_head_scores(graph, words, scorer.named)
         if seen:
             of_seen, others = (np.arange(*ends) for ends in ((0, seen), (seen, len(scorer.named.bias))))
             best = node("ReduceMax", node("Gather", scores, of_seen, axis=1), SECOND_AXIS)
