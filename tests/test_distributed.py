@@ -11,7 +11,7 @@ from test_words import FOOTER, sentences
 from worlds import read_rows, write_squares
 
 import fieldguide
-from fieldguide import ZeroShotClassifier, distributed
+from fieldguide import MultiLabelClassifier, ZeroShotClassifier, distributed
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +86,25 @@ def test_texts_keep_their_words_and_passages(cluster, cli, encoder):
     files = [fieldguide.read_dataset(name) for name in both_ways(cli, "embed", "shards", *options, output=".npz")]
     assert spread.predictor_.words is not None
     assert spread.predict_proba(files[1]) == pytest.approx(alone.predict_proba(files[0]), abs=5e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*the text is empty")
+def test_a_multi_label_model_trains_and_predicts_as_on_one_machine(cluster, cli, encoder):
+    texts, y = sentences(40)
+    texts[25], texts[30] = "", texts[0]  # the repeat, in another shard, brings a second label
+    Path("shards").mkdir()
+    frame = pd.DataFrame({"text": texts, "label": y})
+    frame[:20].to_parquet("shards/0.parquet"), frame[20:].to_parquet("shards/1.parquet")
+    alone, spread = (MultiLabelClassifier(encoder=encoder("sentence")) for _ in range(2))
+    alone.fit(texts, y)
+    distributed.fit(cluster, spread, "shards")
+    assert np.array_equal(spread.model_.samples.marks, alone.model_.samples.marks)
+    assert spread.predict_proba(texts[:20]) == pytest.approx(alone.predict_proba(texts[:20]), abs=5e-3)
+    least = float(np.hstack(alone.classify(texts).probabilities).mean())  # which leaves some labels out
+    expected = alone.classify(texts, min_confidence=least)
+    _, predictions = distributed.classify(cluster, alone.predictor_, "shards", min_confidence=least, device="cpu")
+    assert (predictions, predictions.unreadable) == (expected, {25: "the text is empty"})
+    assert np.hstack(predictions.probabilities) == pytest.approx(np.hstack(expected.probabilities), abs=1e-3)
 
 
 def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):

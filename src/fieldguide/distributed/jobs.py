@@ -1,7 +1,7 @@
 """The jobs. Each gives what its single-machine counterpart does, to rounding."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast, overload
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from fieldguide.base.arrays import Array, Floats, joined_entries
 from fieldguide.base.errors import InputError
 from fieldguide.base.files import PathLike
 from fieldguide.base.ragged import Ragged
+from fieldguide.classifier.files import AnyClassifier
+from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.encoder_spec import EncoderSpec
@@ -22,15 +24,17 @@ from fieldguide.encoders import for_inputs, require_unencoded
 from fieldguide.encoders.pipeline import survey
 from fieldguide.encoders.records import RUNS, Collector
 from fieldguide.encoders.runtime.network import can_use_gpu
+from fieldguide.multilabel.predictions import MultiLabelPredictions
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.model_file import AnyPredictor
 from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
 from fieldguide.prediction.predictor import Predictor
 
-if TYPE_CHECKING:
-    from fieldguide.classifier.core import Classifier
 
-
-def fit(cluster: Cluster, classifier: "Classifier", path: PathLike, columns: Columns | None = None) -> Dataset:
+def fit(cluster: Cluster, classifier: AnyClassifier, path: PathLike, columns: Columns | None = None) -> Dataset:
     """Fit a classifier. Workers return statistics, which are merged here.
+
+    A multi-label model keeps all its samples, so for that the workers return features, and it is fitted here.
 
     Args:
         cluster: From :func:`connect`.
@@ -52,7 +56,7 @@ def fit(cluster: Cluster, classifier: "Classifier", path: PathLike, columns: Col
         _outlined_inputs(parts[0]), classifier.encoder, cluster.resolved(classifier.device), descriptions
     )
     data = _sharded(cluster, shards, parts, path, encoder, classifier.device)
-    classifier.fit(data)
+    classifier.fit(_gathered(data) if isinstance(classifier, MultiLabelCore) else data)
     return parts[0]
 
 
@@ -79,11 +83,7 @@ def embed(
     spec, _ = for_inputs(require_unencoded(_outlined_inputs(parts[0])), encoder, cluster.resolved(device))
     data = _sharded(cluster, shards, parts, path, spec, device)
     report_unreadable(data, data.inputs)
-    collected, start = Collector(len(data.inputs), () if data.inputs.words is None else RUNS), 0
-    for block in data.inputs.items.map(lambda encoded: encoded):
-        collected.add(start + block.readable_rows, block[block.readable_rows])
-        start += len(block)
-    return replace(data, inputs=collected.finished(data.inputs))
+    return _gathered(data)
 
 
 def top_k(
@@ -111,17 +111,25 @@ def top_k(
     return parts, predictions.top_labels, predictions.top_probabilities
 
 
+@overload
 def classify(
     cluster: Cluster, predictor: Predictor, path: PathLike, columns: Columns | None = None, **options: Any
-) -> tuple[list[Dataset], Predictions]:
-    """Give every input a label, or a reason for none.
+) -> tuple[list[Dataset], Predictions]: ...
+@overload
+def classify(
+    cluster: Cluster, predictor: MultiLabelPredictor, path: PathLike, columns: Columns | None = None, **options: Any
+) -> tuple[list[Dataset], MultiLabelPredictions]: ...
+def classify(
+    cluster: Cluster, predictor: AnyPredictor, path: PathLike, columns: Columns | None = None, **options: Any
+) -> tuple[list[Dataset], Predictions | MultiLabelPredictions]:
+    """Give every input its label or labels, or a reason for none.
 
     Args:
         cluster: From :func:`connect`.
         predictor: A classifier's ``predictor_``.
         path: A folder of images or of Parquet shards, or any other ``DATA``.
         columns: Which of a table's columns to use, where that is not plain.
-        options: As for :meth:`fieldguide.Predictor.classify`.
+        options: As for the predictor's own ``classify``.
 
     Returns:
         What was read, part by part, and the predictions.
@@ -130,10 +138,23 @@ def classify(
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
     wants_gpu = not parts[0].inputs.are_encoded and can_use_gpu(expected.encoder, options.get("device", "auto"))
-    by_shard = cluster.map(lambda shard: predictor.classify(shard(), **options), zip(shards), wants_gpu)
-    predictions = joined(list(by_shard))
+    by_shard: list[Any] = list(
+        cluster.map(lambda shard: predictor.classify(shard(), **options), zip(shards), wants_gpu)
+    )
+    if isinstance(predictor, MultiLabelPredictor):
+        return parts, MultiLabelPredictions.join(by_shard)
+    predictions = joined(by_shard)
     warn_of_strangers(predictions)  # a worker's warning does not come back
     return parts, predictions
+
+
+def _gathered(data: Dataset) -> Dataset:
+    """With the shards' features and words on this machine."""
+    collected, start = Collector(len(data.inputs), () if data.inputs.words is None else RUNS), 0
+    for block in data.inputs.items.map(lambda encoded: encoded):
+        collected.add(start + block.readable_rows, block[block.readable_rows])
+        start += len(block)
+    return replace(data, inputs=collected.finished(data.inputs))
 
 
 def _outlined_inputs(part: Dataset) -> Inputs:
