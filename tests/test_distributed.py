@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from test_docs import run_examples
 from test_words import FOOTER, sentences
 from worlds import read_rows, write_squares
 
@@ -55,7 +56,7 @@ def test_parquet_shards_train_and_predict_as_on_one_machine(cluster, cli, shards
 
 
 def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
-    write_squares(copies=20)
+    write_squares(copies=8)
     alone, spread = map(np.load, both_ways(cli, "embed", "train", "--encoder", "pixels", output=".npz"))
     assert {name: np.array_equal(alone[name], spread[name]) for name in spread} == dict.fromkeys(alone, True)
     alone, spread = map(
@@ -73,7 +74,7 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "train", output=".csv"))
     assert [row[3:5] + row[6:] for row in spread] == [row[3:5] + row[6:] for row in alone]
     result = cli.json("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg", "--ray")
-    assert (result["samples"], result["unreadable"]) == (279, 1)
+    assert (result["samples"], result["unreadable"]) == (111, 1)
 
 
 def test_texts_keep_their_words_and_passages(cluster, cli, encoder):
@@ -105,6 +106,10 @@ def test_a_multi_label_model_trains_and_predicts_as_on_one_machine(cluster, cli,
     _, predictions = distributed.classify(cluster, alone.predictor_, "shards", min_confidence=least, device="cpu")
     assert (predictions, predictions.unreadable) == (expected, {25: "the text is empty"})
     assert np.hstack(predictions.probabilities) == pytest.approx(np.hstack(expected.probabilities), abs=1e-3)
+
+
+def test_the_examples_of_the_docs_run(cluster, cli, monkeypatch):
+    run_examples("scale-out", cli, monkeypatch)
 
 
 def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):

@@ -1,7 +1,9 @@
 """However a model came by its classes, samples and pool, it is the model that a fresh fit on them gives."""
 
+import copy
 import tempfile
 from dataclasses import astuple
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from worlds import SharedWorld, World
 
 import fieldguide
 from fieldguide import InputError, ZeroShotClassifier
+from fieldguide.methods import eszsl
 from fieldguide.model import fitting, refresh
 
 WORLD = World(seen=10, unseen=6, samples=[90, *[8] * 9], size=24, noise=1.5)  # uneven, so that the prior has a part
@@ -92,6 +95,20 @@ class History:
             self.classifier = fieldguide.load(Path(folder, "m.fg"))
 
 
+@cache
+def first_history(method, has_shares):
+    return History(method, has_shares)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def fewer_ridges():
+    """Enough that validation still has both to choose."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(eszsl, "FEATURE_RIDGES", (0.1, 10.0))
+        patch.setattr(eszsl, "DESCRIPTOR_RIDGES", (0.01, 1.0))
+        yield
+
+
 def assert_same(ours, fresh, X):
     assert ours.classes_.tolist() == fresh.classes_.tolist()
     assert ours.seen_classes_.tolist() == fresh.seen_classes_.tolist()
@@ -111,7 +128,7 @@ OPERATIONS = st.sampled_from(["add", "remove", "rename", "merge", "learn", "forg
     st.lists(st.tuples(OPERATIONS, st.integers(0, 15)), min_size=2, max_size=6),
 )
 def test_any_sequence_of_operations_equals_a_fresh_fit(method, has_shares, operations):
-    history = History(method, has_shares)
+    history = copy.deepcopy(first_history(method, has_shares))
     for name, number in operations:
         getattr(history, name)(number)
     assert_same(history.classifier, history.fresh(), WORLD.X_test)
@@ -120,7 +137,7 @@ def test_any_sequence_of_operations_equals_a_fresh_fit(method, has_shares, opera
 @pytest.mark.parametrize("has_shares", [False, True])
 @pytest.mark.parametrize(("name", "number"), [("add", 14), ("remove", 11), ("rename", 3), ("merge", 0), ("forget", 0)])
 def test_each_operation_equals_a_fresh_fit_on_a_loaded_model(name, number, has_shares):
-    history = History("gaussian", has_shares)
+    history = copy.deepcopy(first_history("gaussian", has_shares))
     history.reload(0)
     getattr(history, name)(number)
     assert_same(history.classifier, history.fresh(), WORLD.X_test)
