@@ -16,6 +16,7 @@ from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
 from fieldguide.encoders.image.resizing import prepared
+from fieldguide.multilabel.scorer import LENGTH
 
 
 def run(path, **inputs):
@@ -157,6 +158,7 @@ def test_a_multi_label_model_of_texts_reads_their_words(cli, encoder, count):
     texts, y = sentences(count, 0, COLOURS[:3])
     labels = [[colour, *{"car"} & set(text.split())] for text, colour in zip(texts, y.tolist(), strict=True)]
     tagger = MultiLabelClassifier([*COLOURS, "car"], encoder=encoder("sentence"), inputs="texts").fit(texts, labels)
+    tagger.predictor_.with_words.weights[LENGTH] = -0.5  # these texts are too alike in length to teach it
     export_onnx(tagger, "m.onnx")
     test = [*sentences(8, 1)[0], f"{FOOTER}\nred car\n{FOOTER}", "help " * 40 + "blue", "\u200b"]
     tokens = Tokenizer.from_file("m.tokenizer.json").encode_batch(test)
