@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from test_docs import run_examples
 from test_words import FOOTER, sentences
 from worlds import read_rows, write_squares
 
 import fieldguide
-from fieldguide import ZeroShotClassifier, distributed
+from fieldguide import MultiLabelClassifier, ZeroShotClassifier, distributed
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,7 @@ def test_parquet_shards_train_and_predict_as_on_one_machine(cluster, cli, shards
 
 
 def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
-    write_squares(copies=20)
+    write_squares(copies=8)
     alone, spread = map(np.load, both_ways(cli, "embed", "train", "--encoder", "pixels", output=".npz"))
     assert {name: np.array_equal(alone[name], spread[name]) for name in spread} == dict.fromkeys(alone, True)
     alone, spread = map(
@@ -73,7 +74,7 @@ def test_image_folders_embed_train_and_predict_as_on_one_machine(cluster, cli):
     alone, spread = map(read_rows, both_ways(cli, "predict", "alone.fg", "train", output=".csv"))
     assert [row[3:5] + row[6:] for row in spread] == [row[3:5] + row[6:] for row in alone]
     result = cli.json("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg", "--ray")
-    assert (result["samples"], result["unreadable"]) == (279, 1)
+    assert (result["samples"], result["unreadable"]) == (111, 1)
 
 
 def test_texts_keep_their_words_and_passages(cluster, cli, encoder):
@@ -86,6 +87,29 @@ def test_texts_keep_their_words_and_passages(cluster, cli, encoder):
     files = [fieldguide.read_dataset(name) for name in both_ways(cli, "embed", "shards", *options, output=".npz")]
     assert spread.predictor_.words is not None
     assert spread.predict_proba(files[1]) == pytest.approx(alone.predict_proba(files[0]), abs=5e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*the text is empty")
+def test_a_multi_label_model_trains_and_predicts_as_on_one_machine(cluster, cli, encoder):
+    texts, y = sentences(40)
+    texts[25], texts[30] = "", texts[0]  # the repeat, in another shard, brings a second label
+    Path("shards").mkdir()
+    frame = pd.DataFrame({"text": texts, "label": y})
+    frame[:20].to_parquet("shards/0.parquet"), frame[20:].to_parquet("shards/1.parquet")
+    alone, spread = (MultiLabelClassifier(encoder=encoder("sentence")) for _ in range(2))
+    alone.fit(texts, y)
+    distributed.fit(cluster, spread, "shards")
+    assert np.array_equal(spread.model_.samples.marks, alone.model_.samples.marks)
+    assert spread.predict_proba(texts[:20]) == pytest.approx(alone.predict_proba(texts[:20]), abs=5e-3)
+    least = float(np.hstack(alone.classify(texts).probabilities).mean())  # which leaves some labels out
+    expected = alone.classify(texts, min_confidence=least)
+    _, predictions = distributed.classify(cluster, alone.predictor_, "shards", min_confidence=least, device="cpu")
+    assert (predictions, predictions.unreadable) == (expected, {25: "the text is empty"})
+    assert np.hstack(predictions.probabilities) == pytest.approx(np.hstack(expected.probabilities), abs=1e-3)
+
+
+def test_the_examples_of_the_docs_run(cluster, cli, monkeypatch):
+    run_examples("scale-out", cli, monkeypatch)
 
 
 def test_killing_a_worker_midway_changes_nothing(cluster, shards, world, tmp_path):
