@@ -69,7 +69,9 @@ def joined_requests(folder, rng):
     pairs = labelled_inputs(folder, ["train", "later"])
     intents = set(rng.permutation(sorted({label for _, label in pairs}))[:30])
     pairs = [pair for pair in pairs if pair[1] in intents]
-    chosen = [[pairs[at] for at in rng.choice(len(pairs), rng.choice([1, 2, 3], p=[0.5, 0.4, 0.1]))] for _ in range(900)]
+    chosen = [
+        [pairs[at] for at in rng.choice(len(pairs), rng.choice([1, 2, 3], p=[0.5, 0.4, 0.1]))] for _ in range(900)
+    ]
     texts, labels = [". ".join(text for text, _ in own) for own in chosen], [[y for _, y in own] for own in chosen]
     return Tagged.of(texts, labels, np.zeros(len(texts)))
 
@@ -99,7 +101,9 @@ def baselines(train, test):
     for learned, asked in matrices:
         chances = np.zeros(test.y.shape)
         for at in np.flatnonzero(np.ptp(train.y, axis=0)):
-            chances[:, at] = LogisticRegression(C=30, max_iter=300).fit(learned, train.y[:, at]).predict_proba(asked)[:, 1]
+            chances[:, at] = (
+                LogisticRegression(C=30, max_iter=300).fit(learned, train.y[:, at]).predict_proba(asked)[:, 1]
+            )
         scores.append(100 * max(micro_f1(test.y, chances > cut) for cut in np.arange(0.05, 0.7, 0.025)))
     return scores + [np.nan] * (2 - len(scores))
 
@@ -221,7 +225,10 @@ def speed(bench):
         model = MultiLabelClassifier(job.names)
         steps = (lambda: embed(texts), lambda: model.fit(texts, job.rows.y), lambda: model.classify(texts))
         times = np.min([[best_seconds(step, 1) for step in steps] for _ in range(3)], 0)
-    yield "multi-label-speed", [["Texts", "Encode, s", "Train, with encoding, s", "Label, s"], [len(texts), *times.tolist()]]
+    yield (
+        "multi-label-speed",
+        [["Texts", "Encode, s", "Train, with encoding, s", "Label, s"], [len(texts), *times.tolist()]],
+    )
 
     rows, (features, labels) = [["Rows", "Train, s", "Peak memory, MB", "Micro F1"]], simulated(105_000)
     cells = np.array([";".join(map("c{}".format, own)) for own in labels])

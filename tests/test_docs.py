@@ -14,7 +14,7 @@ from fieldguide.methods.networks import recipe
 
 ROOT = Path(__file__).parent.parent
 HOW_TOS = ["photos", "texts", "embeddings", "keep-learning", "evaluate", "papers", "deploy"]
-HOW_TOS += ["unlabelled", "novelty", "labelling", "../README"]
+HOW_TOS += ["unlabelled", "novelty", "labelling", "multi-label", "../README"]
 
 
 def run_examples(page, cli, monkeypatch):
@@ -37,6 +37,9 @@ def test_the_examples_run(page, cli, world, encoder, monkeypatch):
     monkeypatch.setitem(encoders.DEFAULT_ENCODERS, "texts", encoder("sentence"))
     write_sentences()
     write_rows("pile.csv", [row[:1] for row in read_rows("texts.csv")])
+    write_rows(
+        "tagged.csv", [["text", "labels"], *([text, y.replace(" ", ";")] for text, y in read_rows("texts.csv")[1:])]
+    )
     world.write_xlsa17("xlsa17/data/CUB")
     if page == "papers":  # the sizes of the papers take most of the time
         monkeypatch.setattr("fieldguide.evaluation.variance.SYNTHETIC_SIZES", [32])

@@ -14,7 +14,6 @@ from worlds import write_rows
 
 import fieldguide
 from fieldguide.data import review_tables
-from fieldguide.data.tables.files import read_table
 from fieldguide.web.review.labels_file import Decision
 from fieldguide.web.review.multi_label import snapshot
 from fieldguide.web.review.multi_label.session import MultiLabelSession
@@ -103,8 +102,8 @@ def test_a_later_class_is_unknown_for_earlier_inputs_however_the_file_comes_back
     save(saved()[::-1])
     fieldguide.load("first.fg").add_classes(["sell"]).save("m.fg")
     assert learned(opened(), 0, 1, 2, 3) == expected
-    table, classifier = read_table(Path("labels.csv")), fieldguide.load("first.fg").add_classes(["sell", "red; blue"])
-    classifier.partial_fit(table.text(0), review_tables.reviewed_sets(table))
+    classifier = fieldguide.load("first.fg").add_classes(["sell", "red; blue"])
+    classifier.partial_fit(fieldguide.read_dataset("labels.csv"))
     assert classifier.predict_proba(TEXTS) == pytest.approx(by_page, abs=1e-4)
 
 

@@ -99,7 +99,8 @@ class MultiLabelClassifier(MultiLabelCore, ClassifierMixin, BaseEstimator):  # t
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = tags.target_tags.multi_output = True
-        tags.classifier_tags.multi_class = tags.target_tags.single_output = False
+        tags.target_tags.single_output = False
+        tags.classifier_tags.poor_score = True  # the only tag that says that probabilities are not cut at a half
         return tags
 
 

@@ -239,7 +239,8 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         if sets.labels is None and (np.diff(sort_order(given.labels)) < 0).any():
             raise InputError(
                 f"Do the columns of y follow the classes as given ({listing(given.labels, 3)}), or sorted, as classes_ "
-                "has them? Sort the classes, or give y as a DataFrame with their names, or as lists of labels."
+                "has them? Sort the classes, or give y as lists of labels, or name its columns: as a DataFrame, or in "
+                "the array `classes` of an .npz file."
             )
         if sets.labels and all(isinstance(label, int) for label in sets.labels):
             return self._given_classes(data, are_integers=True)

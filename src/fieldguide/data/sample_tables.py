@@ -19,6 +19,7 @@ from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_asi
 from fieldguide.data.inputs import Inputs, as_matrix
 from fieldguide.data.label_cells import MARKS, labels_of_cells, labels_of_columns, listed_labels
 from fieldguide.data.names import NONE, Label, folded, has_words, loose_form, names_in
+from fieldguide.data.review_tables import reviewed_sets
 from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
 from fieldguide.data.tables.headers import FEATURES, LABEL_HEADER, RESULT_HEADER, TAGS_HEADER, TEXT_HEADER, is_header
@@ -91,6 +92,7 @@ def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: boo
     labels = None
     if label_columns and labelled is not False:
         labels = labels_of_columns(table, label_columns) if are_marks else labels_of_cells(table.text(*label_columns))
+        labels = reviewed_sets(table) or labels
     groups = None if group is None else table.text(group)
     for row, name in enumerate(groups or []):
         if not name and row not in inputs.unreadable and (labels is None or labels[row]):

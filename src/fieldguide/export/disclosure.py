@@ -8,8 +8,8 @@ from fieldguide.data.label_sets import ABSENT, PRESENT
 from fieldguide.data.names import Label
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
-from fieldguide.multilabel.refresh import Job
 from fieldguide.multilabel.state import MultiLabelModel
+from fieldguide.multilabel.training import Training
 from fieldguide.novelty.of_examples import LEAST_EXAMPLES, examples_wanted
 from fieldguide.statistics.samples import StoredSamples
 from fieldguide.statistics.screening import SMALL_CLASS, copies_and_outliers
@@ -32,21 +32,29 @@ def _classes_with_few_marks(model: MultiLabelModel) -> list[Label]:
 
     A removed class leaves nothing in the columns, which are fitted again.
     """
-    job = Job.of(model)
-    if 0 < len(job.inputs) < LEAST_EXAMPLES:  # their mean is in every class's bias, or in the transform
+    training = Training.of(model)
+    if 0 < len(training.inputs) < LEAST_EXAMPLES:  # their mean is in every class's bias, or in the transform
         return model.predictor.labels
-    if len(job.seen_rows) == 0:
+    if len(training.seen_rows) == 0:
         return []
-    sides = [np.flatnonzero(marks == mark)[:SMALL_CLASS] for marks in job.marks.T for mark in (PRESENT, ABSENT)]
-    rows, targets, inputs = np.concatenate(sides), np.repeat(np.arange(len(sides)), list(map(len, sides))), job.inputs
-    features, grouped = job.transform(inputs.features[rows]), np.zeros(len(rows), bool)
+    sides = [
+        np.flatnonzero(marks == mark)[:SMALL_CLASS]
+        for marks in training.learner().samples.marks.T
+        for mark in (PRESENT, ABSENT)
+    ]
+    rows, targets, inputs = (
+        np.concatenate(sides),
+        np.repeat(np.arange(len(sides)), list(map(len, sides))),
+        training.inputs,
+    )
+    features, grouped = training.transform(inputs.features[rows]), np.zeros(len(rows), bool)
     if len(rows) > 1:
         is_copy, _ = copies_and_outliers(
             StoredSamples(features, targets, inputs.keys[rows], inputs.folds[rows], grouped)
         )
         targets = targets[~is_copy]
     counts = np.bincount(targets, minlength=len(sides)).reshape(-1, 2)
-    return model.registry.labels(job.seen_rows[((counts > 0) & (counts < LEAST_EXAMPLES)).any(1)])
+    return model.registry.labels(training.seen_rows[((counts > 0) & (counts < LEAST_EXAMPLES)).any(1)])
 
 
 def _classes_with_few_samples(model: Model) -> list[Label]:

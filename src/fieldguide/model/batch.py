@@ -83,6 +83,6 @@ def _warn_of_overruled_labels(given: Batch, used: SampleIndex, prefix: str, last
         rule = "comes later" if last_wins else "has the majority or, on a tie, comes last"
         warn(
             f"{prefix}{len(overruled)} of the samples appear again under another label, which is used since it {rule}: "
-            f"samples {listing(overruled.tolist())} (counting from 0).",
+            f"samples {listing(overruled.tolist())} (counting from 0). If they have several, use --multi-label.",
             stacklevel=3,
         )

@@ -11,6 +11,7 @@ from fieldguide.head import Head
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.multilabel.scorer import FEATURES, LENGTH, NAME, TERMS, WORDS, name_term
 from fieldguide.multilabel.weighing import USUAL_CUT
+from fieldguide.novelty.of_examples import LEAST_EXAMPLES
 from fieldguide.words.fitting import SCALE
 from fieldguide.words.scorer import WordHead
 from fieldguide.words.weights import word_counts
@@ -55,13 +56,14 @@ def moved_towards_inputs(names: Head, inputs: Floats, is_unknown: Booleans, rest
     classes, mean, moved = rest.shape[1], inputs.mean(0), names
     centred, counts = inputs - mean, is_unknown.sum(0)
     covariance = centred.T @ centred
-    if (ridge := SHRINKAGE * covariance.diagonal().mean()) == 0:
+    if (ridge := SHRINKAGE * covariance.diagonal().mean()) == 0 or not counts.any():
         return names
     whitened = np.linalg.solve(covariance / ridge + np.eye(len(mean), dtype=np.float32), centred.T)
     spread = (centred @ names.weight).std()
     for _ in range(ROUNDS):
         chances = sigmoid(NAME_WEIGHT * name_term(moved, inputs, classes) + rest)
         chances[(chances < USUAL_CUT) | ~is_unknown] = 0
+        chances[:, np.count_nonzero(chances, 0) < LEAST_EXAMPLES] = 0  # an export would give fewer away
         learned, move = whitened @ (chances / (chances.sum(0) + 3)), np.zeros_like(names.weight)
         learned *= spread / ((centred @ learned[:, counts > 0]).std() or 1)
         move[:, :classes] = (

@@ -167,7 +167,7 @@ class MultiLabelPredictor:
             ``(samples, classes)``: each probability less its class's cut. A class is given where that is positive.
         """
         inputs = self.inputs.encoded(X, device)
-        return self.predict_proba(inputs) - self.weighting(inputs).cuts[self.columns]
+        return self.predict_proba(inputs).astype(np.float64) - self.weighting(inputs).cuts[self.columns]
 
     def predict(self, X: Any, device: str = "auto") -> Integers:
         """Decide every class.

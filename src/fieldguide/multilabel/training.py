@@ -9,6 +9,7 @@ from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN
 from fieldguide.data.word_rows import vectors_of
 from fieldguide.head import Head
 from fieldguide.multilabel import naming, weighing
+from fieldguide.multilabel.presuming import lack_absences, presumed_absent
 from fieldguide.multilabel.samples import joined
 from fieldguide.multilabel.scorer import FEATURES, NAME, RIVALS, WORDS, Heads, Weighting
 from fieldguide.multilabel.state import MarkedSamples, MultiLabelModel
@@ -19,8 +20,6 @@ from fieldguide.words.scorer import WordHead
 
 # So many inputs show what the names score, and so where to cut.
 SURVEYED = 2048
-# A class needs to be absent from this many samples, and from this many for each of its examples.
-LEAST_ABSENT, ABSENT_PER_EXAMPLE = 30, 5
 # A name is right or wrong for a whole class, so in weighing the names a class counts as at most this many labels.
 LABELS_PER_CLASS = 10
 
@@ -75,21 +74,24 @@ class Training:
         return self.model.registry.active_rows[self.named.seen]
 
     def _with_presumed(self, marks: Integers) -> Integers:
-        """A class that is seldom known to be absent would be given to everything.
-
-        So it is presumed absent from some inputs that it is unknown for, unless its name fits them.
-        """
-        wanted = np.maximum(LEAST_ABSENT, ABSENT_PER_EXAMPLE * np.count_nonzero(marks == PRESENT, 0))
-        wanted -= np.count_nonzero(marks == ABSENT, 0)
-        if len(columns := np.flatnonzero((wanted > 0) & (marks == UNKNOWN).any(0))):
-            may_be_absent = marks[:, columns] == UNKNOWN
-            if self.named.names is not None:
-                terms = self._terms(self.named, self._surveyed_rows)
-                by_name = Weighting.of(self._expected(len(terms)), len(self.named.seen)).logits(terms)
-                may_be_absent[: len(by_name)] &= by_name[:, self.named.seen][:, columns] < 0
-            is_presumed = may_be_absent & (np.cumsum(may_be_absent, 0) <= wanted[columns])
-            marks = marks.copy()
-            marks[:, columns] = np.where(is_presumed, ABSENT, marks[:, columns])
+        rows = self._surveyed_rows
+        if len(columns := np.flatnonzero(lack_absences(marks) & (marks[rows] == UNKNOWN).any(0))) == 0:
+            return marks
+        inputs, marks = self.transform(self.inputs.features[rows]), marks.copy()
+        origin = inputs.mean(0)
+        by_name: Floats = np.zeros((len(rows), marks.shape[1]))
+        if self.named.names is not None:
+            terms = self._terms(self.named, rows)
+            weighting = Weighting.of(self._expected(len(terms)), len(self.named.seen))
+            by_name = weighting.probabilities(terms)[:, self.named.seen]
+        inputs -= origin
+        for column in columns.tolist():
+            examples = self.transform(self.inputs.features[np.flatnonzero(marks[:, column] == PRESENT)]) - origin
+            unknown = np.flatnonzero(marks[rows, column] == UNKNOWN)
+            absent = int((marks[:, column] == ABSENT).sum())
+            marks[unknown[presumed_absent(inputs[unknown], examples, by_name[unknown, column], absent)], column] = (
+                ABSENT
+            )
         return marks
 
     def learner(self) -> Learner:

@@ -13,6 +13,7 @@ from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN, LabelSets
+from fieldguide.data.names import NONE, folded
 from fieldguide.data.skipping import report_skipped
 from fieldguide.encoders.cache import Cache
 from fieldguide.encoders.text.encoder import PROBES
@@ -40,7 +41,7 @@ POOL_SAMPLES, POOL_WORDS = 2**10, 2**15
 def start(registry: ClassRegistry, inputs: InputFormat, seed: int, device: str) -> MultiLabelModel:
     """Without samples, and still to be refreshed."""
     classes, topics, words = len(registry.active_rows), None, None
-    limits.require_marks(0, classes)
+    _check_classes(registry, 0)
     if registry.shared_space:
         table = replace(as_class_table(list(PROBES.values())), name_templates=registry.table.name_templates)
         topics = embedded(table, registry.text_encoder, device).texts
@@ -55,6 +56,12 @@ def start(registry: ClassRegistry, inputs: InputFormat, seed: int, device: str) 
         labels, inputs, FeatureTransform(), heads, weighting, None, np.arange(classes), about
     )
     return MultiLabelModel(predictor, registry, samples, topics)
+
+
+def _check_classes(registry: ClassRegistry, samples: int) -> None:
+    limits.require_marks(samples, len(registry.table))
+    if NONE in map(folded, registry.labels(registry.active_rows)):
+        raise InputError(f"{NONE!r} says that no class fits an input, so it cannot be a class. Leave it out.")
 
 
 def marks_for(registry: ClassRegistry, data: Dataset, sets: LabelSets) -> tuple[Integers, Integers]:
@@ -157,7 +164,7 @@ def with_pool(model: MultiLabelModel, data: Dataset | None, device: str) -> Mult
 def edited(model: MultiLabelModel, edit: ClassEdit) -> MultiLabelModel:
     """A merged class is present wherever one of its parts was."""
     size = len(edit.registry.table)
-    limits.require_marks(len(model.samples), size)
+    _check_classes(edit.registry, len(model.samples))
     samples, pool = model.samples.widened(size), None if model.pool is None else model.pool.widened(size)
     if edit.merged:
         samples = replace(samples, marks=samples.marks.copy())

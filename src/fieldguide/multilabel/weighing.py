@@ -13,8 +13,8 @@ CLASS_DEVIATION = 0.4
 # Held-out marks count half while they have this many labels.
 HALF_TRUSTED_LABELS = 10
 NEWTON_STEPS = 12
-# A class is at most as sure as if this many examples more than it has had been right, and one wrong.
-TRUSTED_EXAMPLES = 6
+# The odds of a label are at most this, plus this for each example of its class.
+MOST_ODDS, ODDS_PER_EXAMPLE = 6, 3
 USUAL_CUT = 0.3
 # A class is given at least this often for each time that it is expected, if this share of the usual cut allows.
 LEAST_GIVEN, LEAST_CUT_SHARE = 0.5, 0.4
@@ -74,8 +74,8 @@ def without_own(scores: Floats) -> Floats:
 
 
 def ceilings(examples: Integers) -> Floats:
-    """By the rule of succession. A name alone, or a few examples, may mean something other than the class."""
-    return ((examples + TRUSTED_EXAMPLES) / (examples + TRUSTED_EXAMPLES + 1)).astype(np.float32)
+    """A name alone, or a few examples, may mean something other than the class."""
+    return (1 - 1 / (1 + MOST_ODDS + ODDS_PER_EXAMPLE * examples)).astype(np.float32)
 
 
 def cuts_for(probabilities: Floats) -> Floats:
