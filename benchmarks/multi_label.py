@@ -22,10 +22,10 @@ DRAWS, NLUPP_FOLDS = 5, 20
 # NLU++ has no training rows as such. Every setting is chosen on its first folds.
 FOLDS_FOR_SETTINGS = 12
 CONSTANTS = {
-    learning: {"NAME_SPREAD": (0.6, 2), "WEIGHT_PENALTY": (0.01, 0.1), "CHANCE_SCORE": (0, 2), "WORD_STEPS": (20, 50)},
-    naming: {"SHARED_PART": (0.4, 0.9), "MEAN_PART": (0, 1)},
-    validation: {"WORD_PENALTIES": ((0.025,), (0.15,))},
-    weighing: {"DEVIATION": (0.1, 0.4), "CLASS_DEVIATION": (0.01, 0.8), "LEAST_GIVEN": (0, 0.8)},
+    learning: {"NAME_SPREAD": (0.6, 2), "WEIGHT_PENALTY": (0.01, 0.1), "CHANCE_SCORE": (0, 2), "WORD_STEPS": (12, 30)},
+    naming: {"SHARED_PART": (0.4, 0.9), "MOVED_SHARE": (0, 0.8)},
+    validation: {"WORD_PENALTIES": ((0.012,), (0.1,))},
+    weighing: {"DEVIATION": (0.15, 0.5), "CLASS_DEVIATION": (0.01, 0.8), "LEAST_GIVEN": (0, 0.8)},
 }
 
 

@@ -19,12 +19,15 @@ from fieldguide.base.arrays import sigmoid, unit_rows
 from fieldguide.head import Head
 from fieldguide.metrics import micro_f1
 from fieldguide.multilabel import naming, training, updating, weighing
-from fieldguide.multilabel.scorer import name_term
 
 NAMES = ["beach", "desert", "sea", "sunset"]
 CANNOT_APPLY = dict.fromkeys(
-    ["check_classifiers_train", "check_classifiers_classes", "check_classifiers_one_label"]
-    + ["check_decision_proba_consistency"],
+    [
+        "check_classifiers_train",
+        "check_classifiers_classes",
+        "check_classifiers_one_label",
+        "check_decision_proba_consistency",
+    ],
     "It gives one label for each sample, and expects one back.",
 )
 
@@ -169,12 +172,8 @@ def test_names_move_towards_the_unlabelled_inputs_that_they_fit():
     inputs = unit_rows(means[y] + 0.25 * rng.normal(size=(1200, 40))).astype(np.float32)
     names = Head.from_prototypes(20 * unit_rows(means + 0.2 * rng.normal(size=means.shape)).astype(np.float32))
 
-    def accuracy(is_unknown):
-        moved = naming.moved_towards_inputs(names, inputs, np.full((1200, 6), is_unknown), np.zeros((1200, 6)))
-        return np.mean(name_term(moved, inputs, 6).argmax(1) == y)
-
-    assert accuracy(True) > np.mean(names(inputs).argmax(1) == y) + 0.05
-    assert accuracy(False) == np.mean(names(inputs).argmax(1) == y)
+    moved = naming.moved_towards_inputs(names, inputs, np.zeros((1200, 6)))
+    assert np.mean(moved(inputs).argmax(1) == y) > np.mean(names(inputs).argmax(1) == y) + 0.05
 
 
 def test_merged_classes_keep_their_labels_and_removed_ones_can_come_back():

@@ -22,7 +22,7 @@ NAME_SPREAD = 1.5
 WEIGHT_PENALTY, BIAS_PENALTY, STEPS = 0.03, 3.0, 30
 # A word head's biases start this far below the log odds of a label, for what a text's best word scores by chance.
 CHANCE_SCORE = 1.0
-WORD_STEPS, FURTHER_STEPS = 20, 15
+WORD_STEPS, FURTHER_STEPS = 20, 20
 
 
 def log_loss(logits: Floats, marks: Integers) -> tuple[float, Floats]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, row_dots, sigmoid
+from fieldguide.base.arrays import Floats, Integers, row_dots, sigmoid
 from fieldguide.data.descriptors import DescriptorScaler, RawDescriptors
 from fieldguide.data.names import Label
 from fieldguide.head import Head
@@ -44,31 +44,25 @@ def name_head(registry: ClassRegistry, topics: Floats, inputs: Floats) -> Head:
     return Head(weight, bias.astype(np.float32))
 
 
-def moved_towards_inputs(names: Head, inputs: Floats, is_unknown: Booleans, rest: Floats) -> Head:
+def moved_towards_inputs(names: Head, inputs: Floats, rest: Floats) -> Head:
     """Each name joined by the linear discriminant of the inputs that it fits, which are guessed a few times over.
 
-    Args:
-        names: For the classes and then the topics.
-        inputs: ``(inputs, feature_size)``, transformed.
-        is_unknown: ``(inputs, classes)``. Only these count, so that labelled inputs can still validate the names.
-        rest: ``(inputs, classes)`` logits without the names' part.
+    ``rest`` is the ``(inputs, classes)`` logits without the names' part.
     """
     classes, mean, moved = rest.shape[1], inputs.mean(0), names
-    centred, counts = inputs - mean, is_unknown.sum(0)
+    centred, share = inputs - mean, MOVED_SHARE * len(inputs) / (len(inputs) + HALF_MOVING_INPUTS)
     covariance = centred.T @ centred
-    if (ridge := SHRINKAGE * covariance.diagonal().mean()) == 0 or not counts.any():
+    if (ridge := SHRINKAGE * covariance.diagonal().mean()) == 0:
         return names
     whitened = np.linalg.solve(covariance / ridge + np.eye(len(mean), dtype=np.float32), centred.T)
     spread = (centred @ names.weight).std()
     for _ in range(ROUNDS):
         chances = sigmoid(NAME_WEIGHT * name_term(moved, inputs, classes) + rest)
-        chances[(chances < USUAL_CUT) | ~is_unknown] = 0
+        chances[chances < USUAL_CUT] = 0
         chances[:, np.count_nonzero(chances, 0) < LEAST_EXAMPLES] = 0  # an export would give fewer away
         learned, move = whitened @ (chances / (chances.sum(0) + 3)), np.zeros_like(names.weight)
-        learned *= spread / ((centred @ learned[:, counts > 0]).std() or 1)
-        move[:, :classes] = (
-            MOVED_SHARE * counts / (counts + HALF_MOVING_INPUTS) * (learned - names.weight[:, :classes] / 2)
-        )
+        learned *= spread / ((centred @ learned).std() or 1)
+        move[:, :classes] = share * (learned - names.weight[:, :classes] / 2)
         moved = Head(names.weight + move, names.bias - mean @ move)
     return moved
 

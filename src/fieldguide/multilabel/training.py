@@ -22,6 +22,8 @@ from fieldguide.words.scorer import WordHead
 SURVEYED = 2048
 # A name is right or wrong for a whole class, so in weighing the names a class counts as at most this many labels.
 LABELS_PER_CLASS = 10
+# Weights that were fitted to a few classes may suit no other. They must gain this much F1, over the number of those.
+LEAST_GAIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -57,16 +59,15 @@ class Training:
         return cls(model, inputs, transform, named, name_words)._with_names_moved()
 
     def _with_names_moved(self) -> "Training":
+        """By the pool alone, so that the samples can still validate the names."""
         rows = self._surveyed_rows
-        is_unknown = (self.inputs.marks[rows][:, self.model.registry.active_rows] == UNKNOWN) | ~self.named.seen
-        if self.named.names is None or not is_unknown.any():
+        rows = rows[self.inputs.marks[rows].max(1) == UNKNOWN]
+        if self.named.names is None or len(rows) == 0:
             return self
         terms = self._terms(self.named, rows)
         terms[NAME] = 0 * terms[NAME]
         rest = Weighting.of(self._expected(len(terms)), len(self.named.seen)).logits(terms)
-        names = naming.moved_towards_inputs(
-            self.named.names, self.transform(self.inputs.features[rows]), is_unknown, rest
-        )
+        names = naming.moved_towards_inputs(self.named.names, self.transform(self.inputs.features[rows]), rest)
         return replace(self, named=replace(self.named, names=names))
 
     @property
@@ -184,4 +185,6 @@ class Training:
         own = [np.broadcast_to(term, shape)[:, teachers] for term in self._terms(as_unseen, held_out.rows)[:terms]]
         own[RIVALS] = weighing.without_own(held_out.terms[FEATURES])[:, is_teacher]
         marks = held_out.marks[:, is_teacher]
-        return weighing.fit_weights(own, marks, expected, LABELS_PER_CLASS * len(teachers))[0]
+        fitted, _ = weighing.fit_weights(own, marks, expected, LABELS_PER_CLASS * len(teachers))
+        gain = weighing.f1_under(fitted, own, marks) - weighing.f1_under(expected, own, marks)
+        return fitted if gain > LEAST_GAIN / len(teachers) or self.named.names is None else expected

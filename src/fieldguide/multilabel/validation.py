@@ -22,7 +22,7 @@ from fieldguide.words.scorer import WordHead, scores_of
 # Of the terms of a class with examples, and then the bias: with words, and without.
 EXPECTED_WITH_WORDS, EXPECTED_BY_FEATURES = (0.1, 0.45, -0.15, 0.75, 0.0, 0.5), (0.2, 1.1, -0.2, 0.0, 0.0, 0.6)
 # Validation chooses one. Each fit starts from the one before. Labels on which people differ need the greater.
-WORD_PENALTIES = (0.15, 0.025)
+WORD_PENALTIES = (0.1, 0.012)
 # No more folds are held out once they have this many labels, nor more than this many marks of one fold.
 ENOUGH_LABELS, MOST_MARKS = 600, 2**21
 # Heads that lack less than this share of the samples are not fitted again.

@@ -4,12 +4,13 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, log_sum_exp, row_blocks, sigmoid, softmax
 from fieldguide.data.label_sets import PRESENT, UNKNOWN
-from fieldguide.multilabel.scorer import TERMS
+from fieldguide.metrics import micro_f1
+from fieldguide.multilabel.scorer import TERMS, Weighting
 
 # How far a term's weight, and the bias, may plausibly lie from what was expected.
 DEVIATION, BIAS_DEVIATION = 0.3, 1.0
 # And a class's own bias from the common one.
-CLASS_DEVIATION = 0.4
+CLASS_DEVIATION = 0.3
 # Held-out marks count half while they have this many labels.
 HALF_TRUSTED_LABELS = 10
 NEWTON_STEPS = 12
@@ -58,6 +59,11 @@ def fit_weights(
             step /= 2
         weights, loss = weights - step, new_loss
     return np.concatenate([weights[:-1], np.zeros(len(TERMS) - count), weights[-1:]]), loss
+
+
+def f1_under(weights: Floats, terms: list[Floats], marks: Integers) -> float:
+    probabilities = Weighting.of(weights, marks.shape[1]).probabilities(terms)
+    return micro_f1(marks, probabilities > cuts_for(probabilities))
 
 
 def class_biases(logits: Floats, marks: Integers) -> Floats:
