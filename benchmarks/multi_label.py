@@ -232,9 +232,8 @@ def speed(bench):
 
     rows, (features, labels) = [["Rows", "Train, s", "Peak memory, MB", "Micro F1"]], simulated(105_000)
     cells = np.array([";".join(map("c{}".format, own)) for own in labels])
-    np.savez(bench.scratch / "test.npz", X=features[-5000:], y=cells[-5000:])
     for count in (10_000, 30_000, 100_000):
-        np.savez(bench.scratch / "train.npz", X=features[:count], y=cells[:count])
+        np.savez(bench.scratch / "train.npz", features=features[:count], labels=cells[:count])
         run = bench.command("train", "train.npz", "--multi-label", "-o", f"{count}.fg")
         score = load(bench.scratch / f"{count}.fg").score(features[-5000:], cells[-5000:])
         rows.append([f"{count:,}", run.seconds, round(run.megabytes), 100 * score])
