@@ -27,6 +27,8 @@ SECTIONS = {
     "multi-label": "multi_label:accuracy",
     "fit-multi-label": "multi_label:constants",
     "multi-label-speed": "multi_label:speed",
+    "none": "stopping:none_of_these",
+    "precision": "stopping:promises",
     "label-curve": "label_curve:label_curve",
     "names-alone": "label_curve:names_alone",
     "against-logistic": "label_curve:against_logistic",

@@ -8,6 +8,7 @@ ADAPTED_CLASSES = 2_000
 MULTI_LABEL_CLASSES = 5_000
 # Of a multi-label model: its samples times its classes, and times its features.
 MARKS, RETAINED_VALUES = 2**30, 2**29
+CHECK_ROWS = 20_000
 FEATURE_SIZE = 8_192
 DESCRIPTOR_SIZE = 8_192
 IMAGE_PIXELS = 120_000_000

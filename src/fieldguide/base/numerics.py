@@ -71,3 +71,12 @@ def chi_squared_quantile(probability: float, freedom: float) -> float:
         return shape * log_half - half - math.lgamma(shape + 1) + math.log(series / probability)
 
     return 2 * math.exp(rising_root(log_excess, -100, math.log(shape), 1e-6))
+
+
+def binomial_cdf(most: int, trials: int, chance: float) -> float:
+    """The probability of at most so many successes."""
+    if most >= trials or not 0 < chance < 1:
+        return float(most >= trials or chance <= 0)
+    counts = np.arange(most)
+    ratios = np.log((trials - counts) / (counts + 1) * chance / (1 - chance))
+    return float(np.exp(trials * math.log1p(-chance) + np.append(0, ratios.cumsum())).sum())

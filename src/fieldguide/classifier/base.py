@@ -11,19 +11,20 @@ import numpy as np
 from fieldguide import encoders
 from fieldguide.base.arrays import Array, Integers
 from fieldguide.base.devices import check_device_name
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, warn
 from fieldguide.base.files import PathLike
 from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import Inputs
-from fieldguide.data.names import Label, as_label
+from fieldguide.data.names import Label, as_label, is_none
 from fieldguide.data.review_tables import with_reviewed_classes
-from fieldguide.data.skipping import report_unreadable, require_mostly_readable
-from fieldguide.inspection.suggestion import suggest
+from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
+from fieldguide.inspection.suggestion import random_rows, suggest
 from fieldguide.methods import Method
 from fieldguide.model import starting
+from fieldguide.model.check_sample import extended
 from fieldguide.model.class_edits import ClassChanges, ClassEdit, ClassEditor
 from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.registry import ClassRegistry
@@ -31,6 +32,7 @@ from fieldguide.model.state import Model
 from fieldguide.model.updating import Changes
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.whole_model import save_model
+from fieldguide.prediction.check import Check
 from fieldguide.prediction.input_format import InputFormat
 
 INPUT_KINDS: dict[str | None, Kind | None] = {None: None, "photos": "images", "images": "images", "texts": "texts"}
@@ -103,12 +105,13 @@ class BaseClassifier(Generic[AnyModel]):
         """
         return self._edited(self._editor().rename(new_labels))
 
-    def suggest(self, X: Any, n: int) -> Integers:
+    def suggest(self, X: Any, n: int, *, random: bool = False) -> Integers:
         """Choose the inputs whose labels would teach most. They cover the pool, its rare classes and its strangers.
 
         Args:
             X: A pool of inputs. Those that are unreadable, learned already or copies are passed over.
             n: How many to choose. They are no random sample, so a model that learns them gives no ``estimate_``.
+            random: Draw a uniform sample of the rows that are not learned or checked instead, as :meth:`check` needs.
 
         Returns:
             At most ``n`` row numbers, best first.
@@ -116,9 +119,35 @@ class BaseClassifier(Generic[AnyModel]):
         data = as_dataset(X, strings_are=self._model.predictor.inputs.kind)
         inputs = self._model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
         report_unreadable(data, inputs, "They were skipped.")
+        if random:
+            return random_rows(self._model, inputs, n)
         rows = suggest(self._model, inputs, n)
         self.model_ = self.model_.with_chosen(inputs[rows].fingerprints(self.model_.row_hash))
         return rows
+
+    def check(self, X: Any, y: Any = None) -> Self:
+        """Add to the check sample: real inputs, drawn at random, that the model measures itself on and never learns.
+
+        Args:
+            X: The inputs. Any that it has learned are left out, with a warning. ``None`` drops the check sample.
+            y: Their labels.
+
+        Returns:
+            This classifier.
+        """
+        model, sample = self._model, None
+        if X is not None:
+            data, truth = self._with_truth(X, y)
+            inputs = model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
+            report_skipped(data, inputs)
+            inputs, rows = replace(inputs, keys=inputs.fingerprints(model.row_hash)), inputs.readable_rows
+            is_learned = np.isin(inputs.fingerprints()[rows], model.learned_keys)
+            if is_learned.all():
+                raise InputError(f"{inputs.prefix}A check needs inputs that the model has not learned. There are none.")
+            if is_learned.any():
+                warn(f"{inputs.prefix}Left out {is_learned.sum():,} inputs that the model has learned.", stacklevel=2)
+            sample = extended(model.check, inputs[rows[~is_learned]], truth[rows[~is_learned]])
+        return self._updated(self._measured(replace(model, check=sample)), count=0)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, atomically. :func:`fieldguide.load` reads it.
@@ -127,6 +156,11 @@ class BaseClassifier(Generic[AnyModel]):
             path: The file to write or replace.
         """
         save_model(self._model, path)
+
+    @property
+    def check_(self) -> Check | None:
+        """The ``accuracy`` on the check sample and its ``interval``, as of the last change; ``None`` without one."""
+        return self._model.predictor.check
 
     @property
     def classes_(self) -> Array:
@@ -176,10 +210,18 @@ class BaseClassifier(Generic[AnyModel]):
     def _model_after(self, edit: ClassEdit) -> AnyModel:
         raise NotImplementedError
 
+    def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
+        """The inputs that have a label, and their truth as a check sample holds it."""
+        raise NotImplementedError
+
+    def _measured(self, model: AnyModel) -> AnyModel:
+        raise NotImplementedError
+
     def _model_for(self, data: Dataset) -> AnyModel:
         """The model that is to take these inputs in."""
         model = self._model
-        if self.encoder is not None or self.text_encoder is not None or model.predictor.about.samples or model.pool:
+        holds_features = len(model.learned_keys) or model.pool or model.check
+        if self.encoder is not None or self.text_encoder is not None or holds_features:
             return model
         again = starting.for_language_of(data.inputs, model.registry, model.predictor.inputs, self.device)
         return model if again is None else self._started_again(*again)
@@ -189,7 +231,8 @@ class BaseClassifier(Generic[AnyModel]):
 
     def _require_known(self, labels: Any, model: AnyModel) -> None:
         for label in [] if labels is None else labels:
-            model.predictor.names.require(as_label(label), "the classes")
+            if not is_none(label):
+                model.predictor.names.require(as_label(label), "the classes")
 
     def _seed(self) -> int:
         if self.random_state is None:

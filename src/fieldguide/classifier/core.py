@@ -12,7 +12,7 @@ from fieldguide.data.class_arguments import classes_of_labels
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.label_codes import are_label_codes
-from fieldguide.data.names import Names, label_list
+from fieldguide.data.names import NO_CLASS, Names, label_list
 from fieldguide.data.review_tables import with_photos_found_again
 from fieldguide.data.skipping import report_skipped, require_mostly_readable
 from fieldguide.head import NEVER
@@ -23,7 +23,7 @@ from fieldguide.model import adapting, editing, forgetting, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_edits import ClassEdit
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.refresh import refreshed, solved
+from fieldguide.model.refresh import refreshed, solved, with_check_measured
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 from fieldguide.prediction.input_format import InputFormat
@@ -40,7 +40,8 @@ class Classifier(BaseClassifier[Model]):
 
         Args:
             X: The samples. With an encoder that also reads the descriptions, there may be none.
-            y: ``(samples,)`` labels. A repeated sample counts once, under its commonest label, or on a tie the last.
+            y: ``(samples,)`` labels, with ``fieldguide.NONE`` where no class fits. A repeated sample counts once, under
+                its commonest label, or on a tie the last.
             groups: ``(samples,)``. Samples of one group stay on one side of every internal split.
 
         Returns:
@@ -157,7 +158,13 @@ class Classifier(BaseClassifier[Model]):
         return self.predictor_.novelty(X, self.device)
 
     def classify(
-        self, X: Any, *, min_confidence: float = 0.0, max_novelty: float = MAX_NOVELTY, top_k: int = 1
+        self,
+        X: Any,
+        *,
+        min_confidence: float = 0.0,
+        max_novelty: float = MAX_NOVELTY,
+        top_k: int = 1,
+        precision: float | None = None,
     ) -> Predictions:
         """Label the samples that the model knows and is sure enough of. Warns if far too many are unfamiliar.
 
@@ -166,12 +173,19 @@ class Classifier(BaseClassifier[Model]):
             min_confidence: Below this probability a sample is ``"unsure"`` and gets no label.
             max_novelty: Above this :meth:`novelty` a sample is ``"unfamiliar"`` and gets no label. 1 turns that off.
             top_k: How many of the most likely classes to keep for each sample.
+            precision: Label only so many that, with 90% confidence, this share of the labels is right, on inputs like
+                those of the check sample. The others are ``"unsure"``.
 
         Returns:
             A label, confidence, status and guess for every sample, readable or not.
         """
         return self.predictor_.classify(
-            X, min_confidence=min_confidence, max_novelty=max_novelty, top_k=top_k, device=self.device
+            X,
+            min_confidence=min_confidence,
+            max_novelty=max_novelty,
+            top_k=top_k,
+            precision=precision,
+            device=self.device,
         )
 
     def audit(self, X: Any, y: Any = None, groups: Any = None) -> Audit:
@@ -189,8 +203,10 @@ class Classifier(BaseClassifier[Model]):
         data, table_rows = self._labelled(X, y, groups)
         inputs = self.predictor_.inputs.features_of(data.inputs, self.device)
         report_skipped(data, inputs)
-        result = audit(self._model, inputs, table_rows, data.groups)
-        return replace(result, rows=given_rows[result.rows])
+        rows = np.flatnonzero(table_rows != NO_CLASS)
+        judged = replace(data, inputs=inputs)[rows]
+        result = audit(self._model, judged.inputs, table_rows[rows], judged.groups)
+        return replace(result, rows=given_rows[rows[result.rows]])
 
     def explain(self, X: Any, top: int = 3, predictor: Predictor | None = None) -> list[Explanation]:
         """Say what favours each sample's label over the runner-up.
@@ -217,11 +233,12 @@ class Classifier(BaseClassifier[Model]):
             sample_weight: ``(samples,)`` weights.
 
         Returns:
-            The share of the samples that get the right label.
+            The share of the samples that get the right label from :meth:`predict`, which never answers ``(none)``.
         """
         data = as_dataset(X, y, strings_are=self.predictor_.inputs.kind)
-        truth = self.classes_[label_positions_of(data, self.predictor_.names)]
-        return float(np.average(self.predict(data) == truth, weights=sample_weight))
+        columns = label_positions_of(data, self.predictor_.names)
+        is_right = (self.predict(data) == self.classes_[columns.clip(min=0)]) & (columns >= 0)
+        return float(np.average(is_right, weights=sample_weight))
 
     @property
     def predictor_(self) -> Predictor:
@@ -235,6 +252,12 @@ class Classifier(BaseClassifier[Model]):
 
     def _model_after(self, edit: ClassEdit) -> Model:
         return editing.edited(self.model_, edit, self.device)
+
+    def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
+        return self._labelled(X, y, None)
+
+    def _measured(self, model: Model) -> Model:
+        return with_check_measured(model)
 
     def _started_again(self, registry: ClassRegistry, inputs: InputFormat) -> Model:
         return starting.started_again(self.model_, registry, inputs, self.device)
@@ -258,8 +281,10 @@ class Classifier(BaseClassifier[Model]):
         data, registry, input_format = self._prepared(data, table, table_rows)
         inputs = data.inputs
         if must_predict and len(inputs):
-            seen_rows = np.unique(table_rows[inputs.readable_rows])
-            if len(seen_rows) < method.min_seen_classes(registry.shared_space):
+            seen_rows = np.setdiff1d(table_rows[inputs.readable_rows], NO_CLASS)
+            if (len(seen_rows) or not registry.shared_space) and len(seen_rows) < method.min_seen_classes(
+                registry.shared_space
+            ):
                 raise updates.too_few_seen_classes(method, registry, seen_rows, inputs.prefix)
         model = starting.start(method, registry, input_format, class_prior, seed)
         return updates.learn(model, data, table_rows, self.device)

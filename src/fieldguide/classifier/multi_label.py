@@ -26,7 +26,7 @@ from fieldguide.model.updating import Changes
 from fieldguide.multilabel import updating as updates
 from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.multilabel.predictor import F1Estimate, MultiLabelPredictor
-from fieldguide.multilabel.refresh import refreshed
+from fieldguide.multilabel.refresh import refreshed, with_check_measured
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.prediction.input_format import InputFormat
 
@@ -136,17 +136,19 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         """
         return self.predictor_.decision_function(X, self.device)
 
-    def classify(self, X: Any, *, min_confidence: float = 0.0) -> MultiLabelPredictions:
+    def classify(self, X: Any, *, min_confidence: float = 0.0, precision: float | None = None) -> MultiLabelPredictions:
         """List each sample's labels, likeliest first. Warns of samples that cannot be read.
 
         Args:
             X: The samples.
             min_confidence: Leave out a label that is less likely than this, even if it is above its cut.
+            precision: Label only so many that, with 90% confidence, this share of the lists is right, on inputs like
+                those of the check sample. The others are ``"unsure"``.
 
         Returns:
             A list of labels for every sample. It is empty where no class fits.
         """
-        return self.predictor_.classify(X, min_confidence=min_confidence, device=self.device)
+        return self.predictor_.classify(X, min_confidence=min_confidence, precision=precision, device=self.device)
 
     def audit(self, X: Any, y: Any = None, groups: Any = None) -> Audit:
         """Find samples that likely lack a label or have a wrong one. Each is judged without itself.
@@ -209,6 +211,13 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
 
     def _model_after(self, edit: ClassEdit) -> MultiLabelModel:
         return updates.edited(self.model_, edit)
+
+    def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
+        data, sets = self._labelled(X, y, None)
+        return data, updates.marks_for(self.model_.registry, data, sets)[1]
+
+    def _measured(self, model: MultiLabelModel) -> MultiLabelModel:
+        return with_check_measured(model)
 
     def _started_again(self, registry: ClassRegistry, inputs: InputFormat) -> MultiLabelModel:
         return refreshed(updates.start(registry, inputs, self.predictor_.about.seed, self.device))

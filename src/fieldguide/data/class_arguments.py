@@ -9,7 +9,7 @@ import numpy as np
 from fieldguide.base.errors import InputError, warn
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import Inputs
-from fieldguide.data.names import Label, as_label, folded, is_meaningful, several_in
+from fieldguide.data.names import Label, as_label, folded, is_meaningful, is_none, several_in
 from fieldguide.data.sheets import classes_of, read_sheet
 from fieldguide.data.tables.table import Table
 
@@ -47,7 +47,7 @@ def classes_of_labels(given: Sequence[Any], inputs: Inputs) -> ClassTable:
     One that joins others is left out, to be refused where its row is known. The encoder of texts reads the labels too,
     as it would a list of names, unless most are codes.
     """
-    distinct = dict.fromkeys(map(as_label, dict.fromkeys(given)))
+    distinct = dict.fromkeys(as_label(label) for label in dict.fromkeys(given) if not is_none(label))
     labels = {label: None for label in distinct if not several_in(label, distinct.__contains__)}
     prefix, of_texts = inputs.prefix, (inputs.made_by[1] if inputs.made_by else inputs.kind) == "texts"
     spellings: dict[str, Label] = {}

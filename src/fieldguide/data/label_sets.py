@@ -20,8 +20,8 @@ from fieldguide.data.names import (
     Label,
     Names,
     as_label,
-    folded,
     is_blank,
+    is_none,
     names_in,
     several_in,
 )
@@ -146,7 +146,7 @@ def _of_rows(rows: Sequence[Any], classes: Sequence[Label] | None, place: Callab
             listed = split(given) if isinstance(given, str) else given if isinstance(given, COLLECTIONS) else [given]
             said, is_whole[row] = ((label, True) for label in listed if not is_blank(label)), True
         for label, mark in said:
-            if not is_blank(mark) and not _is_none(label := as_label(label)):
+            if not is_blank(mark) and not is_none(label := as_label(label)):
                 if mark not in (PRESENT, ABSENT):
                     raise InputError(f"{place(row)}: {mark!r} is neither true nor false for {label!r}. Correct it.")
                 entries.extend((row, columns.setdefault(label, len(columns)), int(mark)))
@@ -155,11 +155,6 @@ def _of_rows(rows: Sequence[Any], classes: Sequence[Label] | None, place: Callab
     at_rows, at_columns, values = np.array(entries, np.int32).reshape(-1, 3).T
     marks[at_rows, at_columns] = values
     return LabelSets(list(columns), marks, is_whole)
-
-
-@cache
-def _is_none(label: Label) -> bool:
-    return folded(label) == NONE
 
 
 def _splitter(cells: Sequence[str], classes: Sequence[Label] | None) -> Callable[[str], list[str]]:

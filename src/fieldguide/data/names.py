@@ -28,6 +28,8 @@ SEVERAL_LABELS = (
 )
 # The label of an input that no class fits.
 NONE = "(none)"
+# Stands for it among the positions of labels. -1 is an unreadable sample's.
+NO_CLASS = -2
 # What may stand between the labels in one cell, the least ambiguous first.
 SEPARATORS = ";|,"
 SEPARATOR = re.compile(f"[{SEPARATORS}]")
@@ -42,6 +44,10 @@ def is_missing(value: Any) -> bool:
 def is_blank(value: Any) -> bool:
     """Whether it is missing, or a string of nothing but spaces."""
     return is_missing(value) or (isinstance(value, str | bytes) and not value.strip())
+
+
+def is_none(label: Any) -> bool:
+    return isinstance(label, str) and label.strip().casefold() == NONE
 
 
 def as_label(value: Any) -> Label:
@@ -196,11 +202,12 @@ def _several_known(label: object, loose_forms: set[str]) -> list[str]:
 
 
 def label_positions(labels: list[Any], names: Names, place: Callable[[int], str] = "Sample {}".format) -> Integers:
-    """Each label's position among the names. ``place`` says where a sample came from, for the error."""
+    """Each label's position among the names, or ``NO_CLASS``. ``place`` names a sample for an error."""
     found = {}
     for label in dict.fromkeys(labels):
         try:
-            found[label] = names.require(as_label(label), "the classes")
+            is_stranger = is_none(label) and names.find(label) is None  # an older model may have it as a class
+            found[label] = NO_CLASS if is_stranger else names.require(as_label(label), "the classes")
         except InputError as error:
             where, known = place(labels.index(label)), set(map(loose_form, names.names))
             if parts := _several_known(label, known):

@@ -10,6 +10,7 @@ from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import Inputs
+from fieldguide.model.check_sample import keys_of
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
 from fieldguide.multilabel.predictor import MultiLabelPredictor
@@ -40,18 +41,17 @@ def suggest(
 
     The ``answered`` rows count as learned, though they have no label. ``predictions`` are the model's, if at hand.
     """
-    if not isinstance(count, Integral) or count < 1:
-        raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
-    keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
-    rows = rows[np.sort(np.unique(keys[rows], return_index=True)[1])]
+    keys, rows = inputs.fingerprints(model.row_hash), _open_rows(model, inputs, count)
+    rows = np.setdiff1d(rows[np.unique(keys[rows], return_index=True)[1]], answered).astype(np.int64)
     transform = model.predictor.transform or FeatureTransform(unit=True)
     if isinstance(model, MultiLabelModel):
-        learned, known = model.samples.keys, transform(model.samples.features[:MOST_EXAMPLES])
+        known = transform(model.samples.features[:MOST_EXAMPLES])
         importance = _importance_of_doubts(model.predictor, inputs)
     else:
-        learned, known = model.index.keys, retained_examples(model, MOST_EXAMPLES).features
+        known = retained_examples(model, MOST_EXAMPLES).features
+        if len(model.strangers.features):
+            known = np.vstack([known, transform(model.strangers.features)])
         importance = _importance(model, inputs, answered, predictions)
-    rows = rows[~np.isin(keys[rows], learned) & ~np.isin(rows, answered)]
     if len(answered):
         known = np.vstack([known, transform(inputs.items[list(answered)[-MOST_EXAMPLES:]])])
     rng, chosen = np.random.default_rng(model.predictor.about.seed), list[int]()
@@ -70,6 +70,19 @@ def suggest(
     return np.array(chosen, np.int64)
 
 
+def random_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> Integers:
+    """A uniform sample of the rows that are neither learned nor checked. A copy is as likely as any other row."""
+    rng = np.random.default_rng([model.predictor.about.seed, len(keys_of(model.check)), len(model.learned_keys)])
+    return rng.permutation(_open_rows(model, inputs, count))[:count]
+
+
+def _open_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> Integers:
+    if not isinstance(count, Integral) or count < 1:
+        raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
+    keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
+    return rows[~np.isin(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
+
+
 def _importance(model: Model, inputs: Inputs, answered: Sequence[int], predictions: Predictions | None) -> Floats:
     if model.predictor.head is None:
         return np.ones(len(inputs))
@@ -78,7 +91,7 @@ def _importance(model: Model, inputs: Inputs, answered: Sequence[int], predictio
     importance = LEAST_IMPORTANCE + np.where(is_stranger, 1 + STRANGER_IMPORTANCE, 1 - predictions.confidence)
     # Each odd input that turned out to have no class makes the next less worth a look.
     is_odd = predictions.novelty > ODD_NOVELTY
-    importance[is_odd] /= 1 + is_odd[list(answered)].sum() / 2
+    importance[is_odd] /= 1 + (is_odd[list(answered)].sum() + len(model.strangers)) / 2
     return importance
 
 

@@ -71,7 +71,7 @@ def group_folds(groups: Any, samples: int, seed: int) -> Integers:
 def _last_of_majority(entries: SampleIndex) -> Integers:
     """For each input, the position of the last entry among those with its commonest labels, in rising order."""
     _, inputs = np.unique(entries.keys, return_inverse=True)
-    pairs = inputs * (int(entries.table_rows.max()) + 1) + entries.table_rows
+    pairs = inputs * (int(np.ptp(entries.table_rows)) + 1) + entries.table_rows
     _, pair_of_entry, votes = np.unique(pairs, return_inverse=True, return_counts=True)
     by_votes = np.argsort(votes[pair_of_entry], kind="stable")
     return np.sort(by_votes[entries[by_votes].latest()])

@@ -20,6 +20,8 @@ def edited(model: Model, edit: ClassEdit, device: str) -> Model:
         after = replace(after, solution=None)  # a seen class's descriptor bears on the other classes too
     if edit.merged:
         after = _merged(model, after, edit.merged, device)
+    if model.check is not None:
+        after = replace(after, check=model.check.edited(len(edit.registry.table), edit.merged))
     if model.actions is not None:
         after = replace(after, actions=model.actions.with_renamed(edit.former_labels, edit.merged))
     return refreshed(model, after, device)

@@ -11,6 +11,7 @@ from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.cache import Cache
 from fieldguide.model.batch import Batch
+from fieldguide.model.check_sample import keys_of
 from fieldguide.model.fitting import updated
 from fieldguide.model.refresh import refreshed
 from fieldguide.model.state import Model
@@ -28,7 +29,8 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
     batch = Batch.of(model, inputs, np.zeros(len(inputs), int) if table_rows is None else table_rows)
     keys = batch.entries.keys
     is_learned = model.index.find(keys) >= 0
-    require_held(data, batch.rows, is_learned | np.isin(keys, model.pool.keys if model.pool else keys[:0]))
+    held = [model.learned_keys, keys_of(model.check), model.pool.keys if model.pool else keys[:0]]
+    require_held(data, batch.rows, np.isin(keys, np.concatenate(held)))
     learned, pool = batch[is_learned], model.pool
     learned_rows = model.index.table_rows[model.index.find(learned.entries.keys)]
     if table_rows is not None and (differs := learned_rows != learned.entries.table_rows).any():
@@ -40,7 +42,8 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
     if pool is not None:
         pool, transform = pool.without(keys), model.predictor.transform or FeatureTransform(unit=True)
         pool = pool.without(pool.keys[are_near_copies(pool.features, inputs.items[batch.rows], transform)])
-    after = replace(model, pool=pool).with_command(keys)
+    after = replace(model, pool=pool, strangers=model.strangers.without(keys))
+    after = replace(after, check=model.check and model.check.without(keys)).with_command(keys)
     after = refreshed(model, _without_samples(after, learned, device), device)
     if inputs.keys is not None:
         Cache([]).drop(keys)
@@ -67,7 +70,8 @@ def require_held(data: Dataset, rows: Integers, is_held: Booleans) -> None:
 def unlearn(model: Model, inputs: Inputs, device: str) -> Model:
     """The model without the labels of these encoded samples. They stay in its pool, if they are there."""
     batch = Batch.of(model, inputs, np.zeros(len(inputs), int))
-    return refreshed(model, _without_samples(model, batch, device), device)
+    after = replace(model, strangers=model.strangers.without(batch.entries.keys))
+    return refreshed(model, _without_samples(after, batch[model.index.find(batch.entries.keys) >= 0], device), device)
 
 
 def _without_samples(model: Model, batch: Batch, device: str) -> Model:

@@ -5,14 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base.arrays import Integers, positions_in
+from fieldguide.data.names import NONE
 from fieldguide.head import Head
 from fieldguide.model.adapting import EXAMPLES_TO_REPLACE_POOL, adaptation_of
+from fieldguide.model.check_sample import measured
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.fitting import updated
 from fieldguide.model.state import Model
 from fieldguide.model.words import focus_prototypes, word_scorer
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means
+from fieldguide.novelty.of_marks import StrangerScorer, from_marks
 from fieldguide.novelty.of_names import from_names
 from fieldguide.novelty.scale import HELD_OUT_EXAMPLES
 from fieldguide.prediction.gate import Gate
@@ -47,13 +50,35 @@ def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = 
             model = updated(model, device)
         predictor = _assembled(before, model)
     about = _about(model, predictor.about)
+    predictor = replace(predictor, strangers=None, marked=model.strangers.keys[:0], check=None)
     model = replace(model, predictor=replace(predictor, adaptation=None, about=about, learned=model.index))
     if predictor.head is None:
         return replace(model, predictor=replace(model.predictor, familiarity=None))
 
     familiarity, focus = _familiarity(before, model, fresh), focus_prototypes(model)
     model = replace(model, predictor=replace(model.predictor, familiarity=familiarity, focus=focus))
-    return replace(model, predictor=replace(model.predictor, adaptation=adaptation_of(model)))
+    # The marks come last, so that they change no guess.
+    adaptation, strangers, marked = adaptation_of(model), _stranger_scorer(model), model.strangers.keys
+    predictor = replace(model.predictor, adaptation=adaptation, strangers=strangers, marked=marked)
+    return with_check_measured(replace(model, predictor=predictor))
+
+
+def with_check_measured(model: Model) -> Model:
+    check = measured(model.predictor, model.check, model.registry.active_rows)
+    return replace(model, predictor=replace(model.predictor, check=check))
+
+
+def _stranger_scorer(model: Model) -> StrangerScorer | None:
+    if len(model.strangers.features) == 0:
+        return None
+    (transform, _), registry = model.predictor.ready(), model.registry
+    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, 0))
+    names = examples.features[:0]
+    if model.names_share_the_space():
+        names = registry.table.raw(registry.active_rows[~model.predictor.seen][:MOST_RIVALS]).texts
+        names = names[~np.isnan(names[:, 0])]
+    odds = len(model.strangers) / max(len(model.index), 1)
+    return from_marks(transform(model.strangers.features), examples.features, examples.targets, names, odds)
 
 
 def solved(model: Model, device: str) -> Model:
@@ -136,6 +161,8 @@ def _about(model: Model, about: About) -> About:
         retained["warm-up"] = len(model.warm_up)
     if model.pool is not None:
         retained["pool"] = len(model.pool)
+    if len(model.strangers):
+        retained[NONE] = len(model.strangers.features)
     if model.words is not None:
         retained["words"] = len(model.words.keys)
     samples, chosen = len(model.index), int(np.isin(model.chosen, model.index.keys).sum()) if len(model.chosen) else 0

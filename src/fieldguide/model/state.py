@@ -12,8 +12,10 @@ from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescri
 from fieldguide.head import NEVER, Head
 from fieldguide.methods.protocol import FitResult, Method
 from fieldguide.model.actions import ActionLog
+from fieldguide.model.check_sample import CheckSample
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.registry import ClassRegistry
+from fieldguide.model.strangers import Strangers
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.prediction.sample_index import SampleIndex
 from fieldguide.validation.calibration import Calibration, calibrate
@@ -87,6 +89,8 @@ class Model:
         chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
         actions: Kept once it has met a review or a labels file.
         words: Of some of the samples. ``None`` if the model goes by the average of a text alone, or takes no texts.
+        strangers: The inputs that were labelled ``(none)``. They are no samples.
+        check: Its check sample.
     """
 
     predictor: Predictor
@@ -103,10 +107,16 @@ class Model:
     chosen: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     actions: ActionLog | None = None
     words: RetainedWords | None = None
+    strangers: Strangers = field(default_factory=Strangers.empty)
+    check: CheckSample | None = None
 
     @property
     def row_hash(self) -> str:
         return self.index.row_hash
+
+    @property
+    def learned_keys(self) -> Keys:
+        return np.append(self.index.keys, self.strangers.keys)
 
     def with_chosen(self, keys: Keys) -> "Model":
         """The model that has asked for these inputs too. It takes effect when they are learned."""

@@ -8,14 +8,17 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, naming, warn
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import NO_CLASS
 from fieldguide.data.skipping import report_skipped
 from fieldguide.methods.protocol import Method
 from fieldguide.model.actions import ActionLog, now
 from fieldguide.model.batch import Batch
+from fieldguide.model.check_sample import keys_of
 from fieldguide.model.fitting import can_start, updated
 from fieldguide.model.refresh import refreshed
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
+from fieldguide.statistics.transform import FeatureTransform
 
 # A table that has these beside its labels was written by `suggest`, unless it has the novelty of `predict` too.
 SUGGESTION_COLUMNS = {"guess", "confidence", "status"}
@@ -28,10 +31,11 @@ class Changes:
     Attributes:
         new: Learned for the first time.
         known: Learned before under the same label, or repeated.
-        relabelled: Moved to another class.
+        relabelled: Moved to another class, or to or from ``(none)``.
         forgotten: Taken out.
         unreadable: Skipped, since they could not be read.
         unlabelled: Skipped, since their label was blank.
+        checked: Skipped, since they are in the check sample.
     """
 
     new: int = 0
@@ -40,23 +44,34 @@ class Changes:
     forgotten: int = 0
     unreadable: int = 0
     unlabelled: int = 0
+    checked: int = 0
 
 
 def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tuple[Model, Changes]:
     """Learn the samples that are new or have a new label."""
     inputs = encoded_samples(model, data, device)
     batch, index = Batch.of(model, inputs, table_rows, data.groups, data.is_labels_file), model.index
-    positions = index.find(batch.entries.keys)
-    new = positions < 0
-    moved = ~new
-    moved[moved] = index.table_rows[positions[moved]] != batch.entries.table_rows[moved]
-    added = batch[new | moved]
-    changes = changes_of(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()))
+    is_checked = np.isin(batch.entries.keys, keys_of(model.check))
+    batch = batch[~is_checked]
+    positions, keys, rows = index.find(batch.entries.keys), batch.entries.keys, batch.entries.table_rows
+    was_marked = np.isin(keys, model.strangers.keys)
+    new = (positions < 0) & ~was_marked
+    moved = ~new & (np.where(was_marked, NO_CLASS, np.append(index.table_rows, 0)[positions]) != rows)
+    added, marks = batch[(new | moved) & (rows != NO_CLASS)], batch[(new | moved) & (rows == NO_CLASS)]
+    changes = changes_of(data, inputs, new=int(new.sum()), relabelled=int(moved.sum()), checked=int(is_checked.sum()))
     if model.actions is None and data.is_labels_file:  # which a review may bring again
         model = replace(model, actions=ActionLog(now()))
     model = model.with_command(batch.entries.keys)
-    if len(index) and not added:
-        return model, changes
+    before, moved = model, moved & ~was_marked
+    if marks or was_marked.any():
+        with naming(inputs.source):
+            features = FeatureTransform()(inputs.items[marks.rows], marks.rows)  # it refuses NaN, and names the row
+        strangers = model.strangers.without(added.entries.keys).with_more(marks.entries.keys, features)
+        model = replace(model, strangers=strangers)
+    if len(index) and not added and not moved.any():
+        return refreshed(before, model, device) if marks else model, changes
+    if not model.own_method().can_forget and (rows[moved] == NO_CLASS).any():
+        raise InputError(f"The method {model.predictor.about.method} cannot take a label back. Train again.")
     if len(removed := np.setdiff1d(added.entries.table_rows, model.registry.active_rows)):
         raise InputError(
             f"{inputs.prefix}There are new samples of {listing(model.registry.labels(removed))}, which was removed. "
@@ -64,7 +79,7 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
         )
     if was_suggested(data):
         model = model.with_chosen(added.entries.keys)
-    before, fresh = model, None
+    fresh = None
     with naming(inputs.source):
         model = updated(model, device, added, replace(batch[moved], entries=index[positions[moved]]))
         if not model.own_method().solves_anew and model.predictor.transform is not None:

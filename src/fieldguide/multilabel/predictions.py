@@ -17,13 +17,18 @@ class MultiLabelPredictions(list[list[Label]]):
         labels: The lists. An input that no class fits has an empty one, and so has one that cannot be read.
         probabilities: For each input, those of its labels.
         unreadable: For each row that could not be read, why.
+        unsure: The rows whose labels were left out to keep a promised precision.
     """
 
     def __init__(
-        self, labels: Iterable[list[Label]], probabilities: list[list[float]], unreadable: Mapping[int, str]
+        self,
+        labels: Iterable[list[Label]],
+        probabilities: list[list[float]],
+        unreadable: Mapping[int, str],
+        unsure: Sequence[int] = (),
     ) -> None:
         super().__init__(labels)
-        self.probabilities, self.unreadable = probabilities, unreadable
+        self.probabilities, self.unreadable, self.unsure = probabilities, unreadable, unsure
 
     @classmethod
     def join(cls, parts: Sequence["MultiLabelPredictions"]) -> "MultiLabelPredictions":
@@ -36,7 +41,22 @@ class MultiLabelPredictions(list[list[Label]]):
             Those of all.
         """
         unreadable = joined_entries([part.unreadable for part in parts], list(map(len, parts)))
-        return cls(chain(*parts), [own for part in parts for own in part.probabilities], unreadable)
+        unsure = joined_entries([dict.fromkeys(part.unsure, "") for part in parts], list(map(len, parts)))
+        return cls(chain(*parts), [own for part in parts for own in part.probabilities], unreadable, list(unsure))
+
+    def with_threshold(self, threshold: float) -> "MultiLabelPredictions":
+        """Leave out all the labels of an input whose :attr:`confidence` is too low.
+
+        Args:
+            threshold: The least confidence.
+
+        Returns:
+            The predictions, with those inputs ``"unsure"``.
+        """
+        unsure = set(np.flatnonzero(self.confidence < threshold).tolist()) if threshold else set()
+        labels = ([] if row in unsure else own for row, own in enumerate(self))
+        probabilities = [[] if row in unsure else own for row, own in enumerate(self.probabilities)]
+        return MultiLabelPredictions(labels, probabilities, self.unreadable, sorted(unsure.union(self.unsure)))
 
     @property
     def labels(self) -> list[list[Label]]:
@@ -49,8 +69,9 @@ class MultiLabelPredictions(list[list[Label]]):
 
     @property
     def status(self) -> Array:
-        """``(samples,)``: ``"ok"`` or ``"unreadable"``."""
+        """``(samples,)``: ``"ok"``, ``"unsure"`` or ``"unreadable"``."""
         status = np.full(len(self), "ok", object)
+        status[list(self.unsure)] = "unsure"
         status[list(self.unreadable)] = "unreadable"
         return status
 

@@ -17,6 +17,7 @@ from fieldguide.data.skipping import unreadable_places, unreadable_sentence
 from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.multilabel.scorer import Heads, Weighting
 from fieldguide.prediction.blocks import encoded_parts, transformed_blocks
+from fieldguide.prediction.check import Check, threshold_for
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictions import check_thresholds
 from fieldguide.prediction.predictor import About
@@ -53,6 +54,7 @@ class MultiLabelPredictor:
         columns: For each label, its class's number in the heads and the weightings.
         about: How it came to be.
         estimate: ``None`` where the labels are too few, or were suggested.
+        check: Its results on its check sample, if it has one.
     """
 
     labels: list[Label]
@@ -64,6 +66,7 @@ class MultiLabelPredictor:
     columns: Integers
     about: About
     estimate: F1Estimate | None = None
+    check: Check | None = None
 
     def __post_init__(self) -> None:
         sizes = {len(weighting.cuts) for weighting in (self.by_features, self.with_words) if weighting}
@@ -111,7 +114,7 @@ class MultiLabelPredictor:
             A predictor with only their columns, whose probabilities are what they were.
         """
         kept = np.unique([self.names.require(label, "the model's classes") for label in labels])
-        return replace(self, labels=[self.labels[at] for at in kept.tolist()], columns=self.columns[kept])
+        return replace(self, labels=[self.labels[at] for at in kept.tolist()], columns=self.columns[kept], check=None)
 
     def weighting(self, inputs: Inputs) -> Weighting:
         """Choose between ``with_words`` and ``by_features``.
@@ -185,24 +188,31 @@ class MultiLabelPredictor:
             given[rows] = block > cuts
         return given
 
-    def classify(self, X: Any, *, min_confidence: float = 0.0, device: str = "auto") -> MultiLabelPredictions:
+    def classify(
+        self, X: Any, *, min_confidence: float = 0.0, precision: float | None = None, device: str = "auto"
+    ) -> MultiLabelPredictions:
         """List each input's labels. Warns of inputs that cannot be read.
 
         Args:
             X: The inputs.
             min_confidence: Leave out a label that is less likely than this, even if it is above its cut.
+            precision: Label only so many that, with 90% confidence, this share of the lists is right, on inputs like
+                those of the check sample. The others are ``"unsure"``.
             device: Where an encoder runs.
 
         Returns:
             A list of labels for every input.
         """
         check_thresholds(min_confidence)
+        if min_confidence and precision is not None:
+            raise InputError("A precision is promised for whole lists of labels. Give it without a least confidence.")
+        threshold = threshold_for(self.check, precision)
         data = as_dataset(X, strings_are=self.inputs.kind)
         parts = encoded_parts(data.inputs, self.inputs, device)
         predictions = MultiLabelPredictions.join([self.predictions(part, min_confidence) for part in parts])
         if places := unreadable_places([data], predictions.unreadable):
             warn(f"{unreadable_sentence(places, len(predictions))} They have no labels.", stacklevel=3)
-        return predictions
+        return predictions.with_threshold(threshold)
 
     def predictions(self, inputs: Inputs, min_confidence: float = 0.0) -> MultiLabelPredictions:
         """Do the work of :meth:`classify`, without its warning.

@@ -12,6 +12,7 @@ from fieldguide.multilabel.predictor import F1Estimate, MultiLabelPredictor
 from fieldguide.multilabel.scorer import TERMS, WORDS, Weighting
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.multilabel.training import Training
+from fieldguide.prediction.check import Check
 from fieldguide.prediction.predictor import About
 
 LEAST_LABELS_TO_ESTIMATE = 30
@@ -19,7 +20,19 @@ LEAST_LABELS_TO_ESTIMATE = 30
 
 def refreshed(model: MultiLabelModel) -> MultiLabelModel:
     with one_blas_thread():
-        return replace(model, predictor=_predictor(model))
+        return with_check_measured(replace(model, predictor=_predictor(model)))
+
+
+def with_check_measured(model: MultiLabelModel) -> MultiLabelModel:
+    """A label that is given where its class is unknown counts as wrong."""
+    check = None
+    if model.check is not None:
+        inputs, is_true = model.check.inputs, model.check.truth[:, model.registry.active_rows] == PRESENT
+        probabilities = model.predictor.predict_proba(inputs)
+        is_given = probabilities > model.predictor.weighting(inputs).cuts
+        confidence = np.where(is_given.any(1), probabilities.prod(1, dtype=float, where=is_given), np.nan)
+        check = Check((is_given == is_true).all(1), (is_given <= is_true).all(1), confidence, np.zeros(len(inputs)))
+    return replace(model, predictor=replace(model.predictor, check=check))
 
 
 def _predictor(model: MultiLabelModel) -> MultiLabelPredictor:

@@ -10,6 +10,7 @@ from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys
 from fieldguide.base.ragged import Ragged
 from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.model.actions import ActionLog
+from fieldguide.model.check_sample import CheckSample
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 
@@ -48,12 +49,6 @@ class MarkedSamples:
         stays = ~np.isin(self.keys, keys)
         return self if stays.all() else self[np.flatnonzero(stays)]
 
-    def widened(self, table_size: int) -> "MarkedSamples":
-        """A class that was added later is unknown for them."""
-        if (added := table_size - self.marks.shape[1]) == 0:
-            return self
-        return replace(self, marks=np.pad(self.marks, [(0, 0), (0, added)], constant_values=UNKNOWN))
-
 
 @dataclass(frozen=True)
 class MultiLabelModel:
@@ -66,6 +61,7 @@ class MultiLabelModel:
         pool: Unlabelled inputs, if it was given any. All their marks are unknown.
         chosen: The fingerprints of the inputs that it asked to have labelled, which are no random sample.
         actions: Kept once it has met a review or a labels file.
+        check: Its check sample.
     """
 
     predictor: MultiLabelPredictor
@@ -75,7 +71,12 @@ class MultiLabelModel:
     pool: MarkedSamples | None = None
     chosen: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
     actions: ActionLog | None = None
+    check: CheckSample | None = None
     row_hash: ClassVar[str] = DEFAULT_ROW_HASH
+
+    @property
+    def learned_keys(self) -> Keys:
+        return self.samples.keys
 
     def with_chosen(self, keys: Keys) -> "MultiLabelModel":
         """The model that has asked for these inputs too. It takes effect when they are learned."""

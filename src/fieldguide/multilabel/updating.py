@@ -13,12 +13,13 @@ from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN, LabelSets
-from fieldguide.data.names import NONE, folded
+from fieldguide.data.names import NONE, is_none
 from fieldguide.data.skipping import report_skipped
 from fieldguide.encoders.cache import Cache
 from fieldguide.encoders.text.encoder import PROBES
 from fieldguide.model.actions import ActionLog, now
 from fieldguide.model.adapting import sampled_pool
+from fieldguide.model.check_sample import edited_marks, keys_of
 from fieldguide.model.class_edits import ClassEdit
 from fieldguide.model.describing import embedded
 from fieldguide.model.forgetting import are_near_copies, require_held, require_photos_in_place
@@ -60,7 +61,7 @@ def start(registry: ClassRegistry, inputs: InputFormat, seed: int, device: str) 
 
 def _check_classes(registry: ClassRegistry, samples: int) -> None:
     limits.require_marks(samples, len(registry.table))
-    if NONE in map(folded, registry.labels(registry.active_rows)):
+    if any(map(is_none, registry.labels(registry.active_rows))):
         raise InputError(f"{NONE!r} says that no class fits an input, so it cannot be a class. Leave it out.")
 
 
@@ -84,17 +85,19 @@ def learn(model: MultiLabelModel, data: Dataset, sets: LabelSets, device: str) -
     report_skipped(data, inputs)
     with naming(inputs.source):
         given = marked(inputs, marks, data.groups, seed, data.is_labels_file)
+    checked = int(np.isin(given.keys, keys_of(model.check)).sum())
+    given = given.without(keys_of(model.check))
     positions = old.find(given.keys)
     again, new = np.flatnonzero(positions >= 0), given[np.flatnonzero(positions < 0)]
     before, after = old.marks[positions[again]], given.marks[again]
     if len(again):
         # Last week's file may come again. That it lacks a class added since shows only if some old row has got it.
         is_untouched = ~((before == UNKNOWN) & (after == PRESENT)).any(0)
-        outright = marked(inputs, stated, None, seed, data.is_labels_file).marks[again]
+        outright = marked(inputs, stated, None, seed, data.is_labels_file).without(keys_of(model.check)).marks[again]
         after = np.where((before == UNKNOWN) & is_untouched, outright, after)
         after = np.where(after == UNKNOWN, before, after)
     _refuse_removed(model.registry, (new.marks == PRESENT).any(0) | ((after == PRESENT) > (before == PRESENT)).any(0))
-    changes = changes_of(data, inputs, new=len(new), relabelled=int((after != before).any(1).sum()))
+    changes = changes_of(data, inputs, new=len(new), checked=checked, relabelled=int((after != before).any(1).sum()))
     if model.actions is None and data.is_labels_file:  # which a review may bring again
         model = replace(model, actions=ActionLog(now()))
     model = model.with_command(given.keys)
@@ -124,7 +127,8 @@ def forget(
     report_skipped(data, inputs)
     rows, samples, pool = inputs.readable_rows, model.samples, model.pool
     keys = inputs.fingerprints()[rows]
-    require_held(data, rows, np.isin(keys, samples.keys) | np.isin(keys, keys[:0] if pool is None else pool.keys))
+    held = [samples.keys, keys_of(model.check), keys[:0] if pool is None else pool.keys]
+    require_held(data, rows, np.isin(keys, np.concatenate(held)))
     if sets is not None:
         learned = np.flatnonzero(samples.find(keys) >= 0)
         own, stated = samples.marks[samples.find(keys[learned])], marks_for(model.registry, data, sets)[0]
@@ -138,7 +142,7 @@ def forget(
         pool = pool.without(keys)
         pool = pool.without(pool.keys[are_near_copies(pool.features, inputs.items[rows], model.predictor.transform)])
         pool = with_few_words(pool, POOL_WORDS)
-    after = unlearn(replace(model, pool=pool).with_command(keys), keys)
+    after = unlearn(replace(model, pool=pool, check=model.check and model.check.without(keys)).with_command(keys), keys)
     if inputs.keys is not None:
         Cache([]).drop(keys)
     return after, changes_of(data, inputs, forgotten=len(np.unique(keys)))
@@ -162,14 +166,13 @@ def with_pool(model: MultiLabelModel, data: Dataset | None, device: str) -> Mult
 
 
 def edited(model: MultiLabelModel, edit: ClassEdit) -> MultiLabelModel:
-    """A merged class is present wherever one of its parts was."""
     size = len(edit.registry.table)
     _check_classes(edit.registry, len(model.samples))
-    samples, pool = model.samples.widened(size), None if model.pool is None else model.pool.widened(size)
-    if edit.merged:
-        samples = replace(samples, marks=samples.marks.copy())
-        for source, destination in edit.merged.items():
-            samples.marks[:, destination] = samples.marks[:, [source, destination]].max(1)
-            samples.marks[:, source] = UNKNOWN
+    samples, pool = (
+        None if each is None else replace(each, marks=edited_marks(each.marks, size, edit.merged))
+        for each in (model.samples, model.pool)
+    )
+    assert samples is not None
+    model = replace(model, check=model.check and model.check.edited(size, edit.merged))
     actions = model.actions and model.actions.with_renamed(edit.former_labels, edit.merged)
     return refreshed(replace(model, registry=edit.registry, samples=samples, pool=pool, actions=actions))

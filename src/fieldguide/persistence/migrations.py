@@ -35,18 +35,22 @@ def _from_format_1(old: Sections, name: str) -> Record | None:
 
 
 def _from_format_2(old: Sections, name: str) -> Record | None:
-    """Format 2 has no words, suggestions or actions, and has ``probes`` that its stored scale came from."""
+    """Format 2 has no words, suggestions, actions, marks or check, and has the ``probes`` of its stored scale."""
     record: Record = old(name)
+    no_keys = np.zeros(0, np.uint64)
     if name == "classes":
         return {key: value for key, value in record.items() if key != "probes"} | {"name_words": None}
     if name == "predictor":
         about, adaptation = record["about"] | {"chosen_samples": 0}, record["adaptation"]
         if adaptation is not None:  # only a model with words needs to know that part
             adaptation |= {"from_prior": np.zeros_like(adaptation["head"]["bias"])}
-        return record | {"about": about, "adaptation": adaptation, "words": None, "focus": None}
+        absent = dict.fromkeys(["words", "focus", "strangers", "check"]) | {"marked_fingerprints": no_keys}
+        return record | absent | {"about": about, "adaptation": adaptation}
     if name == "training":
         pool = record["pool"] and record["pool"] | {"is_long": np.zeros(len(record["pool"]["features"]), bool)}
-        return record | {"chosen_fingerprints": np.zeros(0, np.uint64), "actions": None, "words": None, "pool": pool}
+        strangers = {"fingerprints": no_keys, "features": np.zeros((0, 0), np.float32)}
+        absent = dict.fromkeys(["actions", "words", "check"]) | {"chosen_fingerprints": no_keys, "strangers": strangers}
+        return record | absent | {"pool": pool}
     return record
 
 

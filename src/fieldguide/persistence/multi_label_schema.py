@@ -4,7 +4,17 @@ from fieldguide.multilabel.predictor import F1Estimate, MultiLabelPredictor
 from fieldguide.multilabel.scorer import Heads, Weighting
 from fieldguide.multilabel.state import MarkedSamples, MultiLabelModel
 from fieldguide.persistence.layout import Key, Layout
-from fieldguide.persistence.schema import ABOUT, ACTIONS, HEAD, INPUTS, RAGGED, TRANSFORM, WORD_HEAD
+from fieldguide.persistence.schema import (
+    ABOUT,
+    ACTIONS,
+    CHECK,
+    CHECK_SAMPLE,
+    HEAD,
+    INPUTS,
+    RAGGED,
+    TRANSFORM,
+    WORD_HEAD,
+)
 
 HEADS = Layout(
     Heads,
@@ -25,6 +35,7 @@ PREDICTOR = Layout(
     "columns",
     Key("about", ABOUT),
     Key("estimate", Layout(F1Estimate, "micro_f1", "standard_error"), optional=True),
+    Key("check", CHECK, optional=True),
 )
 
 SAMPLES = Layout(
@@ -37,4 +48,5 @@ TRAINING = Layout(
     Key("pool", SAMPLES, optional=True),
     Key("chosen_fingerprints", field="chosen"),
     Key("actions", ACTIONS, optional=True),
+    Key("check", CHECK_SAMPLE, optional=True),
 )

@@ -9,11 +9,14 @@ from fieldguide.data.classes import ClassTable, Column
 from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.head import Head
 from fieldguide.model.actions import ActionLog
+from fieldguide.model.check_sample import CheckSample
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.novelty.detector import Detector, Familiarity
+from fieldguide.novelty.of_marks import StrangerScorer
 from fieldguide.persistence.container import Record
 from fieldguide.persistence.layout import Conversion, Key, Layout, list_of
 from fieldguide.prediction.adaptation import Adaptation
+from fieldguide.prediction.check import Check
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictor import About, Predictor
@@ -67,6 +70,8 @@ ABOUT = Layout(
     "retained_statistics",
     Key("estimate", ESTIMATE, optional=True),
 )
+CHECK = Layout(Check, "is_correct", "is_label_right", "confidence", "novelty")
+STRANGERS = Layout(StrangerScorer, Key("regression", HEAD), Key("means", HEAD), "weights")
 PREDICTOR = Layout(
     Predictor,
     "labels",
@@ -79,6 +84,9 @@ PREDICTOR = Layout(
     Key("novelty", NOVELTY, field="familiarity", optional=True),
     Key("words", WORDS, optional=True),
     "focus",
+    Key("strangers", STRANGERS, optional=True),
+    Key("marked_fingerprints", field="marked"),
+    Key("check", CHECK, optional=True),
     Key("prior", PRIOR),
     Key("about", ABOUT),
 )
@@ -115,6 +123,14 @@ ACTIONS = Layout(
     Key("former_labels", PAIRS),
 )
 RAGGED = Layout(Ragged, "values", "starts", "lengths")
+CHECK_SAMPLE = Layout(
+    CheckSample,
+    Key("fingerprints", field="keys"),
+    "features",
+    Key("words", RAGGED, optional=True),
+    Key("passages", RAGGED, optional=True),
+    "truth",
+)
 SAMPLE_INDEX = Layout(SampleIndex, "row_hash", Key("fingerprints", field="keys"), "table_rows", "group_folds")
 
 

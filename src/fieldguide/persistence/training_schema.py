@@ -8,9 +8,10 @@ from fieldguide.methods.networks.recipe import Recipe
 from fieldguide.methods.networks.state import CalibrationModel, NetworkState
 from fieldguide.model.class_prior import ClassPrior
 from fieldguide.model.state import Model, Pool
+from fieldguide.model.strangers import Strangers
 from fieldguide.persistence.container import Record
 from fieldguide.persistence.layout import Conversion, Key, Layout, list_of
-from fieldguide.persistence.schema import ACTIONS, RAGGED
+from fieldguide.persistence.schema import ACTIONS, CHECK_SAMPLE, RAGGED
 from fieldguide.statistics.class_statistics import ClassStatistics
 from fieldguide.statistics.samples import StoredSamples
 from fieldguide.statistics.sufficient_statistics import SufficientStatistics
@@ -74,6 +75,8 @@ TRAINING = Layout(
     Key("chosen_fingerprints", field="chosen"),
     Key("actions", ACTIONS, optional=True),
     Key("words", WORDS, optional=True),
+    Key("strangers", Layout(Strangers, Key("fingerprints", field="keys"), "features")),
+    Key("check", CHECK_SAMPLE, optional=True),
     "target_rows",
     "warm_up",
     Key("descriptor_scaler", SCALER, field="scaler", optional=True),

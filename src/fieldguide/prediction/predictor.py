@@ -10,13 +10,16 @@ import numpy as np
 from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike
+from fieldguide.base.fingerprints import Keys
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, Names, label_array
 from fieldguide.head import Head
 from fieldguide.novelty.detector import Familiarity
+from fieldguide.novelty.of_marks import StrangerScorer
 from fieldguide.prediction.adaptation import Adaptation
 from fieldguide.prediction.blocks import encoded_parts, transformed_blocks
+from fieldguide.prediction.check import Check, threshold_for
 from fieldguide.prediction.gate import Gate
 from fieldguide.prediction.input_format import InputFormat
 from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, check_thresholds, joined, warn_of_strangers
@@ -77,6 +80,9 @@ class Predictor:
         learned: The samples that it has learned. None of them is stranger than the usual known input.
         words: Adds to a text's scores after the adaptation, if its words count.
         focus: ``(classes, feature_size)`` prototypes, by which it finds the point of a long text, if it does.
+        strangers: Gives the chance that no class fits, if the model has learned inputs labelled ``(none)``.
+        marked: The fingerprints of those inputs.
+        check: Its results on its check sample, if it has one.
     """
 
     labels: list[Label]
@@ -92,6 +98,9 @@ class Predictor:
     learned: SampleIndex = field(default_factory=SampleIndex.empty)
     words: WordScorer | None = None
     focus: Floats | None = None
+    strangers: StrangerScorer | None = None
+    marked: Keys = field(default_factory=lambda: np.zeros(0, np.uint64))
+    check: Check | None = None
 
     def __post_init__(self) -> None:
         columns = (len(self.labels),)
@@ -197,7 +206,7 @@ class Predictor:
             A predictor with only their columns, whose scores differ from one another as they did.
         """
         columns = np.unique([self.names.require(label, "the model's classes") for label in labels])
-        return replace(self, prior=self.prior.with_fixed_bonus(self.seen))[columns]
+        return replace(self, prior=self.prior.with_fixed_bonus(self.seen), check=None)[columns]
 
     def __getitem__(self, columns: Integers) -> "Predictor":
         labels = [self.labels[column] for column in columns.tolist()]
@@ -220,7 +229,7 @@ class Predictor:
         """
         if not 0 <= share <= 1:
             raise InputError(f"The unseen share must lie between 0 and 1, not {share}. Write 5% as 0.05.")
-        return replace(self, prior=replace(self.prior, unseen_share=share))
+        return replace(self, prior=replace(self.prior, unseen_share=share), check=None)
 
     def score_blocks(self, inputs: Inputs, out: Floats | None = None) -> Iterator[tuple[slice, Floats]]:
         """Score a bounded number of rows at a time.
@@ -342,6 +351,8 @@ class Predictor:
             strange. They are all 0 if the model has too little to judge by.
         """
         inputs = self.inputs.encoded(X, device)
+        if len(self.marked):
+            return self.predictions(inputs).novelty
         novelty = np.zeros(len(inputs))
         for rows, transformed in self._transformed_blocks(inputs) if self.familiarity else ():
             novelty[rows] = self._novelty(transformed, inputs, rows)
@@ -356,6 +367,15 @@ class Predictor:
             novelty[odd[self.learned.holds(keys)]] = USUAL_NOVELTY
         return novelty
 
+    def _chances_of_strangers(self, transformed: Floats, inputs: Inputs, rows: slice) -> Floats:
+        """An input that was learned is as it was labelled."""
+        chances = np.zeros(len(transformed)) if self.strangers is None else self.strangers(transformed)
+        keys = inputs[np.arange(rows.start, rows.stop)].fingerprints(self.learned.row_hash)
+        if len(self.learned):
+            chances[self.learned.holds(keys)] = 0
+        chances[np.isin(keys, self.marked)] = 1
+        return chances
+
     def classify(
         self,
         X: Any,
@@ -363,6 +383,7 @@ class Predictor:
         min_confidence: float = 0.0,
         max_novelty: float = MAX_NOVELTY,
         top_k: int = 1,
+        precision: float | None = None,
         device: str = "auto",
     ) -> Predictions:
         """Label the inputs that the model knows and is sure enough of. Warns if far too many are unfamiliar.
@@ -372,16 +393,20 @@ class Predictor:
             min_confidence: Below this probability an input is ``"unsure"`` and gets no label.
             max_novelty: Above this :meth:`novelty` an input is ``"unfamiliar"`` and gets no label. 1 turns that off.
             top_k: How many of the most likely classes to keep for each input.
+            precision: Label only so many that, with 90% confidence, this share of the labels is right, on inputs like
+                those of the check sample. The others are ``"unsure"``.
             device: Where an encoder runs.
 
         Returns:
             A label, confidence, status and guess for every input, readable or not.
         """
         check_thresholds(min_confidence, max_novelty)
+        min_confidence = max(min_confidence, threshold_for(self.check, precision, max_novelty))
         inputs = as_dataset(X, strings_are=self.inputs.kind).inputs
         predictions = joined([self.predictions(part, top_k) for part in encoded_parts(inputs, self.inputs, device)])
-        predictions = predictions.with_thresholds(min_confidence, max_novelty)
-        warn_of_strangers(predictions)
+        predictions = replace(predictions, min_confidence=min_confidence, max_novelty=max_novelty)
+        if len(self.marked) == 0:  # otherwise strangers are no news
+            warn_of_strangers(predictions)
         return predictions
 
     def predictions(self, inputs: Inputs, top_k: int = 1, with_novelty: bool = True) -> Predictions:
@@ -390,7 +415,7 @@ class Predictor:
         Args:
             inputs: From ``predictor.inputs.encoded_as_far_as_readable(X)``.
             top_k: How many of the most likely classes to keep for each input.
-            with_novelty: If not, every novelty is 0.
+            with_novelty: If not, every novelty is 0, and the probabilities make no allowance for strangers.
 
         Returns:
             The predictions.
@@ -405,6 +430,11 @@ class Predictor:
             probabilities[rows] = np.take_along_axis(softmax(block), columns[rows], 1)
             if with_novelty:
                 novelty[rows] = self._novelty(transformed, inputs, rows)
+            if with_novelty and len(self.marked):
+                chances = self._chances_of_strangers(transformed, inputs, rows)
+                probabilities[rows] *= 1 - chances[:, None]
+                as_marked = (chances > probabilities[rows, 0]) * (MAX_NOVELTY + (1 - MAX_NOVELTY) * chances)
+                novelty[rows] = np.maximum(novelty[rows], as_marked)
         labels = self._shared_labels[columns]
         if unreadable := list(inputs.unreadable):
             labels = labels.astype(object)
