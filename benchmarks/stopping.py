@@ -27,7 +27,7 @@ def answers(model, rows):
 
 
 def traffic_scores(folder, step=1):
-    """For each draw: accuracy before the traffic is learned, without its marks, and with them; and on its known rows."""
+    """For each draw: accuracy before any traffic, without its marks and with them; on known rows; and of none."""
     written, traffic, runs = read_rows(folder / "train.csv"), read_rows(folder / "test.csv")[::step], []
     model = ZeroShotClassifier().fit(written.encoded, written.y)
     first = model.model_

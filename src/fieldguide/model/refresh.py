@@ -30,6 +30,7 @@ from fieldguide.validation.estimate import MOST_RIVALS, Estimate, Outcomes, esti
 MOST_CHOSEN = 0.1
 # A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
 HALF_TRUSTED_NAMES = 4
+POOL_FOR_MARKS = 256
 
 
 def refreshed(before: Model, model: Model, device: str, fresh: Samples | None = None) -> Model:
@@ -77,8 +78,13 @@ def _stranger_scorer(model: Model) -> StrangerScorer | None:
     if model.names_share_the_space():
         names = registry.table.raw(registry.active_rows[~model.predictor.seen][:MOST_RIVALS]).texts
         names = names[~np.isnan(names[:, 0])]
-    odds = len(model.strangers) / max(len(model.index), 1)
-    return from_marks(transform(model.strangers.features), examples.features, examples.targets, names, odds)
+    features, targets = examples.features, examples.targets
+    if model.pool is not None and len(examples) < EXAMPLES_TO_REPLACE_POOL:  # its guesses stand in for examples
+        pool = model.pool.without(model.learned_keys).features[:POOL_FOR_MARKS]
+        features = np.vstack([features, transform(pool)])
+        targets = np.append(targets, model.predictor.decision_function(pool).argmax(1))
+    odds = len(model.strangers) / max(len(model.index), len(features), 1)
+    return from_marks(transform(model.strangers.features), features, targets, names, odds)
 
 
 def solved(model: Model, device: str) -> Model:

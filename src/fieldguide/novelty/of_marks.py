@@ -9,11 +9,11 @@ from fieldguide.head import Head
 
 RIDGE = 1.0
 # Of the three cues and the bias, before any input is held out; and how far each may plausibly lie from that.
-EXPECTED, DEVIATIONS = (12.0, -4.0, -3.0, -1.5), (4.0, 4.0, 4.0, 4.0)
+EXPECTED, DEVIATIONS = (10.0, -5.0, -5.0, 1.0), (4.0, 4.0, 4.0, 4.0)
 # Real traffic has more strangers than the rows that a model has learned, many of which were written or chosen for
 # their class. So their log odds rise by up to this much, by half of it with this many marks, and never past even.
 TRAFFIC_BONUS, HALF_BONUS_MARKS = 3.5, 60
-# With fewer examples, the expected weights stand.
+# Fewer examples do not show what a known input scores.
 LEAST_EXAMPLES = 8
 NEWTON_STEPS = 12
 
@@ -54,7 +54,7 @@ def from_marks(marks: Floats, examples: Floats, targets: Integers, names: Floats
         names: Embedded descriptors, which stand in for the examples of classes without any.
         odds: The marks of the model over its samples, of which those here may be only some.
     """
-    if len(examples) + len(names) == 0:
+    if len(examples) < LEAST_EXAMPLES:
         return None
     classes, targets = np.unique(targets, return_inverse=True)
     columns = np.concatenate([np.zeros(len(marks), int), 1 + targets, 1 + len(classes) + np.arange(len(names))])
@@ -64,16 +64,14 @@ def from_marks(marks: Floats, examples: Floats, targets: Integers, names: Floats
     coefficients, sums = (class_sums(each, columns, columns.max() + 1) for each in (solved, features))
     regression, means = Head(coefficients.T[:-1], coefficients.T[-1]), Head.from_prototypes(unit_rows(sums[1:]))
 
-    weights = np.array(EXPECTED)
-    if len(examples) >= LEAST_EXAMPLES:
-        scores, leverages = regression(features), row_dots(solved, design)
-        scores[rows, columns] -= leverages
-        cosines = features @ unit_rows(sums).T
-        cosines[rows, columns] = row_dots(features, unit_rows(sums[columns] - features))
-        real = slice(len(marks) + len(examples))
-        weights = _logistic(_cues(scores / (1 - leverages)[:, None], cosines[:, 1:])[real], columns[real] == 0)
-        bonus = min(TRAFFIC_BONUS * len(marks) / (len(marks) + HALF_BONUS_MARKS), max(-np.log(odds), 0))
-        weights[-1] += bonus + np.log(odds * len(examples) / len(marks))
+    scores, leverages = regression(features), row_dots(solved, design)
+    scores[rows, columns] -= leverages
+    cosines = features @ unit_rows(sums).T
+    cosines[rows, columns] = row_dots(features, unit_rows(sums[columns] - features))
+    real = slice(len(marks) + len(examples))
+    weights = _logistic(_cues(scores / (1 - leverages)[:, None], cosines[:, 1:])[real], columns[real] == 0)
+    bonus = min(TRAFFIC_BONUS * len(marks) / (len(marks) + HALF_BONUS_MARKS), max(-np.log(odds), 0))
+    weights[-1] += bonus + np.log(odds * len(examples) / len(marks))
     return StrangerScorer(regression, means, weights.astype(np.float32))
 
 
