@@ -1,13 +1,16 @@
 import json
 import os
 from dataclasses import replace
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 from servers import server  # noqa: F401 (a fixture)
 from tiny_encoders import encoder  # noqa: F401 (a fixture)
 from worlds import World
 
+from fieldguide import MultiLabelClassifier, ZeroShotClassifier
 from fieldguide.cli import main
 from fieldguide.encoders import identity
 
@@ -51,6 +54,20 @@ def private_converted_encoders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def world():
     return World()
+
+
+@pytest.fixture(scope="session")
+def checked():
+    """A ``classifier`` and a ``tagger`` that have learned ``(none)`` and have a check sample, and new inputs ``X``."""
+    world = World(seen=8, unseen=2, noise=1.3)
+
+    def traffic(count):
+        X, y = world.draw(range(10), count)
+        return X, np.where(np.isin(y, world.names[8:]), "(none)", y)
+
+    learned, aside = traffic(20), traffic(30)
+    classifier, tagger = (kind().fit(*learned).check(*aside) for kind in (ZeroShotClassifier, MultiLabelClassifier))
+    return SimpleNamespace(classifier=classifier, tagger=tagger, learned=learned, X=traffic(20)[0])
 
 
 class Cli:

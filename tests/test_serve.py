@@ -1,4 +1,5 @@
 import asyncio
+import copy
 import json
 import os
 import queue
@@ -8,13 +9,14 @@ import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
 import uvicorn
 from hypothesis import given
 from hypothesis import strategies as st
-from servers import eventually
+from servers import Server, eventually
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.routing import Route
@@ -25,6 +27,7 @@ from fieldguide.base import limits
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode, identify
 from fieldguide.encoders.runtime import network, store
+from fieldguide.prediction.check import Check
 from fieldguide.web import hosting
 from fieldguide.web.server.answers import answerer_for
 from fieldguide.web.server.batching import Batcher
@@ -213,11 +216,11 @@ def test_a_multi_label_model_takes_over_with_its_own_answers_options_and_schema(
         return running.request("/classes")[1]["multi_label"], answer["items"]["required"], options
 
     running, rows = server("serve", "model.fg", "--min-confidence", 0.5), world.X_test[:40]
-    assert described() == (False, list(UNREADABLE), ["top_k", "min_confidence", "max_novelty"])
+    assert described() == (False, list(UNREADABLE), ["top_k", "min_confidence", "max_novelty", "precision"])
     (tagger := world.tagger()).save("model.fg")
     eventually(lambda: running.request("/classes")[1]["multi_label"])
     keys = ["labels", "probabilities", "status", "reason"]
-    assert described() == (True, keys, ["min_confidence"])
+    assert described() == (True, keys, ["min_confidence", "precision"])
 
     assert tagger.classify(rows) != tagger.classify(rows, min_confidence=0.5)
     for options in ({}, {"min_confidence": 0}):
@@ -233,8 +236,72 @@ def test_a_multi_label_model_takes_over_with_its_own_answers_options_and_schema(
     for option in ("top_k", "max_novelty"):
         error = f"{option} does not apply to a model that gives several labels. Leave it out."
         assert running.request(f"/predict?{option}=1", {"inputs": []}) == (400, {"error": error})
-    assert running.request("/predict?k=1", {"inputs": []})[1]["error"].endswith("options are 'min_confidence'.")
-    assert "model.fg: max_novelty does not" in trained.refuses("serve", "model.fg", "--port", 0, "--max-novelty", 0.5)
+    assert running.request("/predict?k=1", {"inputs": []})[1]["error"].endswith(
+        "options are 'min_confidence', 'precision'."
+    )
+    assert "novelty does not apply" in trained.refuses("serve", "model.fg", "--port", 0, "--max-novelty", 0.5)
+
+
+def test_a_precision_holds_whatever_else_a_request_asks_for_either_kind_of_model(cli, checked, monkeypatch):
+    def run(application, bound, _):
+        running = uvicorn.Server(uvicorn.Config(application, log_level="critical"))
+        client.address = urlsplit(f"//127.0.0.1:{bound.getsockname()[1]}")
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(running.run, [bound])
+            try:
+                eventually(lambda: running.started)
+                ask()
+            finally:
+                running.should_exit = True
+
+    def post(**options):
+        return client.request("/predict", {"inputs": checked.X.tolist(), **options})
+
+    def ask():
+        for options in ({}, {"min_confidence": 0}, {"min_confidence": 0.99}, {"max_novelty": 1}, {"precision": 0.95}):
+            expected = checked.classifier.classify(checked.X, **{"precision": 0.9} | options)
+            assert_same(post(**options)[1]["predictions"], expected)
+            assert "unsure" in expected.status
+        assert "too small" in post(precision=0.999)[1]["error"]
+        checked.tagger.save("m.fg")
+        eventually(lambda: client.request("/classes")[1]["multi_label"])
+        expected = checked.tagger.classify(checked.X, precision=0.9)
+        answers = [(one["labels"], one["status"]) for one in post()[1]["predictions"]]
+        assert answers == list(zip(expected, expected.status, strict=True))
+        assert expected.unsure
+        assert post(min_confidence=0.5)[0] == 400
+
+    client = Server.__new__(Server)  # of a server in this process
+    monkeypatch.setattr(hosting, "run", run)
+    checked.classifier.save("m.fg")
+    fieldguide.serve("m.fg", port=0, precision=0.9, report=lambda _: None)
+
+
+def test_a_threshold_is_found_once_and_only_a_model_with_one_is_served(cli, checked, monkeypatch):
+    calls, reports, threshold = [], [], Check.threshold
+    monkeypatch.setattr(Check, "threshold", lambda *given: calls.append(given) or threshold(*given))
+    checked.classifier.save("m.fg")
+    watched = WatchedModel("m.fg", reports.append, "cpu", precision=0.9)
+    for options in ({}, {"top_k": 2}, {"precision": 0.8}, {"precision": 0.8}):
+        watched.answerer.with_options(options)(checked.X[:1].tolist())
+    assert len(calls) == 2
+
+    unchecked = copy.copy(checked.classifier).check(None)
+    for model, why in (
+        (unchecked, "needs a check"),
+        (copy.copy(unchecked).check(checked.X[:5], ["(none)"] * 5), "small"),
+    ):
+        model.save("m.fg")
+        with pytest.raises(fieldguide.InputError, match=why):
+            WatchedModel("m.fg", print, "cpu", precision=0.9)
+        watched._reload()
+        assert not watched.is_current
+        assert why in reports[-1]
+
+    unchecked.check(checked.X, ["(none)"] * len(checked.X)).save("m.fg")  # every label is wrong
+    with pytest.warns(UserWarning, match="no input is labelled"):
+        watched._reload()
+    assert {one["label"] for one in watched.answerer.with_options({})(checked.X.tolist())} == {None}
 
 
 def test_it_reloads_and_stops_well_after_its_output_is_closed(trained, server):

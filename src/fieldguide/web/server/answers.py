@@ -1,7 +1,8 @@
 """Classify whatever a request holds. Nothing in it is ever taken for a path or a URL."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -12,31 +13,45 @@ from fieldguide.encoders import encode
 from fieldguide.encoders.cache import no_cache
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor
+from fieldguide.prediction.check import NO_THRESHOLD, Check, threshold_for
 from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.predictions import prediction_rows, rounded
 
 ANSWER_KEYS = ("label", "confidence", "status", "guess")
 KINDS: dict[type, str] = {str: "texts", bytes: "images"}
+# Clients may ask for any number of different precisions.
+REMEMBERED_THRESHOLDS = 256
 
 P = TypeVar("P", bound=AnyPredictor)
 
 
 @dataclass(frozen=True)
 class Answerer(Generic[P]):
-    """A predictor with the device that it is served on. ``options`` names the fields that a request may set."""
+    """A predictor with the device that it is served on. ``options`` names the fields that a request may set.
+
+    ``thresholds`` gives this model's threshold for a precision and a greatest novelty, and remembers it.
+    """
 
     predictor: P
     device: str
+    thresholds: Callable[[float | None, float], float]
     min_confidence: float = 0.0
+    max_novelty: float = MAX_NOVELTY
+    precision: float | None = None
+    threshold: float = 0.0
     options: ClassVar[tuple[str, ...]]
     is_multi_label: ClassVar[bool]
 
     def with_options(self, options: Mapping[str, Any]) -> Self:
+        """Refuses those that the model cannot follow, such as a precision without a check sample."""
         for name in options:
             if name not in self.options:
                 raise InputError(f"{name} does not apply to a model that gives several labels. Leave it out.")
-        return replace(self, **options)
+        new = replace(self, **options)
+        if new.is_multi_label and new.min_confidence and new.precision is not None:
+            raise InputError("A precision is promised for whole lists of labels. Give it with a min_confidence of 0.")
+        return replace(new, threshold=self.thresholds(new.precision, new.max_novelty))
 
     def __call__(self, items: Sequence[Any]) -> list[dict[str, Any]]:
         """An answer for each text, uploaded file, row of features or other JSON value."""
@@ -53,7 +68,9 @@ class Answerer(Generic[P]):
         return answers
 
     def warm_up(self) -> None:
-        """Load the encoder and run it. Raises if the model cannot answer."""
+        """Load the encoder and run it. Raises if the model cannot answer, and warns if it will label nothing."""
+        if self.threshold == NO_THRESHOLD:
+            threshold_for(self.predictor.check, self.precision, self.max_novelty)
         expected = self.predictor.inputs
         samples: dict[str, Any] = {
             "texts": ["hello", "good morning to you", "\N{GREEK SMALL LETTER ALPHA}" * 5],  # has the scripts looked up
@@ -93,14 +110,15 @@ class Answerer(Generic[P]):
 
 @dataclass(frozen=True)
 class OneLabelAnswerer(Answerer[Predictor]):
-    max_novelty: float = MAX_NOVELTY
     top_k: int = 1
-    options = ("top_k", "min_confidence", "max_novelty")
+    options = ("top_k", "min_confidence", "max_novelty", "precision")
     is_multi_label = False
 
     def _of_features(self, features: Inputs) -> list[dict[str, Any]]:
         predictions = self.predictor.predictions(features, self.top_k)
-        rows = prediction_rows(range(len(features)), predictions.with_thresholds(self.min_confidence, self.max_novelty))
+        least = max(self.min_confidence, self.threshold)
+        predictions = replace(predictions, min_confidence=least, max_novelty=self.max_novelty)
+        rows = prediction_rows(range(len(features)), predictions)
         return [self._unreadable(row["reason"]) if row["reason"] else _answer(row) for row in rows]
 
     def _unreadable(self, reason: str) -> dict[str, Any]:
@@ -108,11 +126,11 @@ class OneLabelAnswerer(Answerer[Predictor]):
 
 
 class MultiLabelAnswerer(Answerer[MultiLabelPredictor]):
-    options = ("min_confidence",)
+    options = ("min_confidence", "precision")
     is_multi_label = True
 
     def _of_features(self, features: Inputs) -> list[dict[str, Any]]:
-        given = self.predictor.predictions(features, self.min_confidence)
+        given = self.predictor.predictions(features, self.min_confidence).with_threshold(self.threshold)
         return [
             {"labels": labels, "probabilities": rounded(np.array(own)).tolist(), "status": status, "reason": reason}
             for labels, own, status, reason in zip(given, given.probabilities, given.status, given.reason, strict=True)
@@ -124,10 +142,18 @@ class MultiLabelAnswerer(Answerer[MultiLabelPredictor]):
 
 def answerer_for(predictor: AnyPredictor, device: str) -> Answerer[Any]:
     """With the default options."""
+    thresholds = lru_cache(REMEMBERED_THRESHOLDS)(partial(_quiet_threshold, predictor.check))
     if isinstance(predictor, MultiLabelPredictor):
-        return MultiLabelAnswerer(predictor, device)
+        return MultiLabelAnswerer(predictor, device, thresholds)
     predictor.ready()
-    return OneLabelAnswerer(predictor, device)
+    return OneLabelAnswerer(predictor, device, thresholds)
+
+
+def _quiet_threshold(check: Check | None, precision: float | None, max_novelty: float) -> float:
+    """Without the warning, since nothing that a client sends is logged."""
+    if check is None or precision is None:
+        return threshold_for(check, precision)
+    return check.threshold(precision, max_novelty)
 
 
 def _is_feature_row(item: Any, size: int) -> bool:

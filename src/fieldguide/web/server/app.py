@@ -33,6 +33,7 @@ def serve(
     token: str | None = None,
     min_confidence: float = 0.0,
     max_novelty: float = MAX_NOVELTY,
+    precision: float | None = None,
     device: str = "auto",
     report: Callable[[str], object] = print,
 ) -> None:
@@ -45,6 +46,7 @@ def serve(
         token: If given, requests must have the header ``Authorization: Bearer TOKEN``.
         min_confidence: As for ``classify``, unless a request gives its own.
         max_novelty: Likewise. A multi-label model has no novelty, and refuses any but the default.
+        precision: Likewise. A model whose check sample is missing or too small for it is not served.
         device: Where an encoder runs.
         report: Is told the address once the model is loaded, and of every reload.
     """
@@ -56,7 +58,7 @@ def serve(
         raise InputError("The token must be ASCII characters without spaces, and not empty.")
     options = {"min_confidence": min_confidence} | ({} if max_novelty == MAX_NOVELTY else {"max_novelty": max_novelty})
     with hosting.bound_socket(host, port) as bound:
-        watched = WatchedModel(model, report, device, **options)
+        watched = WatchedModel(model, report, device, precision=precision, **options)
         hosting.run(_application(watched, token), bound, lambda address: report(f"Serving {model} at {address}"))
 
 

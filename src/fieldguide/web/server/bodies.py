@@ -19,6 +19,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
     "top_k": {"type": "integer", "minimum": 1, "maximum": 100},
     "min_confidence": {"type": "number", "minimum": 0, "maximum": 1},
     "max_novelty": {"type": "number", "minimum": 0, "maximum": 1},
+    "precision": {"type": "number", "minimum": 0, "maximum": 1},
 }
 TYPES = {"integer": (int,), "number": (int, float)}
 

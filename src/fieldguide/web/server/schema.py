@@ -71,9 +71,9 @@ def _one_label() -> dict[str, Any]:
 
 def _several_labels() -> dict[str, Any]:
     return _object(
-        labels=_array({"type": ["string", "integer"]}) | {"description": "Likeliest first. Empty if no class fits."},
+        labels=_array({"type": ["string", "integer"]}) | {"description": "Likeliest first. Empty if none is given."},
         probabilities=_array({"type": "number"}) | {"description": "Of those labels."},
-        status={"enum": ["ok", "unreadable"]},
+        status={"enum": ["ok", "unsure", "unreadable"]},
         reason={"type": ["string", "null"], "description": "Why the input is unreadable."},
     )
 
