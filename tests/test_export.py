@@ -1,3 +1,4 @@
+import copy
 import json
 from pathlib import Path
 
@@ -41,7 +42,7 @@ def test_the_adaptation_and_the_novelty_are_exported(world, method, max_novelty,
     classifier = world.fit(method).adapt(world.X_test)
     X = np.vstack([world.X_test, np.random.default_rng(0).normal(size=(5, 48))])
     export_onnx(classifier, tmp_path / "m.onnx", max_novelty)
-    labels, probabilities, novelty, status = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
+    labels, probabilities, novelty, status, _ = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
         None, {"features": X}
     )
     expected = classifier.classify(X, max_novelty=max_novelty)
@@ -49,6 +50,56 @@ def test_the_adaptation_and_the_novelty_are_exported(world, method, max_novelty,
     assert set(status) == {"ok", "unfamiliar"}
     assert novelty == pytest.approx(expected.novelty, abs=1e-3)
     assert probabilities == pytest.approx(classifier.predict_proba(X), abs=1e-4)
+
+
+def exported(classifier, path, X, **options):
+    """The outputs by name, and the metadata."""
+    export_onnx(classifier, path, **options)
+    session = onnxruntime.InferenceSession(path)
+    outputs = zip(session.get_outputs(), session.run(None, {"features": X.astype(float)}), strict=True)
+    metadata = session.get_modelmeta().custom_metadata_map
+    return {output.name: values for output, values in outputs}, {key: json.loads(metadata[key]) for key in metadata}
+
+
+@pytest.mark.parametrize("max_novelty", [0.99, 1])
+def test_the_marks_and_a_precision_are_exported(checked, max_novelty, tmp_path):
+    classifier, options = checked.classifier, {"precision": 0.9, "max_novelty": max_novelty}
+    outputs, metadata = exported(classifier, tmp_path / "m.onnx", checked.X, **options)
+    expected = classifier.classify(checked.X, **options)
+    assert outputs["status"].tolist() == expected.status.tolist()
+    assert set(outputs["status"]) == {"ok", "unsure"} | ({"unfamiliar"} if max_novelty < 1 else set())
+    assert outputs["confidence"] == pytest.approx(expected.confidence, abs=1e-4)
+    assert outputs["novelty"] == pytest.approx(expected.novelty, abs=1e-3)
+    assert outputs["probabilities"] == pytest.approx(classifier.predict_proba(checked.X), abs=1e-4)
+    assert (metadata["precision"], metadata["threshold"]) == (0.9, expected.min_confidence)
+
+
+@pytest.mark.filterwarnings("ignore:The check sample does not show")
+@pytest.mark.parametrize(("precision", "gives_labels"), [(0.8, True), (0.98, False)])
+def test_a_multi_label_export_leaves_out_the_unsure_lists(checked, precision, gives_labels, tmp_path):
+    outputs, _ = exported(checked.tagger, tmp_path / "m.onnx", checked.X, precision=precision)
+    expected = checked.tagger.classify(checked.X, precision=precision)
+    assert [set(checked.tagger.classes_[row == 1]) for row in outputs["decisions"]] == list(map(set, expected))
+    assert outputs["status"].tolist() == expected.status.tolist()
+    assert (set(outputs["status"]), any(expected)) == ({"ok", "unsure"}, gives_labels)
+
+
+@pytest.mark.parametrize("kind", ["classifier", "tagger"])
+def test_an_export_holds_nothing_of_the_check_sample_but_needs_one_for_a_precision(checked, kind, tmp_path):
+    model = getattr(checked, kind)
+    without = copy.copy(model).check(None)
+    export_onnx(model, tmp_path / "a.onnx"), export_onnx(without, tmp_path / "b.onnx")
+    assert (tmp_path / "a.onnx").read_bytes() == (tmp_path / "b.onnx").read_bytes()
+    with pytest.raises(InputError, match="needs a check sample"):
+        export_onnx(without, tmp_path / "c.onnx", precision=0.9)
+
+
+def test_fewer_than_three_different_marks_are_not_exported(world, tmp_path):
+    classifier, X = world.fit(), world.X_test[world.y_test == "class 29"]
+    for marks in (X[:1], X[1:2], X[1:2] + 1e-3):
+        with pytest.raises(InputError, match=r"three: '\(none\)'\."):
+            export_onnx(classifier.partial_fit(marks, ["(none)"]), tmp_path / "m.onnx")
+    export_onnx(classifier.partial_fit(X[2:3], ["(none)"]), tmp_path / "m.onnx")
 
 
 def test_the_class_means_that_are_exported_give_no_lone_example_away(world):
@@ -147,7 +198,8 @@ def assert_tags_the_same(tagger, X, tolerance, **inputs):
 
 def test_a_multi_label_model_of_features_decides_the_same(cli, world):
     (tagger := world.tagger()).save("m.fg")
-    assert "no novelty" in cli.refuses("export", "m.fg", "-o", "m.onnx", "--max-novelty", 0.5)
+    with pytest.raises(InputError, match="no novelty"):
+        export_onnx("m.fg", "m.onnx", 0.5)
     for _ in range(2):  # an export may replace an export
         cli("export", "m.fg", "-o", "m.onnx")
     assert assert_tags_the_same(tagger, world.X_test, 1e-4, features=world.X_test.astype(float)).any()

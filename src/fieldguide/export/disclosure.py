@@ -5,7 +5,7 @@ import numpy as np
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing
 from fieldguide.data.label_sets import ABSENT, PRESENT
-from fieldguide.data.names import Label
+from fieldguide.data.names import NONE, Label
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
 from fieldguide.multilabel.state import MultiLabelModel
@@ -59,7 +59,8 @@ def _classes_with_few_marks(model: MultiLabelModel) -> list[Label]:
 
 def _classes_with_few_samples(model: Model) -> list[Label]:
     """Those whose columns rest on one or two samples. A removed class counts, since it still shapes the others."""
-    counts = _example_counts(model)
+    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, len(model.target_rows)))
+    counts = _example_counts(model, examples)
     are_few = (np.bincount(model.index.table_rows, minlength=len(counts)) > 0) & (counts < LEAST_EXAMPLES)
     predictor, active_rows = model.predictor, model.registry.active_rows
     if model.pool is not None and predictor.adaptation is not None and predictor.adaptation.head.weight.any():
@@ -67,14 +68,30 @@ def _classes_with_few_samples(model: Model) -> list[Label]:
         guesses = predictor.decision_function(model.pool.without(model.index.keys).features).argmax(1)
         samples = counts[active_rows] + np.bincount(guesses, minlength=len(active_rows))
         are_few[active_rows] |= (samples < LEAST_EXAMPLES) & predictor.adaptation.head.weight.any(0)
-    return model.registry.labels(np.flatnonzero(are_few))
+    if predictor.strangers is None:
+        return model.registry.labels(np.flatnonzero(are_few))
+    retained = np.bincount(examples.targets, minlength=len(active_rows))  # that scorer holds the means of these alone
+    are_few[active_rows] |= (retained > 0) & (retained < LEAST_EXAMPLES)
+    labels = model.registry.labels(np.flatnonzero(are_few))
+    return [*labels, NONE] if _distinct_marks(model, examples) < LEAST_EXAMPLES else labels
 
 
-def _example_counts(model: Model) -> Integers:
+def _distinct_marks(model: Model, examples: StoredSamples) -> int:
+    """Among the first inputs labelled ``(none)``. The examples show how near a near copy is."""
+    transform, _ = model.predictor.ready()
+    features = transform(model.strangers.features[:SMALL_CLASS])
+    if (count := len(features)) < LEAST_EXAMPLES:
+        return count
+    targets, keys = np.full(count, len(model.predictor.labels)), model.strangers.keys[:count]
+    marks = StoredSamples(features, targets, keys, np.zeros(count, int), np.zeros(count, bool))
+    is_copy, _ = copies_and_outliers(marks + examples)
+    return count - int(is_copy[:count].sum())
+
+
+def _example_counts(model: Model, examples: StoredSamples) -> Integers:
     """For each table row, without the near copies and outliers that the retained examples show."""
     table_rows = len(model.registry.table)
     counts = np.bincount(model.index.table_rows, minlength=table_rows)
-    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, len(model.target_rows)))
     if len(examples) > 1:
         columns = examples.targets[np.logical_or(*copies_and_outliers(examples))]
         counts -= np.bincount(model.registry.active_rows[columns], minlength=table_rows)

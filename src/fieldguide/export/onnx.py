@@ -24,12 +24,18 @@ from fieldguide.export.onnx_multi_label import add_multi_label_predictor
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor, open_classifier
 from fieldguide.persistence.whole_model import load_model
+from fieldguide.prediction.check import threshold_for
 from fieldguide.prediction.predictions import MAX_NOVELTY, check_thresholds
 from fieldguide.report import outputs
 
 
 def export_onnx(
-    model: Any, path: PathLike, max_novelty: float = MAX_NOVELTY, *, allow_samples: bool = False
+    model: Any,
+    path: PathLike,
+    max_novelty: float = MAX_NOVELTY,
+    *,
+    precision: float | None = None,
+    allow_samples: bool = False,
 ) -> list[Path]:
     """Write a model for ONNX Runtime. docs/deploy.md gives its inputs and outputs.
 
@@ -37,8 +43,9 @@ def export_onnx(
         model: A fitted classifier, or the path of a model file.
         path: The ONNX file to write. For texts the tokenizer goes beside it, as ``NAME.tokenizer.json``.
             They may replace only an earlier export.
-        max_novelty: Above this, the output ``status`` is ``"unfamiliar"``. A multi-label model has no such output.
-        allow_samples: Export even if a class rests on one or two samples, whose features the file would give away.
+        max_novelty: Above this, the output ``status`` is ``"unfamiliar"``. A multi-label model has no novelty.
+        precision: As for ``classify``: the output ``status`` is ``"unsure"`` where it cannot be promised.
+        allow_samples: Export even if a class or ``(none)`` rests on one or two samples, which the file would give away.
 
     Returns:
         The files written.
@@ -48,6 +55,7 @@ def export_onnx(
     with open_classifier(model) as parts:
         predictor = parts.predictor
     add_steps = _steps_of(predictor, max_novelty)
+    threshold = None if precision is None else threshold_for(predictor.check, precision, max_novelty)
     if not allow_samples:
         refuse_to_give_samples_away(load_model(model) if isinstance(model, str | os.PathLike) else model.model_)
     spec, kind, written = predictor.inputs.encoder, predictor.inputs.kind, [Path(path)]
@@ -56,7 +64,9 @@ def export_onnx(
         outputs.TOKENIZER.check(written[-1])
     graph = Graph(spec and encoder_for(spec, kind).graph(), predictor.inputs.feature_size)
     exported = graph.model
-    metadata = add_steps(graph) | {
+    metadata = add_steps(graph, threshold=threshold) | {
+        "precision": precision,
+        "threshold": threshold,
         "classes": predictor.labels,
         "takes": kind,
         "feature_names": predictor.inputs.feature_names,
@@ -73,7 +83,7 @@ def export_onnx(
     return written
 
 
-def _steps_of(predictor: AnyPredictor, max_novelty: float) -> Callable[[Graph], dict[str, Any]]:
+def _steps_of(predictor: AnyPredictor, max_novelty: float) -> Callable[..., dict[str, Any]]:
     """What adds this kind's nodes to a graph, and returns its own metadata. Refuses before an encoder is loaded."""
     if isinstance(predictor, MultiLabelPredictor):
         if max_novelty != MAX_NOVELTY:

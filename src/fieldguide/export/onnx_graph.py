@@ -11,6 +11,7 @@ from fieldguide.data.encoder_spec import EncoderSpec
 from fieldguide.encoders.runtime.nodes import Nodes, empty_model
 from fieldguide.encoders.text.passages import passage_cutter
 from fieldguide.export.onnx_texts import (
+    SECOND_AXIS,
     Passages,
     distinct_words,
     put_passages_before_encoder,
@@ -19,7 +20,9 @@ from fieldguide.export.onnx_texts import (
 )
 from fieldguide.head import NEVER
 from fieldguide.novelty.detector import Detector
+from fieldguide.novelty.of_marks import StrangerScorer
 from fieldguide.prediction.gate import Gate
+from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.statistics.transform import FeatureTransform
 
@@ -39,6 +42,14 @@ class Graph(Nodes):
     def declare(self, output: str, element_type: int, *columns: int) -> None:
         """Make a value an output, with a row for each sample."""
         self.model.graph.output.append(helper.make_tensor_value_info(output, element_type, ["samples", *columns]))
+
+    def declare_status(self, **flags: str) -> None:
+        """Add the output ``status``: the name of the last of these flags that is true of a sample, or ``"ok"``."""
+        index: Any = np.array(0)
+        for position, flag in enumerate(flags.values(), start=1):
+            index = self.node("Where", flag, np.array(position), index)
+        self.node("Gather", np.array(["ok", *flags], object), index, output="status")
+        self.declare("status", TensorProto.STRING)
 
 
 def transformed_features(
@@ -68,7 +79,7 @@ def transformed_features(
     return rows, passages
 
 
-def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> dict[str, Any]:
+def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float, threshold: float | None) -> dict[str, Any]:
     """The head and the novelty as nodes, and their outputs. Returns the metadata of this kind of model."""
     transform, head = predictor.ready()
     rows, passages = transformed_features(graph, predictor.inputs.encoder, transform, predictor.focus)
@@ -89,17 +100,39 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float) -> dic
     graph.node("Gather", labels, graph.node("ArgMax", scores, axis=1, keepdims=0), output="label")
 
     novelty = _novelty(graph, predictor.familiarity.detectors if predictor.familiarity else [], rows)
-    is_unfamiliar = graph.node(
-        "Greater", graph.node("Identity", novelty, output="novelty"), np.array(max_novelty, np.float32)
-    )
-    statuses = np.array(["ok", "unfamiliar"], object)
-    graph.node("Gather", statuses, graph.node("Cast", is_unfamiliar, to=TensorProto.INT64), output="status")
+    confidence = graph.node("ReduceMax", "probabilities", SECOND_AXIS, keepdims=0)
+    if predictor.strangers is not None:
+        confidence, novelty = _allowing_for_strangers(graph, predictor.strangers, rows, confidence, novelty)
+    graph.node("Identity", confidence, output="confidence")
+    graph.node("Identity", novelty, output="novelty")
 
     graph.declare("label", TensorProto.INT64 if labels.dtype.kind == "i" else TensorProto.STRING)
     graph.declare("probabilities", TensorProto.FLOAT, len(labels))
     graph.declare("novelty", TensorProto.FLOAT)
-    graph.declare("status", TensorProto.STRING)
+    graph.declare_status(
+        unsure=graph.node("Less", confidence, np.array(threshold or 0, np.float32)),
+        unfamiliar=graph.node("Greater", novelty, np.array(max_novelty, np.float32)),
+    )
+    graph.declare("confidence", TensorProto.FLOAT)
     return {"multi_label": False}
+
+
+def _allowing_for_strangers(
+    graph: Graph, scorer: StrangerScorer, rows: str, confidence: str, novelty: str
+) -> tuple[str, str]:
+    """The confidence and novelty of :meth:`~fieldguide.prediction.predictor.Predictor.predictions`."""
+    node, rows = graph.node, graph.unit(rows)
+    of_marks, of_classes = scorer.regression[np.arange(1)], scorer.regression[np.arange(1, len(scorer.regression.bias))]
+    cues = [
+        node("ReduceMax", node("Gemm", rows, head.weight.astype(np.float32), head.bias.astype(np.float32)), SECOND_AXIS)
+        for head in (of_marks, of_classes, scorer.means)
+    ]
+    logits = node("Add", node("MatMul", node("Concat", *cues, axis=1), scorer.weights[:-1]), scorer.weights[-1:])
+    chances = node("Sigmoid", logits)
+    confidence = node("Mul", confidence, node("Sub", np.array(1, np.float32), chances))
+    rise = node("Mul", chances, np.array(1 - MAX_NOVELTY, np.float32))
+    as_marked = node("Max", novelty, node("Add", rise, np.array(MAX_NOVELTY, np.float32)))
+    return confidence, node("Where", node("Greater", chances, confidence), as_marked, novelty)
 
 
 def _gated(graph: Graph, gate: Gate, scores: str, rows: str) -> str:

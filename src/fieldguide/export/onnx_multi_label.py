@@ -11,8 +11,8 @@ from fieldguide.multilabel.predictor import LEAST_PROBABILITY, MultiLabelPredict
 from fieldguide.multilabel.scorer import FEATURES, LENGTH, NAME, RIVALS, USUAL_WORDS, WORDS, Heads
 
 
-def add_multi_label_predictor(graph: Graph, predictor: MultiLabelPredictor) -> dict[str, Any]:
-    """The outputs ``probabilities`` and ``decisions``. Returns the metadata of this kind of model."""
+def add_multi_label_predictor(graph: Graph, predictor: MultiLabelPredictor, threshold: float | None) -> dict[str, Any]:
+    """The outputs ``decisions``, ``probabilities`` and, with a threshold, ``status``. Returns this kind's metadata."""
     rows, passages = transformed_features(graph, predictor.inputs.encoder, predictor.transform)
     node, weighting = graph.node, predictor.by_features
     if passages is not None and predictor.with_words is not None:
@@ -25,10 +25,23 @@ def add_multi_label_predictor(graph: Graph, predictor: MultiLabelPredictor) -> d
     probabilities = node("Gather", probabilities, predictor.columns.astype(np.int64), axis=1)
     node("Max", probabilities, np.array(LEAST_PROBABILITY, np.float32), output="probabilities")
     cuts = weighting.cuts[predictor.columns]
-    node("Cast", node("Greater", "probabilities", cuts), to=TensorProto.INT64, output="decisions")
+    is_given = node("Greater", "probabilities", cuts)
     graph.declare("decisions", TensorProto.INT64, len(cuts))
     graph.declare("probabilities", TensorProto.FLOAT, len(cuts))
+    if threshold is not None:
+        is_given = _sure_labels(graph, is_given, threshold)
+    node("Cast", is_given, to=TensorProto.INT64, output="decisions")
     return {"multi_label": True, "cuts": cuts.tolist()}
+
+
+def _sure_labels(graph: Graph, is_given: str, threshold: float) -> str:
+    """What :meth:`~fieldguide.multilabel.predictions.MultiLabelPredictions.with_threshold` leaves, and the status."""
+    node = graph.node
+    confidence = node("ReduceProd", node("Where", is_given, "probabilities", np.array(1, np.float32)), SECOND_AXIS)
+    has_labels = node("ReduceMax", node("Cast", is_given, to=TensorProto.FLOAT), SECOND_AXIS)
+    is_unsure = node("Less", confidence, node("Mul", has_labels, np.array(threshold, np.float32)))
+    graph.declare_status(unsure=node("Squeeze", is_unsure, SECOND_AXIS))
+    return node("And", is_given, node("Not", is_unsure))
 
 
 def _terms(graph: Graph, heads: Heads, rows: str, passages: Passages | None) -> dict[int, str]:
