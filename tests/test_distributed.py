@@ -108,6 +108,29 @@ def test_a_multi_label_model_trains_and_predicts_as_on_one_machine(cluster, cli,
     assert np.hstack(predictions.probabilities) == pytest.approx(np.hstack(expected.probabilities), abs=1e-3)
 
 
+@pytest.mark.filterwarnings("error:.*are unfamiliar")
+def test_marks_and_a_precision_give_what_they_do_on_one_machine(cluster, cli, checked):
+    X, y = checked.learned
+    Path("shards").mkdir()
+    frame = pd.DataFrame(X).add_prefix("f").assign(label=y)
+    frame[:90].to_parquet("shards/0.parquet"), frame[80:].to_parquet("shards/1.parquet")
+    alone, spread = checked.classifier, ZeroShotClassifier()
+    distributed.fit(cluster, spread, "shards")
+    assert spread.classes_.tolist() == alone.classes_.tolist()
+    assert np.array_equal(spread.model_.strangers.features, alone.model_.strangers.features)
+    assert spread.classify(checked.X).confidence == pytest.approx(alone.classify(checked.X).confidence, abs=5e-3)
+
+    np.save("new.npy", checked.X)
+    for model in (alone, checked.tagger):
+        _, predictions = distributed.classify(cluster, model.predictor_, "new.npy", precision=0.9)
+        assert predictions.status.tolist() == model.classify(checked.X, precision=0.9).status.tolist()
+        assert "unsure" in predictions.status
+    with pytest.warns(UserWarning, match="no input is labelled"):
+        distributed.classify(cluster, checked.tagger.predictor_, "new.npy", precision=0.98)
+    _, _, probabilities = distributed.top_k(cluster, alone.predictor_, "new.npy")
+    assert probabilities == pytest.approx(alone.predictor_.top_k(checked.X)[1], abs=1e-4)
+
+
 def test_the_examples_of_the_docs_run(cluster, cli, monkeypatch):
     run_examples("scale-out", cli, monkeypatch)
 

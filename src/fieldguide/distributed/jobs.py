@@ -27,7 +27,8 @@ from fieldguide.encoders.runtime.network import can_use_gpu
 from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor
-from fieldguide.prediction.predictions import Predictions, joined, warn_of_strangers
+from fieldguide.prediction.check import threshold_for
+from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, joined, warn_of_strangers
 from fieldguide.prediction.predictor import Predictor
 
 
@@ -107,6 +108,7 @@ def top_k(
     Returns:
         What was read, part by part; ``(samples, k)`` labels, best first; and their ``(samples, k)`` probabilities.
     """
+    predictor = replace(predictor, marked=predictor.marked[:0])  # `top_k` makes no allowance for strangers
     parts, predictions = classify(cluster, predictor, path, columns, top_k=k, max_novelty=1, device=device)
     return parts, predictions.top_labels, predictions.top_probabilities
 
@@ -134,6 +136,8 @@ def classify(
     Returns:
         What was read, part by part, and the predictions.
     """
+    # Here too, to refuse before any work is done, and since a worker's warning does not come back.
+    threshold_for(predictor.check, options.get("precision"), options.get("max_novelty", MAX_NOVELTY))
     expected = predictor.inputs
     columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
     shards, parts = cut(cluster, path, columns, labelled=False)
@@ -144,7 +148,8 @@ def classify(
     if isinstance(predictor, MultiLabelPredictor):
         return parts, MultiLabelPredictions.join(by_shard)
     predictions = joined(by_shard)
-    warn_of_strangers(predictions)  # a worker's warning does not come back
+    if len(predictor.marked) == 0:  # otherwise strangers are no news
+        warn_of_strangers(predictions)
     return parts, predictions
 
 
