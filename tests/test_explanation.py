@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from worlds import METHODS, World, write_sentences, write_squares
 
-from fieldguide import ZeroShotClassifier
+from fieldguide import ZeroShotClassifier, embed
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -55,3 +55,9 @@ def test_a_described_class_leans_on_related_seen_ones(cli, encoder):
     (row,) = cli.json("predict", "m.fg", "--text", "please find my phone", "--explain")["predictions"]
     assert row["label"] == "find_phone"
     assert set(row["explanation"]["leans_on"][0][0].split("_")) & {"find", "phone"}
+
+
+def test_with_names_alone_the_descriptors_give_the_whole_margin(encoder):
+    model = ZeroShotClassifier(["red car", "blue house"], encoder=encoder("sentence"), inputs="texts").fit([])
+    (explanation,) = model.explain(embed(["buy a red car"], encoder("sentence")).items)
+    assert explanation.descriptor_margin == pytest.approx(explanation.margin, rel=1e-3)

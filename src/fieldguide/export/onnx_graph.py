@@ -113,7 +113,8 @@ def add_predictor(graph: Graph, predictor: Predictor, max_novelty: float, thresh
         unsure=graph.node("Less", confidence, np.array(threshold or 0, np.float32)),
         unfamiliar=graph.node("Greater", novelty, np.array(max_novelty, np.float32)),
     )
-    graph.declare("confidence", TensorProto.FLOAT)
+    if predictor.strangers is not None or threshold is not None:  # otherwise it is just the best probability
+        graph.declare("confidence", TensorProto.FLOAT)
     return {"multi_label": False}
 
 

@@ -28,8 +28,6 @@ from fieldguide.validation.estimate import MOST_RIVALS, Estimate, Outcomes, esti
 # Suggested samples are unlike each other, so one that is held out is far harder than a real input. Beyond this share
 # of them there is no estimate.
 MOST_CHOSEN = 0.1
-# A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
-HALF_TRUSTED_NAMES = 4
 POOL_FOR_MARKS = 256
 
 
@@ -73,7 +71,7 @@ def _stranger_scorer(model: Model) -> StrangerScorer | None:
     if len(model.strangers.features) == 0:
         return None
     (transform, _), registry = model.predictor.ready(), model.registry
-    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, 0))
+    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, len(model.target_rows)))
     names = examples.features[:0]
     if model.names_share_the_space():
         names = registry.table.raw(registry.active_rows[~model.predictor.seen][:MOST_RIVALS]).texts
@@ -114,8 +112,6 @@ def _assembled(before: Model, model: Model) -> Predictor:
         (model.target_rows, result.head / calibration.temperature),
         *_generated_columns(before, model, unseen_rows),
     )
-    if len(model.index) == 0:
-        head *= len(labels) / (len(labels) + HALF_TRUSTED_NAMES)
     class_logits, unseen_share = model.class_prior.logits(counts, active_rows)
     offsets = np.zeros(len(table))
     offsets[model.target_rows] = calibration.prior_offsets(result.seenness)

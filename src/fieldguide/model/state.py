@@ -22,6 +22,9 @@ from fieldguide.validation.calibration import Calibration, calibrate
 from fieldguide.validation.estimate import MOST_RIVALS
 from fieldguide.words.fitting import RetainedWords
 
+# A few names are usually broad ones, and often wrong. With this many and no example, their scores count half.
+HALF_TRUSTED_NAMES = 4
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -171,5 +174,7 @@ class Model:
         empty = Head.from_prototypes(np.zeros((0, size), np.float32))
         head = Head.join(empty, *(self.solution.result.generator.head(descriptors[classes[block]]) for block in blocks))
         head /= self.solution.calibration.temperature
+        if len(self.index) == 0:
+            head *= len(self.registry.active_rows) / (len(self.registry.active_rows) + HALF_TRUSTED_NAMES)
         head.bias[~raw.described] = NEVER
         return head
