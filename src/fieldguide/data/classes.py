@@ -12,7 +12,7 @@ from fieldguide.base import limits
 from fieldguide.base.arrays import Booleans, Floats, Integers, unit_rows
 from fieldguide.base.errors import InputError, listing
 from fieldguide.data.descriptors import RawDescriptors
-from fieldguide.data.names import Label, as_words, folded, sort_order
+from fieldguide.data.names import NONE, Label, as_words, folded, is_none, sort_order
 
 
 @dataclass(frozen=True)
@@ -164,6 +164,8 @@ class ClassTable:
         limits.require_at_most(
             limits.DESCRIPTOR_SIZE, self.numbers.shape[1], f"{source} has {{}} attributes", "Use fewer columns."
         )
+        if any(map(is_none, self.labels)):
+            raise InputError(f"{source}: {NONE!r} says that no class fits, so it cannot be a class. Leave it out.")
         if repeated := [label for label, count in Counter(map(str, self.labels)).items() if count > 1]:
             raise InputError(f"{source} has duplicate class names: {listing(repeated)}. Keep one row for each class.")
         for row in np.flatnonzero((self.numbers == 0).all(1)) if self.numbers.size else ():

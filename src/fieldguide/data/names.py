@@ -47,7 +47,7 @@ def is_blank(value: Any) -> bool:
 
 
 def is_none(label: Any) -> bool:
-    return isinstance(label, str) and label.strip().casefold() == NONE
+    return isinstance(label, str | bytes) and label.strip().lower() in (NONE, NONE.encode())
 
 
 def as_label(value: Any) -> Label:

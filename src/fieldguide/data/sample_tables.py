@@ -18,7 +18,7 @@ from fieldguide.data.first_row import starts_with_header
 from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_aside, named_inputs, path_in
 from fieldguide.data.inputs import Inputs, as_matrix
 from fieldguide.data.label_cells import MARKS, labels_of_cells, labels_of_columns, listed_labels
-from fieldguide.data.names import NONE, Label, folded, has_words, loose_form, names_in
+from fieldguide.data.names import NONE, Label, folded, has_words, is_none, loose_form, names_in
 from fieldguide.data.review_tables import reviewed_sets
 from fieldguide.data.tables.files import read_table
 from fieldguide.data.tables.formulas import as_typed
@@ -26,8 +26,9 @@ from fieldguide.data.tables.headers import FEATURES, LABEL_HEADER, RESULT_HEADER
 from fieldguide.data.tables.numbers import NumberReader
 from fieldguide.data.tables.table import Table, cell_text
 
+DRAWN_AT_RANDOM = "drawn_at_random"
 # With one of these beside `input`, a table was written here.
-OWN_HEADERS = ("guess", "suggested", "probabilities")
+OWN_HEADERS = ("guess", "suggested", "probabilities", DRAWN_AT_RANDOM)
 
 
 @dataclass(frozen=True)
@@ -115,7 +116,9 @@ def _as_written_here(table: Table, columns: Columns) -> tuple[Table, Columns, li
         return np.fromiter(values, object, len(cells)).astype(cells.dtype)
 
     features = [header for header in table.header if header.startswith(f"{FEATURES}[")]
-    results = [at for at, header in enumerate(table.header) if is_header(RESULT_HEADER, header)]
+    results = [
+        at for at, header in enumerate(table.header) if is_header(RESULT_HEADER, header) or header in OWN_HEADERS
+    ]
     columns, at = replace(columns, features=features or columns.features), table.require("input")
     if columns.kind != "texts" and column_contents(table, at).holds in (Holds.NUMBERS, Holds.CODES):
         results.append(at)  # it numbers rows of features
@@ -177,6 +180,8 @@ def _are_class_names(cells: list[str], classes: set[str]) -> bool:
         return has_words(name) and loose_form(name) in classes
 
     filled = [cell for cell in cells if folded(cell) not in ("", NONE, "[]")]
+    if not filled:
+        return any(map(is_none, cells))
     return 2 * sum(all(map(is_class, listed_labels(cell) or names_in(cell, is_class))) for cell in filled) > len(filled)
 
 
