@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError
-from fieldguide.data.names import label_list, label_positions
+from fieldguide.data.names import NO_CLASS, is_none, label_list, label_positions
 from fieldguide.evaluation.evaluate import final_step
 from fieldguide.methods import Method
 from fieldguide.metrics import zero_shot_scores
@@ -63,7 +63,8 @@ class ZeroShotSplit:
         """
         if not (0 < self.class_share < 1 and 0 < self.sample_share < 1):
             raise InputError("class_share and sample_share must lie between 0 and 1.")
-        classes, targets = np.unique(np.asarray(y).astype(str), return_inverse=True)
+        labels, targets = np.unique(np.asarray(y).astype(str), return_inverse=True)
+        classes = np.flatnonzero([not is_none(label) for label in labels])  # "(none)" cannot play unseen
         withheld_count = max(1, round(self.class_share * len(classes)))
         if len(classes) - withheld_count < Method().min_seen_classes():
             raise InputError(f"{len(classes)} classes are too few to hold out {withheld_count}. Give examples of more.")
@@ -74,7 +75,7 @@ class ZeroShotSplit:
         )
         rng = np.random.default_rng(self.random_state)
         for _ in range(self.n_splits):
-            withheld = np.isin(targets, rng.choice(len(classes), withheld_count, replace=False))
+            withheld = np.isin(targets, rng.choice(classes, withheld_count, replace=False))
             others = np.unique(units[~withheld])
             held_out = np.isin(units, rng.choice(others, max(1, round(self.sample_share * len(others))), replace=False))
             train = ~withheld & ~held_out
@@ -90,7 +91,7 @@ def harmonic_scorer(estimator: Any, X: Any, y: Any) -> float:
     Args:
         estimator: A fitted classifier, or a pipeline that ends in one.
         X: The validation samples.
-        y: ``(samples,)`` labels, of both seen and unseen classes.
+        y: ``(samples,)`` labels, of both seen and unseen classes. Samples labelled ``(none)`` are left out.
 
     Returns:
         H, as a fraction.
@@ -99,6 +100,7 @@ def harmonic_scorer(estimator: Any, X: Any, y: Any) -> float:
     predictor = classifier.predictor_
     scores = predictor.decision_function(X, classifier.device)
     targets = label_positions(label_list(y, len(scores)), predictor.names)
+    scores, targets = scores[targets != NO_CLASS], targets[targets != NO_CLASS]
     columns = np.union1d(np.flatnonzero(predictor.seen), targets)
     harmonic = zero_shot_scores(scores[:, columns], np.searchsorted(columns, targets), predictor.seen[columns]).harmonic
     if harmonic is None:

@@ -9,23 +9,31 @@ import numpy as np
 from fieldguide.base.arrays import Booleans, Floats, Integers, softmax
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
-from fieldguide.data.names import Label
+from fieldguide.data.names import NO_CLASS, NONE, Label
 from fieldguide.data.skipping import report_leaked, report_skipped
 from fieldguide.evaluation.multi_label import MultiLabelEvaluation, evaluate_label_sets
 from fieldguide.metrics import MEANINGS, SeenUnseenMargins, ZeroShotScores, expected_calibration_error
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.model_file import open_classifier
-from fieldguide.prediction.predictions import MAX_NOVELTY
+from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions
 from fieldguide.prediction.predictor import Predictor
+
+NONE_MEANINGS = {
+    "accuracy_with_none": f"all samples, with {NONE} as an answer",
+    "none_caught": f"samples labelled {NONE} that are called unfamiliar",
+    "class_kept": "samples of the classes that get their own, and are not called unfamiliar",
+}
 
 
 @dataclass(frozen=True)
 class Evaluation(ZeroShotScores):
     """The zero-shot figures, as fractions, and each sample's outcome.
 
+    Samples labelled ``(none)`` count only in ``leaked``, ``strangers`` and :meth:`none_figures`.
+
     Attributes:
-        accuracy: The share of all samples that are right.
+        accuracy: The share of the samples that are right.
         calibration_error: Expected calibration error of the top probability.
         unfamiliar: The share of the samples that ``classify`` would leave unlabelled as unfamiliar.
         leaked: How many of the samples the model has learned from. Unless 0, the figures flatter it.
@@ -37,6 +45,8 @@ class Evaluation(ZeroShotScores):
         confidences: That column's probability.
         novelty: Its novelty.
         margins: What the seen-unseen curve is drawn from.
+        strangers: What ``classify`` makes of the samples labelled ``(none)``, if there are any.
+        stranger_rows: Their rows among those given.
     """
 
     accuracy: float
@@ -51,6 +61,8 @@ class Evaluation(ZeroShotScores):
     confidences: Floats
     novelty: Floats
     margins: SeenUnseenMargins
+    strangers: Predictions | None
+    stranger_rows: Integers
 
     def __repr__(self) -> str:
         return (
@@ -68,7 +80,19 @@ class Evaluation(ZeroShotScores):
         Returns:
             Each by name, or ``None`` where it is undefined.
         """
-        return {name: getattr(self, name) for name in MEANINGS}
+        return {name: getattr(self, name) for name in MEANINGS} | self.none_figures()
+
+    def none_figures(self) -> dict[str, float]:
+        """Score ``classify``, for which "unfamiliar" is the right answer where no class fits.
+
+        Returns:
+            ``accuracy_with_none``, ``none_caught`` and ``class_kept``; or nothing if no sample is labelled ``(none)``.
+        """
+        if self.strangers is None:
+            return {}
+        caught, kept = self.strangers.status == "unfamiliar", self.correct & (self.novelty <= MAX_NOVELTY)
+        outcomes = (np.append(caught, kept), caught, kept)
+        return {name: float(right.mean()) for name, right in zip(NONE_MEANINGS, outcomes, strict=True)}
 
     def summary(self) -> list[tuple[str, float, str]]:
         """Give the figures that apply to this model and these samples.
@@ -82,7 +106,11 @@ class Evaluation(ZeroShotScores):
             figures = per_class | {name: figures[name] for name in ("calibration_error", "unfamiliar")}
         if not (familiarity and familiarity.detectors):
             del figures["unfamiliar"]
-        meanings = MEANINGS | {"class_average": "all classes, each counting the same"}
+        meanings = MEANINGS | {"class_average": "all classes, each counting the same"} | NONE_MEANINGS
+        if self.strangers is not None:
+            figures = dict[str, float | None](self.none_figures()) | figures
+            meanings["accuracy"] = "samples of the classes whose best guess is right"
+            meanings["unfamiliar"] = "samples of the classes that are called unfamiliar"
         return [(name, value, meanings[name]) for name, value in figures.items() if value is not None]
 
     def per_class(self) -> list[dict[str, Any]]:
@@ -182,7 +210,7 @@ def evaluate(
     Args:
         model: A fitted classifier, a scikit-learn pipeline or search that ends in one, or the path of a model file.
         X: The samples, in any form that ``predict`` takes. A :class:`~fieldguide.data.Dataset` brings its labels.
-        y: ``(samples,)`` true labels or, for a multi-label model, any form that it learns from.
+        y: ``(samples,)`` true labels, among them ``fieldguide.NONE``; or any form that a multi-label model learns.
         unseen_share: The share of inputs expected from unseen classes, if not a half.
         device: Where an encoder runs.
 
@@ -209,6 +237,18 @@ def evaluate(
     if inputs.unreadable:
         readable = inputs.readable_rows
         inputs, targets, given_rows = inputs[readable], targets[readable], given_rows[readable]
+    keys, is_stranger = inputs.fingerprints(index.row_hash), targets == NO_CLASS
+    if is_stranger.all():
+        raise InputError(
+            f"{inputs.prefix}Every label is {NONE}, so turning everything away would be faultless. "
+            "Add samples of the classes."
+        )
+    leaked = int(((index.find(keys) >= 0) | np.isin(keys, predictor.marked)).sum())
+    report_leaked(inputs, leaked)
+    strangers, stranger_rows = None, given_rows[is_stranger]
+    if is_stranger.any():
+        strangers, others = predictor.predictions(inputs[np.flatnonzero(is_stranger)]), np.flatnonzero(~is_stranger)
+        inputs, targets, given_rows = inputs[others], targets[others], given_rows[others]
 
     blocks, predicted, confidences = [], np.empty(len(inputs), np.int64), np.empty(len(inputs))
     for rows, scores in predictor.score_blocks(inputs):
@@ -217,8 +257,6 @@ def evaluate(
     margins, correct = SeenUnseenMargins.join(blocks), predicted == targets
 
     novelty = predictor.novelty(inputs)
-    leaked = int((index.find(inputs.fingerprints(index.row_hash)) >= 0).sum())
-    report_leaked(inputs, leaked)
     return Evaluation(
         **asdict(margins.scores()),
         accuracy=float(correct.mean()),
@@ -233,6 +271,8 @@ def evaluate(
         predicted=predicted,
         confidences=confidences,
         margins=margins,
+        strangers=strangers,
+        stranger_rows=stranger_rows,
     )
 
 

@@ -26,7 +26,7 @@ from fieldguide.data import read_dataset, read_sheet
 from fieldguide.data.dataset import label_positions_of
 from fieldguide.data.descriptors import DescriptorScaler
 from fieldguide.data.encoder_spec import ImagePreprocessing
-from fieldguide.data.names import Names
+from fieldguide.data.names import NO_CLASS, Names
 from fieldguide.encoders import identify
 from fieldguide.encoders.image.resizing import prepared
 from fieldguide.encoders.pytorch.image_networks import ImageNetwork
@@ -106,6 +106,8 @@ def read_image_benchmark(folder: PathLike, sheet: PathLike, study: Study) -> Ima
         raise InputError(f"{sheet} describes classes in words. This benchmark takes attributes only.")
     parts = [read_dataset(Path(folder, name)) for name in ("train", "test")]
     targets = [label_positions_of(part, Names(classes.labels)) for part in parts]
+    parts = [part[np.flatnonzero(own != NO_CLASS)] for part, own in zip(parts, targets, strict=True)]
+    targets = [own[own != NO_CLASS] for own in targets]
     paths = [path for part in parts for path in part.inputs.items]
     size = study.image_size
     limits.require_at_most(

@@ -66,6 +66,7 @@ def _single_label_content(result: Evaluation, data: Dataset | None) -> dict[str,
         "confusions": _confusions(result, data),
         "taken_for": result.taken_for(),
         "unfamiliar": _unfamiliar(result, data),
+        "missed_strangers": _missed_strangers(result, data),
         "lookalikes": result.lookalikes(),
         "classes": sorted(result.per_class(), key=lambda row: 2 if row["recall"] is None else row["recall"]),
     }
@@ -122,6 +123,18 @@ def _unfamiliar(result: Evaluation, data: Dataset | None) -> dict[str, Any]:
         "accuracy": float((result.predicted == result.targets)[rows].mean()) if len(rows) else None,
         "samples": _samples(result, data, strangest, THUMBNAIL_PIXELS),
     }
+
+
+def _missed_strangers(result: Evaluation, data: Dataset | None) -> list[dict[str, Any]]:
+    """The samples labelled ``(none)`` that most confidently got a class."""
+    if data is None or (strangers := result.strangers) is None:
+        return []
+    missed = np.flatnonzero(strangers.status == "ok")
+    return [
+        {"taken": strangers.guess[at], "confidence": strangers.confidence[at]}
+        | _shown(data, int(result.stranger_rows[at]), THUMBNAIL_PIXELS, [])
+        for at in missed[np.argsort(-strangers.confidence[missed], kind="stable")][: 2 * EXAMPLES_A_PAIR]
+    ]
 
 
 def _samples(result: Evaluation, data: Dataset | None, positions: Integers, pixels: int) -> list[dict[str, Any]]:
