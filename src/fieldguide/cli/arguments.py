@@ -76,7 +76,7 @@ def _add_training(commands: Any) -> None:
     train.value("--classes", "SHEET", f"{SHEET}; left out, the classes are the labels in DATA")
     train.flag("--multi-label", "give each input any number of labels, or none")
     train.output("MODEL", "the model file to write", required=True)
-    train.flag("--force", "overwrite an updated model, or a file that is neither a model nor an input")
+    train.flag("--force", "overwrite an updated or checked model, or a file that is neither a model nor an input")
     train.value("--seed", "N", type=int, default=0)
     train.value(
         "--class-prior",
@@ -107,6 +107,7 @@ def _add_using(commands: Any) -> None:
     predict.add_argument("--text", action="append", default=[], help="a text to label; may be repeated")
     predict.value("--top-k", "K", "give the K most likely labels", type=int)
     predict.value("--only", "CLASS", "choose among these; may be repeated", action="append", default=[])
+    _precision(predict)
     _min_confidence(predict)
     _max_novelty(predict)
     predict.value("--sort-into", "DIR", "copy the photos or documents into a folder for each label and status")
@@ -133,12 +134,14 @@ def _add_using(commands: Any) -> None:
     )
     export.output("OUT.onnx", required=True)
     export.flag("--allow-samples", "export even if some of your samples could be rebuilt from the file")
+    _precision(export)
     _max_novelty(export)
 
     serve = _command(commands, "serve", "web", "answer HTTP requests", model=True, reports=False)
     serve.value("--host", "H", "any other than loopback needs a token", default="127.0.0.1")
     serve.value("--port", "N", "default 8000; 0 takes a free one", type=int, default=8000)
     serve.value("--token", "T", "what clients must send; FIELDGUIDE_TOKEN hides it from `ps`")
+    _precision(serve)
     _min_confidence(serve)
     _max_novelty(serve)
 
@@ -155,6 +158,7 @@ def _add_labelling(commands: Any) -> None:
     suggest = _command(commands, "suggest", "labelling", "pick the inputs whose labels would teach most", model=True)
     suggest.value("inputs", "INPUT", INPUT, nargs="+")
     suggest.value("-n", "N", "how many (default 50)", dest="count", type=int, default=50)
+    suggest.flag("--random", "draw them at random instead, and show no guesses, as `check` needs")
     _columns(suggest, labelled=False)
 
     audit = _command(commands, "audit", "labelling", "list the labels that are likely wrong", model=True)
@@ -192,11 +196,16 @@ def _add_updating(commands: Any) -> None:
     adapt.flag("--reset", "undo the adaptation exactly")
     _columns(adapt, labelled=False)
 
+    check = _command(commands, "check", "update", "keep labelled random inputs aside, to measure on", model=True)
+    check.value("data", "DATA", f"what `suggest --random` wrote, filled in; or {DATA}", nargs="?")
+    check.flag("--reset", "drop the check sample")
+    _columns(check)
+
     for parser in (add, learn):
         parser.flag("--replace", "let the sheet change known classes' descriptors")
-    for parser in (add, remove, learn, forget, rename, adapt):
+    for parser in (add, remove, learn, forget, rename, adapt, check):
         parser.output("OUT", "write here and leave MODEL as it is")
-        parser.flag("--force", "let -o overwrite an updated model or another file")
+        parser.flag("--force", "let -o overwrite an updated or checked model, or another file")
 
 
 def _add_benchmarks(commands: Any) -> None:
@@ -289,6 +298,15 @@ def _encoder(parser: Parser) -> None:
 def _ray(parser: Parser) -> None:
     parser.value(
         "--ray", "ADDRESS", "work on a Ray cluster, or without an address on a private local one", nargs="?", const=""
+    )
+
+
+def _precision(parser: Parser) -> None:
+    parser.value(
+        "--precision",
+        "P",
+        "label only so many that this share of the labels is right, such as 0.95; needs `check` first",
+        type=float,
     )
 
 

@@ -12,8 +12,9 @@ from fieldguide.base.errors import listing
 from fieldguide.cli.options import check_options_apply, check_output
 from fieldguide.cli.output import aligned, note, report
 from fieldguide.cli.reading import labelled_data
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
+from fieldguide.cli.summaries import accuracy_line, classes_line, model_summary, pool_lines, unread_lines
 from fieldguide.data.label_cells import PRESENT, UNKNOWN
+from fieldguide.data.names import NONE
 from fieldguide.metrics import percent
 from fieldguide.persistence.model_file import load_predictor, open_model
 from fieldguide.prediction.predictor import Predictor
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 WEAKEST_CLASSES = 5
 RETAINED = {"words": "the words of {:,} real texts, which can be read back"}
 RETAINED |= {"samples": "the features and labels of all {:,} samples"}
+RETAINED |= {NONE: "the features of {:,} inputs marked (none), and a fingerprint of every one"}
 FRACTIONS = ("f1", "recall", "precision", "average_precision")
 
 
@@ -49,7 +51,11 @@ def evaluate(arguments: Namespace) -> None:
     counts = {"samples": len(result.rows), "leaked": result.leaked}
     summary = aligned([(name, figure(percent(value)), meaning) for name, value, meaning in result.summary()], [1])
     classes = _weakest_lines(result) if isinstance(result, Evaluation) else _class_lines(per_class)
-    lines = chain([f"{len(result.rows):,} samples, in percent:"], summary, classes)
+    heading = f"{len(result.rows):,} samples"
+    if isinstance(result, Evaluation) and result.strangers is not None:
+        counts["none_samples"] = len(result.strangers)
+        heading += f" of the classes and {len(result.strangers):,} labelled {NONE}"
+    lines = chain([f"{heading}, in percent:"], summary, classes)
     report(arguments, figures | counts | {"per_class": per_class}, lines)
 
 
@@ -106,6 +112,10 @@ def info(arguments: Namespace) -> None:
         for purpose, count in about.retained.items()
         if count
     ]
+    if predictor.check is not None:
+        keeps_words = inputs.kind == "texts" and inputs.encoder is not None and inputs.encoder.word_layer is not None
+        words = ", with their words, which can be read back" if keeps_words else ""
+        samples.append(f"the features and labels of the {len(predictor.check):,} rows of the check sample{words}")
     rows = [
         ("method", method),
         ("classes", classes_line(predictor)),
@@ -119,7 +129,7 @@ def info(arguments: Namespace) -> None:
         ("retains", "; ".join([*samples, *about.retained_statistics, also_retained])),
         ("file", f"format {version}, {Path(arguments.model).stat().st_size / 1e6:.1f} MB"),
     ]
-    lines = [*aligned(rows), *pool_lines(predictor), estimate_line(predictor)]
+    lines = [*aligned(rows), *pool_lines(predictor), accuracy_line(predictor), *unread_lines(predictor)]
     if per_class:
         cells = ([row["label"], f"{row['examples']:,}", f"{row['known']:,}", f"{row['cut']:.2f}"] for row in per_class)
         lines += ["", *aligned([["class", "examples", "known for", "cut"], *cells], [1, 2, 3])]
@@ -143,7 +153,11 @@ def export(arguments: Namespace) -> None:
     check_output(arguments.output)
     check_options_apply(arguments)
     paths = fieldguide.export_onnx(
-        arguments.model, arguments.output, arguments.max_novelty, allow_samples=arguments.allow_samples
+        arguments.model,
+        arguments.output,
+        arguments.max_novelty,
+        allow_samples=arguments.allow_samples,
+        precision=arguments.precision,
     )
     written = list(map(str, paths))
     report(arguments, {"files": written}, [f"Wrote {' and '.join(written)}."])

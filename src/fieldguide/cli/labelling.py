@@ -16,6 +16,8 @@ from fieldguide.cli.reading import labelled_data, pool_of
 from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_cells import joined_labels
+from fieldguide.data.names import NONE
+from fieldguide.data.sample_tables import DRAWN_AT_RANDOM
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor
 from fieldguide.report.labelling import write_for_labelling
@@ -27,11 +29,19 @@ def suggest(arguments: Namespace) -> None:
     predictor = classifier.predictor_
     data = pool_of(arguments, arguments.inputs, predictor.inputs)
     features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-    rows = classifier.suggest(replace(data, inputs=features), arguments.count)
+    rows = classifier.suggest(replace(data, inputs=features), arguments.count, random=arguments.random)
     if len(rows) < arguments.count:
-        note(f"Only {len(rows):,} inputs are neither learned already nor copies.")
-    columns = {_label_header(predictor): [None] * len(rows)} | _guesses(predictor, features[rows])
-    _report(arguments, "suggestions", data, features, rows, columns, "Fill in")
+        passed_over = "in the check sample" if arguments.random else "copies"
+        note(f"Only {len(rows):,} inputs are neither learned already nor {passed_over}.")
+    header = _label_header(predictor)
+    columns: dict[str, Sequence[Any]] = {header: [None] * len(rows)}
+    if arguments.random:  # a guess would sway whoever labels them, and the check would flatter the model
+        columns[DRAWN_AT_RANDOM] = ["yes"] * len(rows)
+        next_step = f"Fill in every row's {header}, with {NONE} where no class fits, and give it to `fieldguide check`."
+    else:
+        columns |= _guesses(predictor, features[rows])
+        next_step = f"Fill in its {header} column, and give it to `fieldguide learn`."
+    _report(arguments, "suggestions", data, features, rows, columns, next_step)
 
 
 def _label_header(predictor: AnyPredictor) -> str:
@@ -68,7 +78,8 @@ def audit(arguments: Namespace) -> None:
         "suggested": result.suggested.tolist(),
         "probability": result.probability.round(3).tolist(),
     }
-    _report(arguments, "suspects", data, features, result.rows, columns, "Correct")
+    next_step = f"Correct its {header} column, and give it to `fieldguide learn`."
+    _report(arguments, "suspects", data, features, result.rows, columns, next_step)
 
 
 def _check_output(arguments: Namespace, *inputs: str) -> None:
@@ -95,8 +106,7 @@ def _report(
     texts = {key: [joined_labels(c) if isinstance(c, list) else c for c in cells] for key, cells in columns.items()}
     if arguments.output:
         write_for_labelling(arguments.output, data, features, rows, texts)
-        next_step += f" its {next(iter(columns))} column, and give it to `fieldguide learn`"
-        note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}.")
+        note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}")
         report(arguments, {"output": arguments.output, what: records})
     else:
         # The input comes last, since a text may be long.

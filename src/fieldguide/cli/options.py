@@ -114,6 +114,11 @@ def check_model_output(arguments: Namespace) -> None:
             f"{path} has been updated since it was trained, and that would be lost. Choose another name, "
             "or pass --force."
         )
+    if model.check is not None:
+        raise InputError(
+            f"{path} holds a check sample of {len(model.check):,} rows, which would be lost. Choose another name, "
+            "or pass --force and give those rows to `check` again."
+        )
 
 
 def _model_at(path: str) -> AnyPredictor | None:

@@ -1,6 +1,8 @@
 """``predict``."""
 
+import warnings
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from fieldguide.data.names import NONE
 from fieldguide.data.skipping import unreadable_places, unreadable_sentence
 from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.persistence.model_file import AnyPredictor, load_predictor
+from fieldguide.prediction.check import RISK, threshold_for
 from fieldguide.prediction.predictions import Predictions, check_thresholds, joined
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report import outputs
@@ -64,6 +67,9 @@ def predict(arguments: Namespace) -> None:
         options |= {"max_novelty": arguments.max_novelty, "top_k": 1 if arguments.top_k is None else arguments.top_k}
         if arguments.unseen_share is not None:
             predictor = predictor.with_unseen_share(arguments.unseen_share)
+    if arguments.precision is not None:
+        _check_precision(arguments, predictor)
+        options["precision"] = arguments.precision
     if arguments.sort_into:
         _check_sorting(arguments, predictor)
 
@@ -74,6 +80,32 @@ def predict(arguments: Namespace) -> None:
                 _sort(arguments.sort_into, result.parts, result.predictions)
             results.append(result)
     _report(arguments, results)
+
+
+def _check_precision(arguments: Namespace, predictor: AnyPredictor) -> None:
+    """Refuse before any input is read or a cluster starts. Any warning is left to ``classify``."""
+    if arguments.only or arguments.unseen_share is not None:
+        option = "--only" if arguments.only else "--unseen-share"
+        raise InputError(f"The check sample measured the model without {option}. Leave out that or --precision.")
+    with naming(arguments.model), warnings.catch_warnings(action="ignore"):
+        threshold_for(predictor.check, arguments.precision, arguments.max_novelty)
+
+
+def _promise(precision: float, predictions: AnyPredictions) -> Iterator[str]:
+    """How many inputs were labelled, and what is promised of them."""
+    counts, promised = Counter(predictions.status.tolist()), "those labels are right"
+    if isinstance(predictions, MultiLabelPredictions):
+        without = counts["ok"] - sum(map(bool, predictions))
+        counts.update({"ok": -without, f"given {NONE}, which is not promised": without})
+        promised = "those inputs got no wrong label"
+    labelled = counts.pop("ok", 0)
+    others = "".join(f"; {count:,} {status}" for status, count in counts.most_common() if count)
+    yield f"Labelled {labelled:,} of {len(predictions):,} inputs ({labelled / len(predictions):.0%}){others}."
+    if labelled:
+        yield (
+            f"With {1 - RISK:.0%} confidence, at least {100 * precision:g}% of {promised}, "
+            "if the inputs are like those of the check sample."
+        )
 
 
 def _results(
@@ -126,6 +158,8 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
         if len(unreadable) == len(predictions):
             raise InputError(unreadable_sentence(unreadable, len(predictions)))
         note(unreadable_sentence(unreadable, len(predictions)))
+    if arguments.precision is not None and len(predictions):
+        note(*_promise(arguments.precision, predictions))
 
     names = [name for result in results for name in input_names(result.parts, len(arguments.inputs) > 1)]
     explanations = _explanations(results, predictions, as_text=arguments.output or not arguments.json)
@@ -211,6 +245,8 @@ def _label_cells(predictions: Predictions) -> Callable[[dict[str, Any]], list[st
 def _multi_label_cells(row: dict[str, Any]) -> list[str]:
     if row["reason"]:
         return [f"({row['status']})", row["reason"]]
+    if row["status"] == "unsure":
+        return ["(unsure)"]
     pairs = zip(row["labels"], row["probabilities"], strict=True)
     return ["; ".join(f"{label} {probability:.3f}" for label, probability in pairs) or NONE]
 

@@ -12,7 +12,7 @@ from fieldguide.cli.methods import method_of
 from fieldguide.cli.options import check_ignored, check_model_output, check_options_apply, cluster_of, columns_of
 from fieldguide.cli.output import note, report
 from fieldguide.cli.reading import note_columns, pool_of, read_data
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
+from fieldguide.cli.summaries import accuracy_line, classes_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import sheet_outline
 from fieldguide.encoders import for_inputs
@@ -81,4 +81,4 @@ def train(arguments: Namespace) -> None:
         "columns": [asdict(c) for c in classes.columns] if classes else [],
     }
     wrote = f"Wrote {arguments.output}: {predictor.about.method}{encoder}, {classes_line(predictor)}."
-    report(arguments, result, [wrote, *pool_lines(predictor), estimate_line(predictor)])
+    report(arguments, result, [wrote, *pool_lines(predictor), accuracy_line(predictor)])

@@ -14,10 +14,12 @@ from fieldguide.classifier.files import AnyClassifier, load_classifier, updating
 from fieldguide.cli.options import check_ignored, check_model_output, columns_of
 from fieldguide.cli.output import report
 from fieldguide.cli.reading import labelled_data, pool_of, read_data
-from fieldguide.cli.summaries import classes_line, estimate_line, model_summary, pool_lines
+from fieldguide.cli.summaries import accuracy_line, classes_line, model_summary, pool_lines, unread_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import sheet_outline
+from fieldguide.model.updating import was_suggested
 from fieldguide.persistence.model_file import AnyPredictor
+from fieldguide.prediction.predictor import Predictor
 
 
 def add(arguments: Namespace) -> None:
@@ -48,6 +50,28 @@ def adapt(arguments: Namespace) -> None:
         before = classifier.model_
         classifier.adapt(None if arguments.reset else pool_of(arguments, arguments.pool, classifier.predictor_.inputs))
         changes["reset" if arguments.reset else "adapted"] = classifier.model_ is not before
+
+
+def check(arguments: Namespace) -> None:
+    if bool(arguments.data) == arguments.reset:
+        raise InputError("Give either the labelled inputs to check on, or --reset. `info` shows the last result.")
+    with _update(arguments) as (classifier, changes):
+        predictor, before = classifier.predictor_, len(classifier.model_.check or ())
+        if arguments.reset:
+            changes["check_rows_dropped"] = before
+            if before:
+                classifier.check(None)
+            return
+        if isinstance(predictor, Predictor):
+            with naming(arguments.model):
+                predictor.ready()
+        data = labelled_data(arguments, predictor.labels, predictor.inputs, split="test")
+        if was_suggested(data):
+            raise InputError(
+                f"{arguments.data} holds inputs that the model chose, which are no random sample. Give it to `learn`, "
+                "and draw a check sample with `suggest --random`."
+            )
+        changes["check_rows_added"] = len(classifier.check(data).model_.check or ()) - before
 
 
 def learn(arguments: Namespace) -> None:
@@ -93,14 +117,20 @@ def _lines(path: str, predictor: AnyPredictor, changes: dict[str, Any]) -> Itera
     said = [f"Renamed {old!r} to {new!r}." for old, new in changes.get("renamed", [])]
     said += [f"Merged {old!r} into {new!r}." for old, new in changes.get("merged", [])]
     said += ["Undid the adaptation, and dropped the unlabelled inputs."] if changes.get("reset") else []
+    if dropped := changes.get("check_rows_dropped"):
+        said.append(f"Dropped the check sample of {dropped:,} rows.")
+    if "check_rows_added" in changes:
+        said.append(f"Added {changes['check_rows_added']:,} rows to the check sample, which is never learned.")
     if classes := {key: changes[key] for key in ("added", "replaced", "removed") if changes.get(key)}:
         said.append(f"Classes: {'; '.join(f'{key} {len(v):,} ({listing(v)})' for key, v in classes.items())}.")
     counted: list[str] = [key for key in ("new", "known", "relabelled", "forgotten") if key in changes]
-    if counted := counted + [key for key in ("unreadable", "unlabelled") if changes.get(key)]:
-        words = {"known": "already known"}
+    if counted := counted + [key for key in ("unreadable", "unlabelled", "checked") if changes.get(key)]:
+        words = {"known": "already known", "checked": "kept aside because they are in the check sample"}
         said.append(f"Samples: {', '.join(f'{changes[key]:,} {words.get(key, key)}' for key in counted)}.")
     yield from said if said or changes.get("adapted") else ["Nothing changed."]
     yield f"{path} has {classes_line(predictor)}."
     yield from pool_lines(predictor)
-    if counted:
-        yield estimate_line(predictor)
+    if counted or predictor.check is not None:
+        yield accuracy_line(predictor)
+    if "check_rows_added" in changes:
+        yield from unread_lines(predictor)

@@ -27,6 +27,7 @@ def serve(arguments: Namespace) -> None:
         token=arguments.token or os.environ.get("FIELDGUIDE_TOKEN") or None,
         min_confidence=arguments.min_confidence,
         max_novelty=arguments.max_novelty,
+        precision=arguments.precision,
         device=arguments.device,
         report=_say_now,
     )

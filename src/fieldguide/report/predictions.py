@@ -69,10 +69,13 @@ def prediction_columns(names: Iterable[object], predictions: Predictions) -> dic
 def _multi_label_columns(
     names: Iterable[object], predictions: MultiLabelPredictions, as_lists: bool
 ) -> dict[str, Iterable[Any]]:
-    labels: Iterable[Any] = predictions
+    # An empty list would be read back as "no class fits".
+    unsure = set(predictions.unsure)
+    labels: Iterable[Any] = (None if row in unsure else own for row, own in enumerate(predictions))
     probabilities: Iterable[Any] = ([round(each, 6) for each in own] for own in predictions.probabilities)
     if not as_lists:
-        labels = (None if row in predictions.unreadable else joined_labels(own) for row, own in enumerate(predictions))
+        blank = unsure.union(predictions.unreadable)
+        labels = (None if row in blank else joined_labels(own) for row, own in enumerate(predictions))
         probabilities = (";".join(map(str, own)) or None for own in probabilities)
     cells = (labels, probabilities, predictions.status.tolist(), predictions.reason)
     return {"input": names} | dict(zip(outputs.MULTI_LABEL_COLUMNS, cells, strict=True))
