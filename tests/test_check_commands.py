@@ -150,5 +150,4 @@ def test_none_is_read_from_any_data(cli, small):
     result = cli.json("train", "train", "--encoder", "pixels", "-o", "photos.fg")
     assert result["marked_none"] == 2
     assert NONE not in result["classes"]
-    with pytest.raises(fieldguide.InputError, match="cannot be a class"):
-        ZeroShotClassifier(dict.fromkeys([*small.names[:6], NONE])).fit(X, y)
+    assert NONE not in ZeroShotClassifier(dict.fromkeys([*small.names[:6], NONE])).fit(X, y).classes_

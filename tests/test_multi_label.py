@@ -82,7 +82,7 @@ def test_a_bare_matrix_is_refused_where_its_order_is_in_doubt():
     with pytest.raises(InputError, match=r"Sample 1: the label 'see' .*Did you mean 'sea'"):
         new().fit(X[:2], [["sea"], ["beach", "see"]])
     with pytest.raises(InputError, match="cannot be a class"):
-        new([*NAMES, "(None)"]).fit(X, as_lists(Y))
+        new([*NAMES, "(None)"]).fit(X, as_lists(Y)).rename_classes({"sea": "(None)"})
 
 
 def test_it_lists_the_labels_above_their_cuts_and_may_give_none():

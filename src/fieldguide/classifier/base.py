@@ -29,7 +29,7 @@ from fieldguide.model.class_edits import ClassChanges, ClassEdit, ClassEditor
 from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
-from fieldguide.model.updating import Changes
+from fieldguide.model.updating import Changes, was_suggested
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.whole_model import save_model
 from fieldguide.prediction.check import Check
@@ -138,6 +138,11 @@ class BaseClassifier(Generic[AnyModel]):
         model, sample = self._model, None
         if X is not None:
             data, truth = self._with_truth(X, y)
+            if was_suggested(data):
+                raise InputError(
+                    f"{data.inputs.prefix}These are inputs that the model chose, which are no random sample. "
+                    "Give them to `learn`, and draw a check sample with `suggest --random`."
+                )
             inputs = model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
             report_skipped(data, inputs)
             inputs, rows = replace(inputs, keys=inputs.fingerprints(model.row_hash)), inputs.readable_rows

@@ -17,7 +17,6 @@ from fieldguide.cli.reading import labelled_data, pool_of, read_data
 from fieldguide.cli.summaries import accuracy_line, classes_line, model_summary, pool_lines, unread_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import sheet_outline
-from fieldguide.model.updating import was_suggested
 from fieldguide.persistence.model_file import AnyPredictor
 from fieldguide.prediction.predictor import Predictor
 
@@ -66,11 +65,6 @@ def check(arguments: Namespace) -> None:
             with naming(arguments.model):
                 predictor.ready()
         data = labelled_data(arguments, predictor.labels, predictor.inputs, split="test")
-        if was_suggested(data):
-            raise InputError(
-                f"{arguments.data} holds inputs that the model chose, which are no random sample. Give it to `learn`, "
-                "and draw a check sample with `suggest --random`."
-            )
         changes["check_rows_added"] = len(classifier.check(data).model_.check or ()) - before
 
 

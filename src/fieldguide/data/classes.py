@@ -157,15 +157,17 @@ class ClassTable:
         return both[sources]
 
     def checked(self, source: str) -> "ClassTable":
-        """This table, if nothing in it is unusable."""
+        """This table without any row for ``(none)``, if nothing in it is unusable."""
         limits.require_at_most(
             limits.CLASSES, len(self), f"{source} has {{}} classes", "Split them among several models."
         )
         limits.require_at_most(
             limits.DESCRIPTOR_SIZE, self.numbers.shape[1], f"{source} has {{}} attributes", "Use fewer columns."
         )
-        if any(map(is_none, self.labels)):
-            raise InputError(f"{source}: {NONE!r} says that no class fits, so it cannot be a class. Leave it out.")
+        if any(are_none := list(map(is_none, self.labels))):
+            if all(are_none):
+                raise InputError(f"{source}: {NONE!r} says that no class fits, so it cannot be a class.")
+            return self[np.flatnonzero(np.logical_not(are_none))].checked(source)
         if repeated := [label for label, count in Counter(map(str, self.labels)).items() if count > 1]:
             raise InputError(f"{source} has duplicate class names: {listing(repeated)}. Keep one row for each class.")
         for row in np.flatnonzero((self.numbers == 0).all(1)) if self.numbers.size else ():

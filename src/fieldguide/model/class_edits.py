@@ -10,7 +10,7 @@ from fieldguide.base.arrays import Integers
 from fieldguide.base.errors import InputError, listing, warn
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.encoder_spec import EncoderSpec
-from fieldguide.data.names import Label, Names, as_label, as_words, is_meaningful
+from fieldguide.data.names import NONE, Label, Names, as_label, as_words, is_meaningful, is_none
 from fieldguide.model.describing import embedded, require_readable_descriptions, with_name_words
 from fieldguide.model.registry import ClassRegistry
 
@@ -93,6 +93,8 @@ class ClassEditor:
         registry, old, pairs = self.registry, self.registry.table.labels, list(new_labels.items())
         wanted = dict(zip(self._rows_of(label for label, _ in pairs), (as_label(new) for _, new in pairs), strict=True))
         wanted = {row: new for row, new in wanted.items() if new != old[row]}
+        if any(map(is_none, wanted.values())):
+            raise InputError(f"{NONE!r} says that no class fits, so it cannot be a class. Give the inputs that label.")
         holders = {row: old[row] for row in registry.active_rows.tolist() if row not in wanted}
         renamed, merged = {}, {}
         for row, new in wanted.items():

@@ -13,7 +13,6 @@ from fieldguide.data.class_arguments import as_class_table
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN, LabelSets
-from fieldguide.data.names import NONE, is_none
 from fieldguide.data.skipping import report_skipped
 from fieldguide.encoders.cache import Cache
 from fieldguide.encoders.text.encoder import PROBES
@@ -42,7 +41,7 @@ POOL_SAMPLES, POOL_WORDS = 2**10, 2**15
 def start(registry: ClassRegistry, inputs: InputFormat, seed: int, device: str) -> MultiLabelModel:
     """Without samples, and still to be refreshed."""
     classes, topics, words = len(registry.active_rows), None, None
-    _check_classes(registry, 0)
+    limits.require_marks(0, classes)
     if registry.shared_space:
         table = replace(as_class_table(list(PROBES.values())), name_templates=registry.table.name_templates)
         topics = embedded(table, registry.text_encoder, device).texts
@@ -57,12 +56,6 @@ def start(registry: ClassRegistry, inputs: InputFormat, seed: int, device: str) 
         labels, inputs, FeatureTransform(), heads, weighting, None, np.arange(classes), about
     )
     return MultiLabelModel(predictor, registry, samples, topics)
-
-
-def _check_classes(registry: ClassRegistry, samples: int) -> None:
-    limits.require_marks(samples, len(registry.table))
-    if any(map(is_none, registry.labels(registry.active_rows))):
-        raise InputError(f"{NONE!r} says that no class fits an input, so it cannot be a class. Leave it out.")
 
 
 def marks_for(registry: ClassRegistry, data: Dataset, sets: LabelSets) -> tuple[Integers, Integers]:
@@ -167,7 +160,7 @@ def with_pool(model: MultiLabelModel, data: Dataset | None, device: str) -> Mult
 
 def edited(model: MultiLabelModel, edit: ClassEdit) -> MultiLabelModel:
     size = len(edit.registry.table)
-    _check_classes(edit.registry, len(model.samples))
+    limits.require_marks(len(model.samples), size)
     samples, pool = (
         None if each is None else replace(each, marks=edited_marks(each.marks, size, edit.merged))
         for each in (model.samples, model.pool)

@@ -71,7 +71,8 @@ def _one_label() -> dict[str, Any]:
 
 def _several_labels() -> dict[str, Any]:
     return _object(
-        labels=_array({"type": ["string", "integer"]}) | {"description": "Likeliest first. Empty if none is given."},
+        labels=_array({"type": ["string", "integer"]})
+        | {"type": ["array", "null"], "description": "Likeliest first. Empty if no class fits, and null if unsure."},
         probabilities=_array({"type": "number"}) | {"description": "Of those labels."},
         status={"enum": ["ok", "unsure", "unreadable"]},
         reason={"type": ["string", "null"], "description": "Why the input is unreadable."},
