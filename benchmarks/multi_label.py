@@ -167,10 +167,11 @@ def accuracy(bench):
 
 
 def naming_weights(jobs):
-    """One logistic regression over all the jobs, each of which counts as much, with a pool and without labels."""
+    """One logistic regression over all the jobs, each of which counts as much, with names that no pool has moved."""
     tables, truths, weights = [], [], []
     for job, train, test in jobs.values():
-        heads = job.from_names(train).predictor_.heads
+        with patch.object(naming, "MOVED_SHARE", 0):
+            heads = job.from_names(train).predictor_.heads
         terms = heads.terms(test.X / np.linalg.norm(test.X, axis=1, keepdims=True), test.encoded.words)
         share = np.mean(1 / naming.word_counts(job.names)) * np.ones(test.y.shape)
         of_words = [share * terms[WORDS], share * terms[LENGTH], share] if heads.words else [0 * share] * 3
@@ -191,7 +192,7 @@ def constants(bench):
         own = [(getattr(each, name), each.seen) for each in predictors if getattr(each, name)]
         mean = np.mean([[*each.weights[:, seen].mean(1), each.bias[seen].mean()] for each, seen in own], axis=0)
         constant = f"EXPECTED_{name.upper()}"
-        rows.append([f"`{constant}`", str(getattr(validation, constant)), str(tuple(mean.round(2).tolist()))])
+        rows.append([f"`{constant}`", str(getattr(validation, constant)), str(tuple(mean.astype(float).round(2).tolist()))])
 
     def mean_score():
         models = ((job.model(train[:count]), test) for job, train, test in jobs.values() for count in (30, 200))
