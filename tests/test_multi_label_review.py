@@ -63,6 +63,22 @@ def save(rows):
         writer.writerows(rows)
 
 
+def test_a_check_is_never_learned_and_no_grid_offers_it():
+    session = opened()
+    decide(session, 0, ["buy", "car"], CLASSES, "check sample")
+    decide(session, 1, [], CLASSES, "check sample")
+    for _ in ("before the model has it", "and after"):
+        assert not {0, 1} & {*offered(session, "car")}
+        session.learn()
+    assert (learned(session, 0, 1), len(fieldguide.load("m.fg").check_)) == (["???", "???"], 2)
+    assert [(row["label"], row["checked_as"]) for row in saved()] == [("", "buy;car"), ("", "(none)")]
+    assert MultiLabelViews(session).all_labels()["label"][:2] == ["buy;car", "(none)"]
+    session.undo()
+    session.learn()
+    assert 1 in offered(session, "car")
+    assert MultiLabelViews(session).summary()["measured"]["checksWanted"] == 99
+
+
 def test_a_grid_decides_one_class_and_undo_makes_it_unknown_again():
     session = opened()
     decide(session, 0, ["car"], ["car"])

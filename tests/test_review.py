@@ -19,6 +19,7 @@ from fieldguide.data import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.tables.text import as_cell
 from fieldguide.inspection.suggestion import suggest
+from fieldguide.web.review import measurement
 from fieldguide.web.review.labels_file import Decision, LabelsFile
 from fieldguide.web.review.pool import ReviewPool, learned_labels
 from fieldguide.web.review.session import Choice, Session
@@ -85,13 +86,92 @@ def test_what_the_page_asked_for_counts_as_no_random_sample(squares):
 def test_undo_restores_a_label_from_before_the_review(squares):
     session = opened("train")
     old = session.label_of(0)
-    for label, status in (("red top", "checked"), ("", "none of these")):
+    for label, status in (("red top", "checked"), ("(none)", "none of these")):
         decide(session, 0, label, status)
         session.learn()
         assert learned(session, 0) == [label] != [old]
         session.undo()
         session.learn()
         assert learned(session, 0) == [old]
+
+
+def test_none_of_these_is_learned_from_the_page_and_from_files_old_and_new(squares, encoder, monkeypatch):
+    session = opened()
+    with monkeypatch.context() as older:  # it wrote the status alone, and learned nothing
+        older.setattr(Decision, "says_none", False)
+        decide(session, 0, "", "none of these")
+        session.learn()
+    assert (saved()[0]["label"], learned(session, 0)) == ("", [""])
+    session = opened()
+    decide(session, 1, "", "none of these")
+    decide(session, 2, "red top")
+    assert [row["label"] for row in saved()] == ["(none)", "(none)", "red top"]
+    session.learn()
+    assert learned(session, 0, 1) == ["(none)", "(none)"]
+    write_rows("labels.csv", [saved()[0].keys(), (saved()[0] | {"label": ""}).values()])
+    assert learned(opened(), 0, 1) == ["", "(none)"]
+
+    decide(session := opened(), 12, "grey left")
+    squares("train", "labels.csv", "--classes", "squares.csv", "--encoder", encoder("vision"), "-o", "m.fg", "--force")
+    assert learned(session, 1) == ["(none)"]
+    assert "(none)" not in fieldguide.load("m.fg").classes_
+
+
+def test_checks_are_kept_aside_whatever_becomes_of_the_file(squares):
+    shutil.copy("m.fg", "first.fg")
+    session = opened()
+    rows = Views(session).to_check()["items"]
+    assert {item["guess"] for item in rows} == {""}
+    first, second, third = (item["row"] for item in rows)
+    decide(session, first, "", "skipped")
+    assert Views(session).to_check()["items"] == rows
+    for row, label in ((first, "red top"), (second, "(none)"), (third, "red top")):
+        decide(session, row, label, "check sample")
+    assert decide(session, first, "red top") == 1
+    session.learn()
+    assert (len(fieldguide.load("m.fg").check_), learned(session, first, second, third)) == (3, ["", "", ""])
+    assert np.flatnonzero(~Views(session).is_open).tolist() == sorted([first, second, third])
+
+    session.undo()
+    decide(session, third, "grey left")
+    session.learn()
+    assert (len(fieldguide.load("m.fg").check_), learned(session, third)) == (2, ["grey left"])
+    edited = [saved()[0] | {"label": "blue top"}]
+    write_rows("labels.csv", [edited[0].keys(), edited[0].values()])
+    opened()
+    answers = [("", "blue top"), ("", "(none)"), ("grey left", "")]
+    assert [(row["label"], row["checked_as"]) for row in saved()] == answers
+
+    shutil.copy("first.fg", "m.fg")
+    assert squares.json("learn", "m.fg", "labels.csv")["new"] == 1
+    assert learned(opened(), first, second) == ["", ""]
+    assert len(fieldguide.load("m.fg").check_) == 2
+
+
+def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squares, monkeypatch):
+    monkeypatch.setattr(measurement, "ENOUGH_CHECKS", 10)
+    monkeypatch.setattr(measurement, "PRECISIONS", (0.5, 0.99))
+    session = opened()
+    truth = [Path(name).parent.name for name in session.pool.data.names]
+    for row in range(0, len(truth), 2):
+        decide(session, row, truth[row], "check sample")
+    session.learn()
+    session.measurement.thresholds[0.5] = np.nanmedian(session.snapshot.confidence[1::2])
+    given = [
+        list(zip(columns["labelled_by"], columns["status"], strict=True)).count(("model", "ok"))
+        for columns in map(Views(session).all_labels, (None, 0.5))
+    ]
+    assert given[0] > given[1] == Views(session).summary()["measured"]["promises"][0]["inputs"]
+    with pytest.raises(fieldguide.InputError, match="Too few inputs are checked"):
+        Views(session).all_labels(0.99)
+
+    before, rows = session.measurement.check.is_correct.sum(), range(1, len(truth), 2)
+    monkeypatch.setattr(measurement, "FEWEST_RECENT", len(rows))
+    for row in rows:
+        decide(session, row, "red top")
+    trend = Views(session := opened()).summary()["measured"]["trend"]
+    assert trend["fixed"] - trend["spoiled"] == session.measurement.check.is_correct.sum() - before < 0
+    assert not trend["isRising"]
 
 
 def test_a_second_page_cannot_overwrite_a_label_that_it_has_not_seen(squares):

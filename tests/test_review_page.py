@@ -111,7 +111,7 @@ def test_label_undo_add_a_class_kill_resume_and_download(kind, page, cli, server
     for key, status in (("Enter", "accepted"), ("2", "corrected"), ("n", "none of these"), ("s", "skipped")):
         name, names = shown(page), page.locator(".candidate .name").all_text_contents()
         press(page, key)
-        expected.append((name, {"Enter": names[0], "2": names[1]}.get(key, ""), status))
+        expected.append((name, {"Enter": names[0], "2": names[1], "n": "(none)"}.get(key, ""), status))
         assert saved() == expected
 
     name = shown(page)
@@ -143,14 +143,22 @@ def test_label_undo_add_a_class_kill_resume_and_download(kind, page, cli, server
     rows = rows_of(download.value.path())
     assert len(rows) == len(fieldguide.read_dataset(pool, labelled=False).inputs)
     by_person = {(row["input"], row["label"]) for row in rows if row["labelled_by"] == "person"}
-    assert by_person == {(name, label) for name, label, status in expected if status != "skipped"}
+    assert by_person == {(name, label.replace("(none)", "")) for name, label, status in expected if status != "skipped"}
     assert all(row["label"] == row["guess"] for row in rows if (row["labelled_by"], row["status"]) == ("model", "ok"))
+
+    page.keyboard.press("c")
+    expect(page.locator(".check .name").first).to_be_visible()
+    assert page.locator("main .guess, main .bar").count() == 0
+    name = shown(page)
+    press(page, "n")
+    assert saved()[-1] == (name, "", "check sample")
     assert "hacked" not in page.title()
 
     running.stop()
     assert EVIL in fieldguide.load("m.fg").seen_classes_
+    assert len(fieldguide.load("m.fg").check_) == 1
     with pytest.warns(fieldguide.FieldguideWarning, match="Skipped 2 without a label"):
-        assert fieldguide.load("m.fg").partial_fit(fieldguide.read_dataset("m.labels.csv")).changes_.known == 3
+        assert fieldguide.load("m.fg").partial_fit(fieldguide.read_dataset("m.labels.csv")).changes_.known == 4
 
 
 def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):
@@ -324,7 +332,7 @@ def test_a_screenful_keeps_its_place_until_all_of_it_is_decided(page, photos):
         page.get_by_text(f"Confirm the other {len(names) - 3}").dblclick()
     page.keyboard.press("Enter")
     assert tiles(page, ":not(.done)") == names[2:4]
-    assert list(map(decided().get, names)) == ["red", "none of these", None, None, *["red"] * (len(names) - 4)]
+    assert list(map(decided().get, names)) == ["red", "(none)", None, None, *["red"] * (len(names) - 4)]
     press(page, "s")
     assert not {*tiles(page)} & {*names}
 

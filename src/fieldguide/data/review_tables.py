@@ -15,7 +15,7 @@ import numpy as np
 from fieldguide.base.fingerprints import file_digest, of_digests
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
-from fieldguide.data.names import NONE, Names, as_words, folded
+from fieldguide.data.names import NONE, Names, as_words, folded, is_none
 from fieldguide.data.tables.table import Table, list_in
 from fieldguide.data.tables.text import as_cell
 
@@ -128,6 +128,8 @@ def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
     """The labels that a review wrote, each with what its class used to be called."""
     has_sets, columns = bool(_cells(table, AMONG)), (_cells(table, at) for at in ("label", "learned_as", "formerly"))
     for cell, written, formerly in zip(*columns, strict=False):
+        if is_none(cell):
+            continue
         if cell and cell == written and not has_sets:
             yield cell, formerly
         elif cell == written:

@@ -25,6 +25,7 @@ from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.table_files import write_table
 from fieldguide.web import hosting
 from fieldguide.web.review import labels_file
+from fieldguide.web.review.measurement import PRECISIONS
 from fieldguide.web.review.multi_label.session import MultiLabelSession
 from fieldguide.web.review.multi_label.views import MultiLabelViews
 from fieldguide.web.review.pool import ReviewPool, require_viewable, scores_words
@@ -41,6 +42,7 @@ WITH_LABEL = (
     labels_file.CONFIRMED,
     labels_file.CHECKED,
     labels_file.NEW_CLASS,
+    labels_file.CHECK_SAMPLE,
 )
 
 
@@ -88,8 +90,11 @@ def review(
             hosting.run(_application(session, token), bound, lambda at: report(f"Open {at}/{token}/ (Ctrl+C stops)"))
     if session.problem:
         raise InputError(f"{labels} has every decision, but {model} could not learn them all. {session.problem}")
-    if count := sum(bool(decision.label) for decision in session.file.decisions.values()):
+    decisions = session.file.decisions.values()
+    if count := sum(bool(decision.label) and not decision.is_check for decision in decisions):
         report(f"{model} has learned the labels in {labels} ({count:,}).")
+    if count := sum(decision.is_check for decision in decisions):
+        report(f"{model} keeps the checks in {labels} aside, to measure itself on ({count:,}).")
 
 
 def _application(session: BaseSession[Any], token: str) -> ASGIApp:
@@ -130,8 +135,11 @@ def _application(session: BaseSession[Any], token: str) -> ASGIApp:
     def download(request: Request) -> Response:
         if (extension := request.path_params["extension"]) not in DOWNLOADS:
             raise HTTPException(404)
+        precisions = {"": None} | {str(share): share for share in PRECISIONS}
+        if (asked := request.query_params.get("precision", "")) not in precisions:
+            raise HTTPException(400, f"The precision must be one of {PRECISIONS}.")
         session.catch_up()
-        write_table(content := io.BytesIO(), _views(session).all_labels(), f".{extension}")
+        write_table(content := io.BytesIO(), _views(session).all_labels(precisions[asked]), f".{extension}")
         headers = {"content-disposition": f'attachment; filename="all-labels.{extension}"'}
         return Response(content.getvalue(), media_type=DOWNLOADS[extension], headers=headers)
 
@@ -177,6 +185,8 @@ def _state(session: BaseSession[Any], request: Request, first: list[int]) -> dic
             view = views.upcoming(first)
             if view["total"] < UPCOMING:
                 session.hurry()
+        case "check":
+            view = views.to_check()
         case "grid" | "labelled" as name:
             view = views.of_class(query.get("class", ""), name == "labelled", start)
         case "unfamiliar":

@@ -12,6 +12,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import stamp
 from fieldguide.base.fingerprints import of_names
 from fieldguide.data.input_columns import path_in
+from fieldguide.data.names import is_none
 from fieldguide.data.review_tables import (
     AMONG,
     abbreviated,
@@ -34,6 +35,8 @@ SET_ASIDE = (NONE_OF_THESE, SKIPPED)
 ACCEPTED, CORRECTED, CONFIRMED, CHECKED = "accepted", "corrected", "confirmed", "checked"
 # The person made the class with this label.
 NEW_CLASS = "new class"
+# A check's answer stands in a column of its own and leaves `label` blank, so that no reader of the file learns it.
+CHECK_SAMPLE, CHECK_COLUMN = "check sample", "checked_as"
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -71,6 +74,16 @@ class Decision:
     def is_made(self) -> bool:
         """Whether the input needs no further look."""
         return bool(self.label) or self.status in SET_ASIDE
+
+    @property
+    def says_none(self) -> bool:
+        """Older files say so by the status alone."""
+        return is_none(self.label) or (self.status == NONE_OF_THESE and not self.label and not self.edited_at)
+
+    @property
+    def is_check(self) -> bool:
+        """Whether the label is to measure the model, and not to teach it."""
+        return self.status == CHECK_SAMPLE and bool(self.label)
 
     @property
     def time(self) -> int:
@@ -129,6 +142,9 @@ class LabelsFile:
             columns["fingerprint"] = list(map(fingerprint_cell, kept))
             if any(among := [decision.among for decision in kept.values()]):
                 columns[AMONG] = abbreviated(among)
+            if any(answers := [decision.label if decision.is_check else "" for decision in kept.values()]):
+                columns["label"] = ["" if decision.is_check else decision.label for decision in kept.values()]
+                columns[CHECK_COLUMN] = answers
             others = dict.fromkeys(header for decision in kept.values() for header in decision.others)
             columns |= {header: [decision.others.get(header, "") for decision in kept.values()] for header in others}
             if self._pool.data.inputs.kind == "texts" and self._pool.data.are_files:
@@ -192,7 +208,7 @@ def rows_in(path: Path) -> list[tuple[Decision, int | None]]:
     if not path.exists() or re.fullmatch(rb"(input,label,.*)?", path.read_bytes().strip()):
         return []
     table, saved_at = read_table(path).require_regular(), path.stat().st_mtime_ns // 1000
-    own = {key: at for key in (*HEADER, AMONG) if (at := table.find(key)) is not None}
+    own = {key: at for key in (*HEADER, AMONG, CHECK_COLUMN) if (at := table.find(key)) is not None}
     if not {"input", "label"} <= own.keys():
         raise InputError(
             f"{path} lacks the columns input and label, so `review` cannot add to it. "
@@ -205,6 +221,8 @@ def rows_in(path: Path) -> list[tuple[Decision, int | None]]:
         _, label, guess, status, written, formerly, time, key = (
             as_cell(cells[own[header]]) if header in own else "" for header in HEADER
         )
+        if status == CHECK_SAMPLE and not label:
+            label = as_cell(cells[own[CHECK_COLUMN]]) if CHECK_COLUMN in own else written
         edited_at = 0 if label == written else max(saved_at, _time_in(time) + 1)
         name = cells[own["input"]]
         decision = Decision(

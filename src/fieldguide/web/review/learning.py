@@ -15,14 +15,23 @@ from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import AnyClassifier
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import Inputs
-from fieldguide.data.names import Names
+from fieldguide.data.names import NONE, Names, is_none
 from fieldguide.data.review_tables import FORMER_LABELS_APART
 from fieldguide.data.tables.table import list_in
 from fieldguide.model.actions import NEVER_ACTED, ActionLog
+from fieldguide.model.check_sample import keys_of
 from fieldguide.model.forgetting import unlearn
 from fieldguide.model.state import Model
 from fieldguide.multilabel.state import MultiLabelModel
-from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, Decision
+from fieldguide.web.review.labels_file import (
+    CHECK_SAMPLE,
+    CORRECTED,
+    NEW_CLASS,
+    NONE_OF_THESE,
+    SET_ASIDE,
+    SKIPPED,
+    Decision,
+)
 from fieldguide.web.review.pool import ReviewPool, learned_labels
 
 LONGEST_NAME = 200
@@ -31,30 +40,33 @@ AnyModel: TypeAlias = Model | MultiLabelModel
 
 
 def learn_decisions(
-    classifier: Classifier, pool: ReviewPool, decisions: Mapping[int, Decision], input_of: Callable[[int], str | Path]
+    classifier: Classifier, pool: ReviewPool, later: Mapping[int, Decision], input_of: Callable[[int], str | Path]
 ) -> dict[int, str]:
-    """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
-    later, labels, refused = later_than_model(classifier.model_, decisions), {}, {}
+    """Carry out the decisions. For each that cannot be, say why."""
+    before, labels, refused = learned_labels(classifier.model_, later, even_removed=True), {}, {}
+    method = classifier.model_.own_method()
     for key, decision in later.items():
         try:
-            labels[key] = class_for(classifier, decision)
+            label = NONE if decision.says_none else class_for(classifier, decision)
         except InputError as error:
             refused[key] = str(error)
-    before = learned_labels(classifier.model_, labels, even_removed=True)
+            continue
+        if method.can_forget or before[key] in ("", NONE) or label not in ("", NONE):
+            labels[key] = label
+        elif label:
+            refused[key] = f"The method {method.name} cannot take a label back. Give it a class, or train again."
     features = features_of_keys(
         classifier, pool, [key for key in labels if labels[key] != before[key]], input_of, refused
     )
     keys = features.fingerprints().tolist()
-    is_labelled, log = np.array([bool(labels[key]) for key in keys], bool), log_of(classifier.model_)
+    is_labelled = np.array([bool(labels[key]) for key in keys], bool)
 
     if is_labelled.any():
         added = features[np.flatnonzero(is_labelled)]
         classifier.model_ = classifier.model_.with_chosen(added.fingerprints())  # the page picked them
         classifier.partial_fit(added, [labels[key] for key in keys if labels[key]])
-    if not is_labelled.all() and classifier.model_.own_method().can_forget:
+    if not is_labelled.all():
         classifier.model_ = unlearn(classifier.model_, features[np.flatnonzero(~is_labelled)], classifier.device)
-    if done := {key: decision for key, decision in later.items() if key not in refused}:
-        classifier.model_ = replace(classifier.model_, actions=logged(log, done))
     return refused
 
 
@@ -78,7 +90,10 @@ def as_the_model_has_them(
     log = log_of(model)
     decisions = {key: Decision() for key in log.statuses if key in pool.rows_by_key} | dict(decisions)
     keys = np.fromiter(decisions, np.uint64)
-    learned = as_learned({key: log.statuses.get(key, old.status) for key, old in decisions.items()})
+    statuses = {key: log.statuses.get(key, old.status) for key, old in decisions.items()}
+    checked = set(keys_of(model.check).tolist())
+    statuses |= {key: "" for key, status in statuses.items() if status == CHECK_SAMPLE and key not in checked}
+    learned = as_learned(statuses)
     is_held, times = _is_held(model, keys).tolist(), log.times_of(keys).clip(0).tolist()
     rows: dict[int, Decision | None] = {}
     for (key, old), own, held, time in zip(decisions.items(), learned, is_held, times, strict=True):
@@ -91,10 +106,27 @@ def as_the_model_has_them(
 
 def labels_as_learned(model: Model, statuses: Mapping[int, str]) -> list[Decision]:
     former, learned = former_labels(model), []
+    answers = {}
+    if model.check is not None:
+        labels = (NONE if row < 0 else str(model.registry.table.labels[row]) for row in model.check.truth.tolist())
+        answers = dict(zip(model.check.keys.tolist(), labels, strict=True))
     for key, label in learned_labels(model, statuses).items():
         status = "" if label and statuses[key] in SET_ASIDE else statuses[key]
+        if key in answers:
+            label = answers[key]
+        elif label == NONE:
+            status = NONE_OF_THESE
         learned.append(Decision(label, status=status, formerly=FORMER_LABELS_APART.join(former.get(label, []))))
     return learned
+
+
+def checked_label(model: AnyModel, label: str) -> str:
+    """A check makes no class, and no class fits an input whose class was removed."""
+    if is_none(label):
+        return NONE
+    if (current := current_label(model, label)) is None:
+        model.predictor.names.require(label, "the classes. Correct it, or add the class first")
+    return current or NONE
 
 
 def former_labels(model: AnyModel) -> dict[str, list[str]]:
@@ -118,6 +150,8 @@ def current_label(model: AnyModel, label: str) -> str | None:
 def new_class(model: AnyModel, label: str) -> ClassTable:
     """A class of which only the name is known, or one that was removed."""
     table = model.registry.table
+    if is_none(label):
+        raise InputError(f"{NONE} says that no class fits, so it cannot be a class. Press N instead.")
     if len(label) > LONGEST_NAME or not label.isprintable() or list_in(label) is not None:
         raise InputError(f"That cannot be a class's name. Use one line of at most {LONGEST_NAME} characters.")
     if (removed := Names(table.labels).find(label)) is not None:
@@ -134,7 +168,7 @@ def log_of(model: AnyModel) -> ActionLog:
 
 
 def _is_held(model: AnyModel, keys: Keys) -> Booleans:
-    return (model.index if isinstance(model, Model) else model.samples).find(keys) >= 0
+    return np.isin(keys, np.append(model.learned_keys, keys_of(model.check)))
 
 
 def later_than_model(model: AnyModel, decisions: Mapping[int, Decision]) -> dict[int, Decision]:
@@ -144,7 +178,10 @@ def later_than_model(model: AnyModel, decisions: Mapping[int, Decision]) -> dict
         if time == NEVER_ACTED and learned and not decision.edit:
             time = log.since
         is_repeated = bool(decision.edit) and decision.edit == log.edits.get(key)
-        if decision.time > time and not is_repeated and (decision.is_made or decision.time):
+        # An older version logged "none of these" without learning it.
+        is_owed = decision.says_none and not learned and log.statuses.get(key) == NONE_OF_THESE
+        is_later = decision.time > time or (is_owed and decision.time == time)
+        if is_later and not is_repeated and (decision.is_made or decision.time):
             later[key] = decision
     return later
 
@@ -162,7 +199,7 @@ def class_for(classifier: AnyClassifier, decision: Decision) -> str:
 
 
 def _status_after(decision: Decision) -> str:
-    if decision.edit and (decision.label or decision.status not in SET_ASIDE):
+    if decision.edit and not decision.is_check and (decision.label or decision.status != SKIPPED):
         return CORRECTED if decision.label else ""
     return CORRECTED if decision.status == NEW_CLASS else decision.status
 

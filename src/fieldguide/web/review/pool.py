@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Integers, positions_in
+from fieldguide.base.arrays import Booleans, Floats, Integers, positions_in
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.classifier.core import Classifier
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import NONE
 from fieldguide.encoders import encode
 from fieldguide.inspection.suggestion import suggest
 from fieldguide.model.state import Model
@@ -70,6 +71,12 @@ class ReviewPool:
         return is_offered
 
     @cached_property
+    def random_order(self) -> Integers:
+        """The offered rows, where an input with copies has a chance for each. It is fixed, so none can be dodged."""
+        drawn = self.originals[np.random.default_rng(0).permutation(self.features.readable_rows)]
+        return drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+
+    @cached_property
     def rows_by_key(self) -> dict[int, int]:
         """The offered rows, by their fingerprints."""
         rows = np.flatnonzero(self.is_offered)
@@ -85,7 +92,8 @@ def learned_labels(model: Model, keys: Collection[int], even_removed: bool = Fal
     labels, active = model.registry.table.labels, set(model.registry.active_rows.tolist())
     rows = np.append(model.index.table_rows, -1)[model.index.find(np.fromiter(keys, np.uint64))].tolist()
     shown = [str(labels[row]) if row in active or (even_removed and row >= 0) else "" for row in rows]
-    return dict(zip(keys, shown, strict=True))
+    marked = set(model.strangers.keys.tolist())
+    return {key: NONE if key in marked else label for key, label in zip(keys, shown, strict=True)}
 
 
 def require_viewable(inputs: Inputs) -> None:
@@ -112,18 +120,28 @@ class Snapshot:
     suggested: Integers
 
     @classmethod
-    def of(cls, classifier: Classifier, pool: ReviewPool, without_label: Sequence[int]) -> "Snapshot":
-        """The rows ``without_label`` were skipped or fit no class, so their like need not be shown again."""
+    def of(cls, classifier: Classifier, pool: ReviewPool, skipped: Sequence[int]) -> "Snapshot":
+        """The like of the rows that were ``skipped`` need not be shown again."""
         model = classifier.model_
         predictions = model.predictor.predictions(pool.as_scored_by(model.predictor), CANDIDATES)
         columns = np.append(positions_in(model.registry.active_rows, model.index.table_rows), -1)
-        suggested = suggest(model, pool.features, SUGGESTIONS, without_label, predictions)
+        suggested = suggest(model, pool.features, SUGGESTIONS, skipped, predictions)
         return cls(classifier, pool, predictions, columns[model.index.find(pool.keys)], suggested)
 
     @cached_property
     def labels(self) -> list[str]:
         """The classes, by column."""
         return list(map(str, self.classifier.predictor_.labels))
+
+    @cached_property
+    def is_learned(self) -> Booleans:
+        """For each row, whether it was learned under a class or as ``(none)``."""
+        return (self.learned >= 0) | np.isin(self.pool.keys, self.classifier.model_.strangers.keys)
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """In each row's label, or NaN where the model gives none."""
+        return np.where(self.predictions.status == "ok", self.predictions.confidence, np.nan)
 
     @cached_property
     def guessed(self) -> Integers:

@@ -13,17 +13,26 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import existing, locked, stamp
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import AnyClassifier, load_classifier, updating_with
-from fieldguide.data.names import Names
+from fieldguide.data.inputs import Inputs
+from fieldguide.data.names import NONE, Names
 from fieldguide.data.tables.text import as_cell
 from fieldguide.model.actions import ActionLog, now
-from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, SET_ASIDE, UNDONE, Decision, LabelsFile
+from fieldguide.model.state import Model
+from fieldguide.web.review import checking
+from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, NONE_OF_THESE, SKIPPED, UNDONE, Decision, LabelsFile
 from fieldguide.web.review.learning import (
     as_the_model_has_them,
+    checked_label,
     current_label,
+    features_of_keys,
     labels_as_learned,
+    later_than_model,
     learn_decisions,
+    log_of,
+    logged,
     new_class,
 )
+from fieldguide.web.review.measurement import Measurement
 from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
 from fieldguide.web.review.pool import ReviewPool, Snapshot
 
@@ -47,6 +56,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
 
     Attributes:
         snapshot: The latest that the model makes of the pool.
+        measurement: What the check sample says of that model, if it has one.
         revision: Rises with every change.
         is_learning: Whether a round is under way.
         history: For each step that can be undone, the decisions that would undo it, by row.
@@ -62,6 +72,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
         self._dropped_classes: set[str] = set()
         self._own_stamps: set[object] = set()  # of the model file, where the snapshot and the decisions explain it
         self.snapshot: AnySnapshot
+        self.measurement: Measurement | None = None
         self.learn()
 
     @property
@@ -87,7 +98,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
         """Record the choices as one step. Gives how many were left out, since their rows or classes had changed."""
         self._follow(wait=True)
         with self.lock:
-            current = {choice.row: choice.decision for choice in choices if self.label_of(choice.row) == choice.was}
+            current = {choice.row: choice.decision for choice in choices if self._is_current(choice)}
             changes = {row: new for row, decision in current.items() if (new := self._resolved(row, decision))}
             if changes:
                 before = {row: self._to_restore(row) for row in changes}
@@ -104,7 +115,8 @@ class BaseSession(ABC, Generic[AnySnapshot]):
                 raise InputError("There is nothing to undo. Earlier labels can be changed in the grid.")
             changes, model = {}, self.snapshot.classifier.model_
             for row, old in self.history[-1].items():
-                if labels := self._classes_in(old):  # a class that went with its last label comes back with it
+                if not old.is_check and (labels := self._classes_in(old)):
+                    # A class that went with its last label comes back with it.
                     is_gone = any(current_label(model, own) is None or own in self._dropped_classes for own in labels)
                     status = CORRECTED if old.status == NEW_CLASS else old.status
                     old = replace(old, status=NEW_CLASS if is_gone else status)
@@ -182,10 +194,14 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             classifier, refused, saved = self._updated_model(entries)
             taken = {key: old for key, old in entries.items() if key not in refused}
             rows = as_the_model_has_them(classifier.model_, self.pool, taken, partial(self._as_learned, classifier))
-            aside = [self.pool.rows_by_key.get(key) for key, new in rows.items() if new and new.status in SET_ASIDE]
-            snapshot = self._snapshot_of(classifier, [row for row in aside if row is not None])
+            in_pool = self.pool.rows_by_key
+            made = {in_pool[key]: new for key, new in rows.items() if new and key in in_pool}
+            snapshot = self._snapshot_of(classifier, [row for row, new in made.items() if new.status == SKIPPED])
+            taught = sorted((row for row in made if snapshot.is_learned[row]), key=lambda row: made[row].time)
+            measurement = Measurement.of(classifier.model_, self.pool, taught)
             with self.lock:
                 self.snapshot, self._failure, self._own_stamps = snapshot, "", {saved}
+                self.measurement = measurement
                 self._refusal = "".join(self._about(key, reason) for key, reason in list(refused.items())[:1])
                 if self.file.refresh():
                     self._changed(1)
@@ -205,7 +221,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
                 if model.actions is None:
                     classifier.model_ = replace(model, actions=ActionLog(changed_at))
                 classes = set(map(str, classifier.classes_))
-                refused = self._teach(classifier, entries)
+                refused = self._carry_out(classifier, later_than_model(classifier.model_, entries))
                 self._added_classes |= set(map(str, classifier.classes_)) - classes
                 # A class that was added by mistake goes with its last label.
                 if unused := self._added_classes & set(map(str, classifier.classes_[~classifier.predictor_.seen])):
@@ -214,6 +230,29 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             if is_expected:
                 self._own_stamps |= {stamp(self.model)}
             return classifier, refused, stamp(self.model)
+
+    def _carry_out(self, classifier: Any, later: Mapping[int, Decision]) -> dict[int, str]:
+        """For each decision that cannot be carried out, say why."""
+
+        def features_of(keys: list[int], refused: dict[int, str]) -> Inputs:
+            return features_of_keys(classifier, self.pool, keys, self.file.input_of, refused)
+
+        log, answers = log_of(classifier.model_), checking.check_answers(classifier.model_, later)
+        checking.drop_taken_back(classifier, later)
+        # A checked input loses any label that was learned, as when that was undone just before.
+        refused = self._teach(classifier, {**later, **dict.fromkeys(answers, Decision())})
+        refused |= checking.add_answers(classifier, answers, self._truth, features_of)
+        if done := {key: decision for key, decision in {**later, **answers}.items() if key not in refused}:
+            classifier.model_ = replace(classifier.model_, actions=logged(log, done))
+        classifier.model_ = checking.with_checks_logged(classifier.model_)
+        return refused
+
+    def _is_current(self, choice: Choice) -> bool:
+        """No input is both labelled and checked, whatever a page that is out of date may send."""
+        standing = self._standing(choice.row)
+        if standing.label and standing.is_check != choice.decision.is_check:
+            return False
+        return standing.label == choice.was
 
     def _about(self, key: int, reason: str) -> str:
         name = self.file.entries[key].name
@@ -262,14 +301,18 @@ class BaseSession(ABC, Generic[AnySnapshot]):
 
     @abstractmethod
     def _teach(self, classifier: Any, decisions: Mapping[int, Decision]) -> dict[int, str]:
-        """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
+        """Learn the decisions. For each that cannot be learned, say why."""
+
+    @abstractmethod
+    def _truth(self, model: Any, decision: Decision) -> Any:
+        """A check's answer as ``check`` takes it."""
 
     @abstractmethod
     def _as_learned(self, classifier: Any, statuses: Mapping[int, str]) -> list[Decision]:
         """The model's labels for these fingerprints."""
 
     @abstractmethod
-    def _snapshot_of(self, classifier: Any, set_aside: Sequence[int]) -> AnySnapshot: ...
+    def _snapshot_of(self, classifier: Any, skipped: Sequence[int]) -> AnySnapshot: ...
 
 
 class Session(BaseSession[Snapshot]):
@@ -279,20 +322,23 @@ class Session(BaseSession[Snapshot]):
         return Decision(as_cell(choice["label"])) if isinstance(choice.get("label"), str) else None
 
     def _learned(self, row: int) -> Decision:
-        column = self.snapshot.learned[row]
-        return Decision("" if column < 0 else self.snapshot.labels[column])
+        if (column := self.snapshot.learned[row]) >= 0:
+            return Decision(self.snapshot.labels[column])
+        return Decision(NONE if self.snapshot.is_learned[row] else "")
 
     def _classes_in(self, decision: Decision) -> Sequence[str]:
-        return [decision.label] if decision.label else []
+        return [decision.label] if decision.label and not decision.says_none else []
 
     def _resolved(self, row: int, decision: Decision) -> Decision | None:
         model, label = self.snapshot.classifier.model_, decision.label
+        if decision.says_none and decision.status != NEW_CLASS:
+            return replace(decision, label=NONE, status=decision.status if decision.is_check else NONE_OF_THESE)
         if not label:
             return decision
         names = Names([*self.snapshot.labels, *self.new_classes()])
         if (position := names.find(label)) is not None:
             status = CORRECTED if decision.status == NEW_CLASS else decision.status
-            is_new = position >= len(self.snapshot.labels)
+            is_new = position >= len(self.snapshot.labels) and not decision.is_check
             return replace(decision, label=str(names.names[position]), status=NEW_CLASS if is_new else status)
         if decision.status == NEW_CLASS:
             new_class(model, label)  # refuses a name that could not become one
@@ -306,8 +352,11 @@ class Session(BaseSession[Snapshot]):
     def _teach(self, classifier: Classifier, decisions: Mapping[int, Decision]) -> dict[int, str]:
         return learn_decisions(classifier, self.pool, decisions, self.file.input_of)
 
+    def _truth(self, model: Model, decision: Decision) -> str:
+        return checked_label(model, decision.label)
+
     def _as_learned(self, classifier: Classifier, statuses: Mapping[int, str]) -> list[Decision]:
         return labels_as_learned(classifier.model_, statuses)
 
-    def _snapshot_of(self, classifier: Classifier, set_aside: Sequence[int]) -> Snapshot:
-        return Snapshot.of(classifier, self.pool, set_aside)
+    def _snapshot_of(self, classifier: Classifier, skipped: Sequence[int]) -> Snapshot:
+        return Snapshot.of(classifier, self.pool, skipped)

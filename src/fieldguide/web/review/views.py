@@ -2,16 +2,27 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Generic
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers
-from fieldguide.data.names import Names
+from fieldguide.base.arrays import Booleans, Integers
+from fieldguide.base.errors import InputError
+from fieldguide.data.names import NONE, Names
 from fieldguide.inspection.words import deciding_words
 from fieldguide.report.predictions import rounded, source_columns
-from fieldguide.web.review.labels_file import ACCEPTED, CHECKED, CORRECTED, NONE_OF_THESE, SET_ASIDE, SKIPPED, UNDONE
+from fieldguide.web.review.labels_file import (
+    ACCEPTED,
+    CHECKED,
+    CORRECTED,
+    NONE_OF_THESE,
+    SET_ASIDE,
+    SKIPPED,
+    UNDONE,
+    Decision,
+)
 from fieldguide.web.review.pool import SUGGESTIONS, Snapshot
 from fieldguide.web.review.session import AnySnapshot, BaseSession
 
@@ -32,6 +43,7 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         with session.lock:
             session.refresh()
             self.snapshot: AnySnapshot = session.snapshot
+            self.measurement = session.measurement
             self.decisions = session.file.decisions
             self.classes = [*self.snapshot.labels, *session.new_classes()]
             self._status = {
@@ -43,16 +55,19 @@ class BaseViews(ABC, Generic[AnySnapshot]):
                 "canUndo": bool(session.history),
             }
         self.names = Names(self.classes)
+        self._checks = {row: new.label for row, new in self.decisions.items() if new.is_check}
         self._answered = {row: new for row, new in self.decisions.items() if new.is_made or new.status == UNDONE}
+        self._answered |= dict.fromkeys(self._checks, Decision())  # to the other views, a check is no label
         # Whether nothing has been said of a row.
-        self.is_open = self.pool.is_offered & (self.snapshot.learned < 0)
+        self.is_open = self.pool.is_offered & ~self.snapshot.is_learned
         self.is_open[list(self._answered)] = [not decision.is_made for decision in self._answered.values()]
+        self.is_open[list(self._checks)] = False
 
     @property
     def is_misled(self) -> bool:
         """Whether the model has yet to forget a label that was taken back, which it would offer as its guess."""
         return not self._status["problem"] and any(
-            not decision.label and decision.is_pending and self.snapshot.learned[row] >= 0
+            not decision.label and decision.is_pending and self.snapshot.is_learned[row]
             for row, decision in self.decisions.items()
         )
 
@@ -72,12 +87,20 @@ class BaseViews(ABC, Generic[AnySnapshot]):
                 "skipped": statuses.count(SKIPPED),
                 "pending": sum(decision.is_pending for decision in self.decisions.values()),
                 "lately": {"accepted": lately.count(ACCEPTED), "of": len(lately)},
+                "checked": len(self._checks),
+                "measured": self.measurement and self.measurement.summary(self.snapshot.confidence[self._is_left]),
             }
         )
 
     def upcoming(self, first: list[int]) -> dict[str, Any]:
         """The next inputs to label one by one, starting with any of these that is still open."""
         return self.one_by_one(self._queue([*first, *self._on_screen]))
+
+    def to_check(self) -> dict[str, Any]:
+        """The next random inputs, with nothing of what the model makes of them. Skipped ones are drawn too."""
+        rows = self.pool.random_order[self._is_left[self.pool.random_order]]
+        blank = {"label": "", "guess": ""}
+        return {"items": [self.whole(row) | blank for row in rows[:UPCOMING].tolist()], "total": len(rows)}
 
     def one_by_one(self, rows: list[int]) -> dict[str, Any]:
         """The first few of these rows, and the very first with all that is needed to label it."""
@@ -105,9 +128,15 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         screenful = self._screenful(np.array(list(verdicts), int), start)
         return screenful | {"items": [item | verdicts.get(item["row"], {}) for item in screenful["items"]]}
 
-    def all_labels(self) -> dict[str, list[Any]]:
+    def all_labels(self, precision: float | None = None) -> dict[str, list[Any]]:
         """Columns with a row for every input: the person's label where there is one, and else the model's."""
-        columns = {"input": list(map(str, self.pool.data.names))} | self._label_columns()
+        thresholds = {None: 0.0, **(self.measurement.thresholds if self.measurement else {})}
+        if precision not in thresholds:
+            raise InputError(f"Too few inputs are checked to promise {precision:.0%}. Press C to check more.")
+        columns = {"input": list(map(str, self.pool.data.names))} | self._label_columns(thresholds[precision])
+        for row in np.flatnonzero(np.isin(self.pool.originals, list(self._checks))).tolist():
+            for header, cell in self._person_cells(self._checks[int(self.pool.originals[row])]).items():
+                columns[header][row] = cell
         return columns | source_columns([self.pool.data], set(columns), len(self.pool.keys))
 
     def set_aside(self, start: int) -> dict[str, Any]:
@@ -132,11 +161,19 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         return {"row": row, "name": self._name(row), "columns": [pair for pair in cells.items() if pair[1]]}
 
     @cached_property
+    def _is_left(self) -> Booleans:
+        """The readable rows, copies included, that the person has neither labelled nor checked."""
+        is_left = self.pool.is_offered & ~self.snapshot.is_learned
+        is_left[list(self._answered)] = [not decision.label for decision in self._answered.values()]
+        is_left[list(self._checks)] = False
+        return np.asarray(is_left[self.pool.originals])
+
+    @cached_property
     def _copies(self) -> Integers:
         # Suggestions run short only when all the other open inputs are near copies.
         is_near = self.is_open & (len(self.snapshot.suggested) < SUGGESTIONS)
         is_near[self.snapshot.suggested] = False
-        is_exact = self.pool.originals != np.arange(len(is_near))
+        is_exact = (self.pool.originals != np.arange(len(is_near))) & ~np.isin(self.pool.originals, list(self._checks))
         return np.concatenate([np.flatnonzero(is_near), np.flatnonzero(is_exact)])
 
     def _screenful(self, rows: Integers, start: int) -> dict[str, Any]:
@@ -194,7 +231,12 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         """For each suspect row whose label is still the learned one, the ``guess`` and the ``confidence`` in it."""
 
     @abstractmethod
-    def _label_columns(self) -> dict[str, list[Any]]: ...
+    def _label_columns(self, threshold: float) -> dict[str, list[Any]]:
+        """The model's labels that are less sure than the threshold are left out."""
+
+    def _person_cells(self, label: str) -> dict[str, Any]:
+        """What the download says of a checked input."""
+        return {"label": label, "labelled_by": "person", "status": "ok"}
 
 
 class Views(BaseViews[Snapshot]):
@@ -222,6 +264,12 @@ class Views(BaseViews[Snapshot]):
         return self._screenful(rows[np.argsort(-self.snapshot.predictions.novelty[rows], kind="stable")], start)
 
     @cached_property
+    def _is_none(self) -> Booleans:
+        is_none = self.snapshot.is_learned & (self.snapshot.learned < 0)
+        is_none[list(self._answered)] = [decision.says_none for decision in self._answered.values()]
+        return is_none
+
+    @cached_property
     def _is_unfamiliar(self) -> Any:
         return self.snapshot.predictions.novelty > self.snapshot.predictions.max_novelty
 
@@ -235,8 +283,9 @@ class Views(BaseViews[Snapshot]):
         }
 
     def _labels_of(self, row: int, original: int) -> dict[str, Any]:
+        label = "" if self.labelled[original] < 0 else self.classes[self.labelled[original]]
         return {
-            "label": "" if self.labelled[original] < 0 else self.classes[self.labelled[original]],
+            "label": NONE if self._is_none[original] else label,
             "guess": str(self.snapshot.predictions.guess[row]),
             "confidence": float(self.snapshot.predictions.confidence[row]),
             "isUnfamiliar": bool(self._is_unfamiliar[row]),
@@ -252,11 +301,13 @@ class Views(BaseViews[Snapshot]):
             if self.labelled[row] == self.snapshot.learned[row]
         }
 
-    def _label_columns(self) -> dict[str, list[Any]]:
-        predictions, originals = self.snapshot.predictions, self.pool.originals
-        labelled = self.labelled[originals]
-        strangers = [row for row, new in self.decisions.items() if new.status == NONE_OF_THESE and not new.label]
-        is_none = np.isin(originals, strangers)
+    def _person_cells(self, label: str) -> dict[str, Any]:
+        cells = super()._person_cells(label) | {"confidence": np.nan}
+        return cells | {"label": None, "status": NONE_OF_THESE} if label == NONE else cells
+
+    def _label_columns(self, threshold: float) -> dict[str, list[Any]]:
+        predictions = replace(self.snapshot.predictions, min_confidence=threshold)
+        labelled, is_none = self.labelled[self.pool.originals], self._is_none[self.pool.originals]
         by_person = is_none | (labelled >= 0)
         return {
             "label": np.where(by_person, np.array([*self.classes, None], object)[labelled], predictions.label).tolist(),

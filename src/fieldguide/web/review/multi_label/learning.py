@@ -53,6 +53,9 @@ def decisions_of(classes: Sequence[str], marks: Integers) -> list[Decision]:
 
 def sets_as_learned(model: MultiLabelModel, statuses: Mapping[int, str]) -> list[Decision]:
     marks = marks_at(model, model.samples.find(np.fromiter(statuses, np.uint64)))
+    if model.check is not None:
+        positions = positions_in(model.check.keys, np.fromiter(statuses, np.uint64))
+        marks[positions >= 0] = model.check.truth[np.ix_(positions[positions >= 0], model.registry.active_rows)]
     former = {new: FORMER_LABELS_APART.join([new, *old]) for new, old in learning.former_labels(model).items()}
     learned = []
     for own, status in zip(decisions_of(list(map(str, model.predictor.labels)), marks), statuses.values(), strict=True):
@@ -64,11 +67,11 @@ def sets_as_learned(model: MultiLabelModel, statuses: Mapping[int, str]) -> list
 def learn_sets(
     classifier: MultiLabelCore,
     pool: ReviewPool,
-    decisions: Mapping[int, Decision],
+    later: Mapping[int, Decision],
     input_of: Callable[[int], str | Path],
 ) -> dict[int, str]:
-    """Carry out the decisions that are later than what the model knows. For each that cannot be, say why."""
-    later, refused = learning.later_than_model(classifier.model_, decisions), {}
+    """Carry out the decisions. For each that cannot be, say why."""
+    refused: dict[int, str] = {}
     for key, decision in later.items():
         try:
             for label in set_in(decision.label):
@@ -91,6 +94,4 @@ def learn_sets(
     if len(added):
         classifier.model_ = classifier.model_.with_chosen(added.fingerprints())  # the page picked them
         classifier.partial_fit(added, marks[positions_in(keys, added.fingerprints())])
-    if done := {key: decision for key, decision in later.items() if key not in refused}:
-        classifier.model_ = replace(classifier.model_, actions=learning.logged(learning.log_of(model), done))
     return refused

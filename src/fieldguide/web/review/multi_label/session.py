@@ -11,8 +11,9 @@ from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.data.names import Names
 from fieldguide.data.review_tables import set_cell, set_in
 from fieldguide.data.tables.text import as_cell
+from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.web.review.labels_file import CORRECTED, NEW_CLASS, Decision
-from fieldguide.web.review.learning import current_label, new_class
+from fieldguide.web.review.learning import checked_label, current_label, new_class
 from fieldguide.web.review.multi_label.learning import decisions_of, learn_sets, marks_of, sets_as_learned
 from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
 from fieldguide.web.review.session import BaseSession
@@ -51,7 +52,7 @@ class MultiLabelSession(BaseSession[MultiLabelSnapshot]):
             return None
         marks = np.where(given == UNKNOWN, before, given)
         status = CORRECTED if decision.status == NEW_CLASS else decision.status
-        if decision.label and (marks[len(self.snapshot.labels) :] == PRESENT).any():
+        if decision.label and not decision.is_check and (marks[len(self.snapshot.labels) :] == PRESENT).any():
             status = NEW_CLASS
         return replace(decisions_of(classes, marks[None])[0], guess=decision.guess, status=status)
 
@@ -61,8 +62,13 @@ class MultiLabelSession(BaseSession[MultiLabelSnapshot]):
     def _teach(self, classifier: MultiLabelCore, decisions: Mapping[int, Decision]) -> dict[int, str]:
         return learn_sets(classifier, self.pool, decisions, self.file.input_of)
 
+    def _truth(self, model: MultiLabelModel, decision: Decision) -> Any:
+        for label in set_in(decision.label):
+            checked_label(model, label)  # refuses one that is no class
+        return marks_of(model, list(map(str, model.predictor.labels)), [decision])[0]
+
     def _as_learned(self, classifier: MultiLabelCore, statuses: Mapping[int, str]) -> list[Decision]:
         return sets_as_learned(classifier.model_, statuses)
 
-    def _snapshot_of(self, classifier: MultiLabelCore, set_aside: Sequence[int]) -> MultiLabelSnapshot:
-        return MultiLabelSnapshot.of(classifier, self.pool, set_aside)
+    def _snapshot_of(self, classifier: MultiLabelCore, skipped: Sequence[int]) -> MultiLabelSnapshot:
+        return MultiLabelSnapshot.of(classifier, self.pool, skipped)

@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers
 from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.inspection.suggestion import suggest
+from fieldguide.model.check_sample import keys_of
+from fieldguide.multilabel.predictions import MultiLabelPredictions
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.web.review.pool import SUGGESTIONS, ReviewPool
 
@@ -52,7 +54,7 @@ class MultiLabelSnapshot:
     def of(cls, classifier: MultiLabelCore, pool: ReviewPool, skipped: Sequence[int]) -> "MultiLabelSnapshot":
         model, classes = classifier.model_, len(classifier.classes_)
         inputs, learned = pool.as_scored_by(model.predictor), model.samples.find(pool.keys)
-        is_asked, is_whole = pool.is_offered.copy(), np.zeros(len(learned), bool)
+        is_asked, is_whole = pool.is_offered & ~np.isin(pool.keys, keys_of(model.check)), np.zeros(len(learned), bool)
         is_asked[list(skipped)] = False
         guesses, examples = np.zeros((2, classes), np.int64)
         best, best_rows = np.zeros((classes, 0), np.float32), np.zeros((classes, 0), np.int32)
@@ -75,6 +77,19 @@ class MultiLabelSnapshot:
     def labels(self) -> list[str]:
         """The classes, by column."""
         return list(map(str, self.classifier.predictor_.labels))
+
+    @cached_property
+    def is_learned(self) -> Booleans:
+        return self.learned >= 0
+
+    def predictions(self) -> MultiLabelPredictions:
+        predictor = self.classifier.predictor_
+        return predictor.predictions(self.pool.as_scored_by(predictor))
+
+    @cached_property
+    def confidence(self) -> Floats:
+        """In all of each row's labels, or NaN where the model gives none."""
+        return self.predictions().confidence
 
     def marks(self, rows: Sequence[int] | Integers) -> Integers:
         """``(rows, classes)``, as they were learned."""

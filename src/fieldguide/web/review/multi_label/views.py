@@ -71,7 +71,9 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
 
     @cached_property
     def _is_skipped(self) -> Booleans:
+        """The rows that no grid offers: those that were skipped, and those that were checked."""
         is_skipped = np.zeros(len(self.is_open), bool)
+        is_skipped[list(self._checks)] = True
         is_skipped[[row for row, decision in self.decisions.items() if decision.status == SKIPPED]] = True
         return is_skipped
 
@@ -147,13 +149,15 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
             if row not in self._pending
         }
 
-    def _label_columns(self) -> dict[str, list[Any]]:
+    def _label_columns(self, threshold: float) -> dict[str, list[Any]]:
         predictor, originals = self.snapshot.classifier.predictor_, self.pool.originals
-        predictions = predictor.predictions(self.pool.as_scored_by(predictor))
+        predictions = self.snapshot.predictions()
         guesses = [
             None if row in predictions.unreadable else set_cell(map(str, own)) for row, own in enumerate(predictions)
         ]
-        labels = guesses.copy()
+        predictions = predictions.with_threshold(threshold)
+        status = np.where((self._is_labelled & ~self._is_partial)[originals], "ok", predictions.status)
+        labels = [guess if own == "ok" else None for guess, own in zip(guesses, status, strict=True)]
         for row in np.flatnonzero(self._is_labelled[originals]).tolist():
             marks = self._marks(int(originals[row]))
             guessed = [str(label) for label in predictions[row] if marks[predictor.names.find(label)] == UNKNOWN]
@@ -163,7 +167,7 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
             "labelled_by": np.select([self._is_partial, self._is_labelled], ["both", "person"], "model")[
                 originals
             ].tolist(),
-            "status": predictions.status.tolist(),
+            "status": status.tolist(),
             "guess": guesses,
             "reason": predictions.reason,
         }

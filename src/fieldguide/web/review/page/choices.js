@@ -4,7 +4,7 @@ import { bar, button, byId, className, el, percent, shownInput } from "./element
 import { pickClass } from "./picker.js";
 
 export const because = (words) => words.length > 0 && el("span.description", {}, "Because of", words.flatMap((word) => [" ", el("mark", {}, el("bdi", {}, word))]));
-export const searchBeside = (actions, onPick) => pickClass(actions.classes, true, byId("view").querySelector(".choices").getBoundingClientRect(), onPick);
+export const searchBeside = (actions, onPick, mayAdd = true) => pickClass(actions.classes, mayAdd, byId("view").querySelector(".choices").getBoundingClientRect(), onPick);
 
 export function choices(kind, item, actions) {
   const decide = (label, status) => actions.decide([{ item, label, status }]);

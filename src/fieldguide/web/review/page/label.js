@@ -1,11 +1,12 @@
 // One input at a time, with its likeliest classes. They stay as they are while it is shown, unless the classes change.
 
+import { checkChoices } from "./check.js";
 import { choices } from "./choices.js";
 import { button, byId, count, el, emptyState, shownInput, wholeInput } from "./elements.js";
 import { screenChanged } from "./seen.js";
 import { ticks } from "./ticks.js";
 
-export function labelView(actions) {
+export function labelView(actions, isCheck) {
   let item, drawn, toggled;
   const focus = () => (byId("view").querySelector(".stage") ?? byId("view")).focus(); // so that keys scroll a text
 
@@ -15,9 +16,9 @@ export function labelView(actions) {
     if (offer === drawn || (isOther && item && document.querySelector("dialog[open]"))) return;
     [item, drawn] = [first, offer];
     screenChanged();
-    if (!item) return byId("view").replaceChildren(nothingLeft(summary, actions));
+    if (!item) return byId("view").replaceChildren(isCheck ? emptyState("Nothing is left to check", "Every input is labelled or checked.") : nothingLeft(summary, actions));
     if (isOther) toggled = new Map();
-    const offered = (summary.isMultiLabel ? ticks : choices)(summary.kind, item, actions, toggled);
+    const offered = isCheck ? checkChoices(summary, item, actions, toggled) : (summary.isMultiLabel ? ticks : choices)(summary.kind, item, actions, toggled);
     if (!isOther) return byId("view").querySelector(".choices").replaceWith(offered);
     const figure = wholeInput(summary.kind, item, "large");
     if (item.isUnfamiliar) figure.append(el("p.notice", {}, "This looks unlike every class. It may need a new one, or none."));

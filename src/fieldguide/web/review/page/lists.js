@@ -3,7 +3,7 @@
 import { className, el, percent } from "./elements.js";
 
 const guess = (words, item) => el("span", {}, words, className(item.guess));
-export const outcome = (item) => el("b", {}, item.label ? className(item.label) : item.status);
+export const outcome = (item) => el("b", {}, item.label && item.status !== "none of these" ? className(item.label) : item.status);
 
 // What each key says of an input in the list of a class. All but Enter come with the words on their button.
 const ANSWERS = {

@@ -30,7 +30,7 @@ const actions = {
 };
 
 const here = () => ({ ...place, rows: view.rows() });
-const isOneByOne = () => place?.view === "label" || place?.view === "one";
+const isOneByOne = () => ["label", "check", "one"].includes(place?.view);
 const inAddress = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const isClass = (label) => summary.classes.some((row) => row[0] === label);
 
@@ -39,7 +39,7 @@ async function open(wanted, isNewEntry = false) {
   summary ??= (await request("state")).summary;
   const isOne = wanted.view === "one" && /^\d+$/.test(wanted.row);
   const next = {
-    view: isOne || Object.hasOwn(listsOf(summary), wanted.view) ? wanted.view : "label",
+    view: isOne || wanted.view === "check" || Object.hasOwn(listsOf(summary), wanted.view) ? wanted.view : "label",
     ...(isOne && { row: wanted.row }),
     class: isClass(wanted.class) ? wanted.class : summary.classes.reduce((most, row) => (row[2] > most[2] ? row : most))[0],
   };
@@ -48,7 +48,7 @@ async function open(wanted, isNewEntry = false) {
   else history.replaceState(null, "", address);
   if (place?.view !== "one") cameFrom = place;
   place = next;
-  view = isOneByOne() ? labelView(actions) : gridView(answer, place, actions);
+  view = isOneByOne() ? labelView(actions, place.view === "check") : gridView(answer, place, actions);
   for (const tab of document.querySelectorAll("nav button")) tab.ariaCurrent = tab.dataset.view === (TABS[place.view] ?? place.view);
   showProgress(answer.summary, place, actions);
   show(answer);
@@ -87,7 +87,8 @@ async function download(extension) {
   if (!byId("downloading").hidden) return;
   byId("downloading").hidden = false;
   try {
-    const name = `all-labels.${extension}`, href = URL.createObjectURL(await (await fetched(name)).blob());
+    const name = `all-labels.${extension}`, precision = byId("precision").value;
+    const href = URL.createObjectURL(await (await fetched(precision ? `${name}?precision=${precision}` : name)).blob());
     el("a", { href, download: name }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
@@ -152,7 +153,7 @@ function press(key, time) {
 document.addEventListener("keydown", (event) => {
   const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey, typed = event.key.toLowerCase(); // AltGr types brackets
   const key = isCommand ? { z: "u", a: "all" }[typed] : typed;
-  if (!key || event.target.closest("dialog") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
+  if (!key || event.target.closest("dialog, select") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
   if (typed.length > 1 && !/^(enter|escape|arrow)/.test(typed)) return;
   if ((key === "enter" || key === " ") && event.target.closest("button")) return;
   if (key === "escape" && byId("formats").matches(":popover-open")) return;

@@ -1,6 +1,7 @@
 // Everything around the view: the counts, the classes, and what the model is doing.
 
 import { bar, byId, className, count, el, percent } from "./elements.js";
+import { showMeasured } from "./measured.js";
 
 const MOST_CLASSES = 300;
 
@@ -25,6 +26,7 @@ export function showProgress(summary, place, actions) {
     el("p.quiet.remark", {}, "Hard inputs come first, so this is lower than the accuracy."),
     el("p.links", {}, aside.map(link)),
   );
+  showMeasured(summary, actions);
   requestAnimationFrame(() => setTimeout(showClasses, 0, summary.classes, place, actions)); // once the input is drawn
   const learning = byId("learning");
   learning.className = summary.isLearning ? "loading" : "";

@@ -5,8 +5,8 @@ import { because, searchBeside } from "./choices.js";
 
 const NUMBER_KEYS = 9;
 
-/** `toggled` holds what the person has changed, by class. It outlasts a change of the classes. */
-export function ticks(kind, item, actions, toggled) {
+/** `toggled` holds what the person has changed, by class. It outlasts a change of the classes. A check has a fixed `checkStatus`. */
+export function ticks(kind, item, actions, toggled, checkStatus) {
   const among = actions.classes().map(([label]) => label), guesses = new Set(item.guesses);
   for (const [label, { isNew }] of toggled) if (!isNew && !among.includes(label)) toggled.delete(label);
   const isTicked = (label) => toggled.get(label)?.isTicked ?? guesses.has(label);
@@ -15,7 +15,7 @@ export function ticks(kind, item, actions, toggled) {
 
   function give(label) {
     const isAsGuessed = label.length === guesses.size && label.every((own) => guesses.has(own));
-    const status = label.some((own) => !among.includes(own)) ? "new class" : isAsGuessed ? "accepted" : "corrected";
+    const status = checkStatus ?? (label.some((own) => !among.includes(own)) ? "new class" : isAsGuessed ? "accepted" : "corrected");
     actions.decide([{ item, label, among, status, said: label.join(", ") || "no label" }]);
   }
 
@@ -50,9 +50,9 @@ export function ticks(kind, item, actions, toggled) {
     button("button.primary", "Enter", () => give(ticked()), "Confirm ", total),
     el(
       "div.actions", {},
-      button("button", "/", () => searchBeside(actions, (label, isNew) => tick(label, true, isNew)), "Other or new class"),
+      button("button", "/", () => searchBeside(actions, (label, isNew) => tick(label, true, isNew), !checkStatus), checkStatus ? "Search" : "Other or new class"),
       button("button", "N", () => give([]), "No label"),
-      button("button", "S", () => actions.decide([{ item, label: "", status: "skipped" }]), "Skip"),
+      !checkStatus && button("button", "S", () => actions.decide([{ item, label: "", status: "skipped" }]), "Skip"),
     ),
   );
 }
