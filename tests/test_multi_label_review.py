@@ -73,6 +73,8 @@ def test_a_check_is_never_learned_and_no_grid_offers_it():
     assert (learned(session, 0, 1), len(fieldguide.load("m.fg").check_)) == (["???", "???"], 2)
     assert [(row["label"], row["checked_as"]) for row in saved()] == [("", "buy;car"), ("", "(none)")]
     assert MultiLabelViews(session).all_labels()["label"][:2] == ["buy;car", "(none)"]
+    session.measurement.thresholds[0.9] = 2.0
+    assert set(MultiLabelViews(session).all_labels(0.9)["label"][2:]) == {None}
     session.undo()
     session.learn()
     assert 1 in offered(session, "car")

@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats
+from fieldguide.base.arrays import Booleans, Floats
 from fieldguide.base.errors import InputError
 from fieldguide.model import forgetting
 from fieldguide.model.state import Model
 from fieldguide.multilabel import updating
 from fieldguide.prediction.check import Check
 from fieldguide.web.review.learning import AnyModel
-from fieldguide.web.review.pool import ReviewPool
+from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
+from fieldguide.web.review.pool import ReviewPool, Snapshot
 
 PRECISIONS = (0.9, 0.95, 0.99)
 # Fewer checks say too little to advise stopping.
@@ -39,23 +40,32 @@ class Trend:
 
 @dataclass(frozen=True)
 class Measurement:
-    """``thresholds`` has the least confidence for each precision that the check sample is large enough for."""
+    """It is made in the background, with each snapshot.
+
+    Attributes:
+        thresholds: The least confidence for each precision that the check sample is large enough for.
+        confidence: In the label of each row of the pool, or NaN where the model gives none.
+    """
 
     check: Check
     interval: tuple[float, float]
     thresholds: dict[float, float]
+    confidence: Floats
     trend: Trend | None
 
     @classmethod
-    def of(cls, model: AnyModel, pool: ReviewPool, labelled: Sequence[int]) -> "Measurement | None":
+    def of(cls, snapshot: Snapshot | MultiLabelSnapshot, labelled: Sequence[int]) -> "Measurement | None":
         """``labelled`` are the rows that the review has taught the model, oldest first."""
+        model = snapshot.classifier.model_
         if (check := model.predictor.check) is None:
             return None
         thresholds = {share: check.threshold(share) for share in PRECISIONS if not check.rows_lacking(share)}
-        return cls(check, check.interval, thresholds, _trend(model, check, pool, labelled))
+        trend = _trend(model, check, snapshot.pool, labelled)
+        return cls(check, check.interval, thresholds, snapshot.confidence, trend)
 
-    def summary(self, confidence: Floats) -> dict[str, Any]:
-        """``confidence`` is that of each input still to be labelled, or NaN where the model would give no label."""
+    def summary(self, is_left: Booleans) -> dict[str, Any]:
+        """The promises are counted among the rows that are left to label."""
+        confidence = self.confidence[is_left]
         reached = {share: int((confidence >= least).sum()) for share, least in self.thresholds.items()}
         return {
             "accuracy": self.check.accuracy,

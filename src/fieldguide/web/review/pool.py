@@ -74,7 +74,7 @@ class ReviewPool:
     def random_order(self) -> Integers:
         """The offered rows, where an input with copies has a chance for each. It is fixed, so none can be dodged."""
         drawn = self.originals[np.random.default_rng(0).permutation(self.features.readable_rows)]
-        return drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+        return np.asarray(drawn[np.sort(np.unique(drawn, return_index=True)[1])])
 
     @cached_property
     def rows_by_key(self) -> dict[int, int]:

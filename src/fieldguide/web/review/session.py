@@ -198,7 +198,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             made = {in_pool[key]: new for key, new in rows.items() if new and key in in_pool}
             snapshot = self._snapshot_of(classifier, [row for row, new in made.items() if new.status == SKIPPED])
             taught = sorted((row for row in made if snapshot.is_learned[row]), key=lambda row: made[row].time)
-            measurement = Measurement.of(classifier.model_, self.pool, taught)
+            measurement = Measurement.of(snapshot, taught)
             with self.lock:
                 self.snapshot, self._failure, self._own_stamps = snapshot, "", {saved}
                 self.measurement = measurement

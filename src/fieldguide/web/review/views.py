@@ -88,7 +88,7 @@ class BaseViews(ABC, Generic[AnySnapshot]):
                 "pending": sum(decision.is_pending for decision in self.decisions.values()),
                 "lately": {"accepted": lately.count(ACCEPTED), "of": len(lately)},
                 "checked": len(self._checks),
-                "measured": self.measurement and self.measurement.summary(self.snapshot.confidence[self._is_left]),
+                "measured": self.measurement and self.measurement.summary(self._is_left),
             }
         )
 
@@ -130,10 +130,11 @@ class BaseViews(ABC, Generic[AnySnapshot]):
 
     def all_labels(self, precision: float | None = None) -> dict[str, list[Any]]:
         """Columns with a row for every input: the person's label where there is one, and else the model's."""
-        thresholds = {None: 0.0, **(self.measurement.thresholds if self.measurement else {})}
-        if precision not in thresholds:
+        thresholds = self.measurement.thresholds if self.measurement else {}
+        if precision is not None and precision not in thresholds:
             raise InputError(f"Too few inputs are checked to promise {precision:.0%}. Press C to check more.")
-        columns = {"input": list(map(str, self.pool.data.names))} | self._label_columns(thresholds[precision])
+        threshold = 0.0 if precision is None else thresholds[precision]
+        columns = {"input": list(map(str, self.pool.data.names))} | self._label_columns(threshold)
         for row in np.flatnonzero(np.isin(self.pool.originals, list(self._checks))).tolist():
             for header, cell in self._person_cells(self._checks[int(self.pool.originals[row])]).items():
                 columns[header][row] = cell

@@ -156,7 +156,10 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
             None if row in predictions.unreadable else set_cell(map(str, own)) for row, own in enumerate(predictions)
         ]
         predictions = predictions.with_threshold(threshold)
-        status = np.where((self._is_labelled & ~self._is_partial)[originals], "ok", predictions.status)
+        status = predictions.status
+        if threshold:  # the promise does not cover "no label", which the download would write as one
+            status[(status == "ok") & np.isnan(predictions.confidence)] = "unsure"
+        status[(self._is_labelled & ~self._is_partial)[originals]] = "ok"
         labels = [guess if own == "ok" else None for guess, own in zip(guesses, status, strict=True)]
         for row in np.flatnonzero(self._is_labelled[originals]).tolist():
             marks = self._marks(int(originals[row]))
