@@ -192,7 +192,9 @@ def constants(bench):
         own = [(getattr(each, name), each.seen) for each in predictors if getattr(each, name)]
         mean = np.mean([[*each.weights[:, seen].mean(1), each.bias[seen].mean()] for each, seen in own], axis=0)
         constant = f"EXPECTED_{name.upper()}"
-        rows.append([f"`{constant}`", str(getattr(validation, constant)), str(tuple(mean.astype(float).round(2).tolist()))])
+        rows.append(
+            [f"`{constant}`", str(getattr(validation, constant)), str(tuple(mean.astype(float).round(2).tolist()))]
+        )
 
     def mean_score():
         models = ((job.model(train[:count]), test) for job, train, test in jobs.values() for count in (30, 200))

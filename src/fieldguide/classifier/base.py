@@ -24,7 +24,7 @@ from fieldguide.data.skipping import report_skipped, report_unreadable, require_
 from fieldguide.inspection.suggestion import random_rows, suggest
 from fieldguide.methods import Method
 from fieldguide.model import starting
-from fieldguide.model.check_sample import extended
+from fieldguide.model.check_sample import extended, keys_of
 from fieldguide.model.class_edits import ClassChanges, ClassEdit, ClassEditor
 from fieldguide.model.describing import require_readable_descriptions
 from fieldguide.model.registry import ClassRegistry
@@ -135,7 +135,7 @@ class BaseClassifier(Generic[AnyModel]):
         Returns:
             This classifier.
         """
-        model, sample = self._model, None
+        model, sample, keys = self._model, None, keys_of(self._model.check)
         if X is not None:
             data, truth = self._with_truth(X, y)
             if was_suggested(data):
@@ -152,7 +152,8 @@ class BaseClassifier(Generic[AnyModel]):
             if is_learned.any():
                 warn(f"{inputs.prefix}Left out {is_learned.sum():,} inputs that the model has learned.", stacklevel=2)
             sample = extended(model.check, inputs[rows[~is_learned]], truth[rows[~is_learned]])
-        return self._updated(self._measured(replace(model, check=sample)), count=0)
+            keys = inputs.fingerprints()[rows[~is_learned]]
+        return self._updated(self._measured(replace(model.with_command(keys), check=sample)), count=0)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, atomically. :func:`fieldguide.load` reads it.
