@@ -26,7 +26,7 @@ def guesses(*words):
 installed = [package for package in distributions() if package.name not in ("pip", "setuptools")]
 megabytes = sum(file.locate().stat().st_size for package in installed for file in package.files) / 1e6
 print(f"The install takes {megabytes:.0f} MB.")
-assert megabytes <= MOST_MEGABYTES
+assert megabytes <= MOST_MEGABYTES or "lowest" in sys.argv[2:]  # the oldest ONNX Runtime brings 73 MB of SymPy
 assert find_spec("torch") is None
 os.chdir(sys.argv[1])
 
