@@ -42,7 +42,7 @@ def test_the_adaptation_and_the_novelty_are_exported(world, method, max_novelty,
     classifier = world.fit(method).adapt(world.X_test)
     X = np.vstack([world.X_test, np.random.default_rng(0).normal(size=(5, 48))])
     export_onnx(classifier, tmp_path / "m.onnx", max_novelty)
-    labels, probabilities, novelty, status, _ = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
+    labels, probabilities, novelty, status = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(
         None, {"features": X}
     )
     expected = classifier.classify(X, max_novelty=max_novelty)
