@@ -87,7 +87,7 @@ def ceilings(examples: Integers) -> Floats:
 def cuts_for(probabilities: Floats) -> Floats:
     """For each class, from its probabilities on some inputs that the heads have not learned.
 
-    If probabilities are true, micro F1 is greatest when they are cut at half of that F1 (Lipton et al. 2014). A class
+    If probabilities are true, micro F1 is greatest when they are cut at half of that F1. A class
     that would seldom get so far has a lower cut.
     """
     if not probabilities.any():
