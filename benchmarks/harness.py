@@ -103,6 +103,19 @@ def in_floats():
     return patch.dict(os.environ, FIELDGUIDE_INT8="0")
 
 
+def changes_with_other_values(constants, score):
+    """A row for each constant, from a mapping of modules to the values to try for each name."""
+    now, rows = score(), []
+    for module, tried in constants.items():
+        for name, values in tried.items():
+            changes = []
+            for value in values:
+                with patch.object(module, name, value):
+                    changes.append(f"{value}: {score() - now:+.1f}")
+            rows.append([f"`{name}`", str(getattr(module, name)), "; ".join(changes)])
+    return rows
+
+
 def best_seconds(work, repeats=3):
     """The shortest of a few runs."""
     times = []

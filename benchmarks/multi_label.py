@@ -7,7 +7,7 @@ from functools import cache
 from unittest.mock import patch
 
 import numpy as np
-from harness import MINILM, SIGLIP, best_seconds
+from harness import MINILM, SIGLIP, best_seconds, changes_with_other_values
 from jobs import Rows, labelled_inputs, read_job
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -200,14 +200,7 @@ def constants(bench):
         models = ((job.model(train[:count]), test) for job, train, test in jobs.values() for count in (30, 200))
         return 100 * np.mean([model.score(test.encoded, test.y) for model, test in models])
 
-    now = mean_score()
-    for module, tried in CONSTANTS.items():
-        for name, values in tried.items():
-            changes = []
-            for value in values:
-                with patch.object(module, name, value):
-                    changes.append(f"{value}: {mean_score() - now:+.1f}")
-            rows.append([f"`{name}`", str(getattr(module, name)), "; ".join(changes)])
+    rows += changes_with_other_values(CONSTANTS, mean_score)
     yield "multi-label-constants", rows
 
 

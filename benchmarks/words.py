@@ -3,10 +3,9 @@
 import tempfile
 import time
 from dataclasses import replace
-from unittest.mock import patch
 
 import numpy as np
-from harness import MINILM, best_seconds
+from harness import MINILM, best_seconds, changes_with_other_values
 from jobs import STAGES, labelled_inputs, read_job
 
 from fieldguide import ZeroShotClassifier, embed, no_cache
@@ -58,14 +57,8 @@ def constants(bench):
         models = ((job, stage(job, np.random.default_rng(0))[0]) for job in jobs for stage in stages)
         return np.mean([job.score(model.predict(job.test.encoded)) for job, model in models])
 
-    now, rows = mean_score(), [["Constant", "Value", "Change with other values"]]
-    for module, tried in CONSTANTS.items():
-        for name, values in tried.items():
-            changes = []
-            for value in values:
-                with patch.object(module, name, value):
-                    changes.append(f"{value}: {mean_score() - now:+.1f}")
-            rows.append([f"`{name}`", str(getattr(module, name)), "; ".join(changes)])
+    rows = [["Constant", "Value", "Change with other values"]]
+    rows += changes_with_other_values(CONSTANTS, mean_score)
     yield "word-constants", rows
 
 

@@ -66,6 +66,27 @@ class BaseClassifier(Generic[AnyModel]):
         self.class_prior = class_prior
         self.inputs = inputs
 
+    def partial_fit(self, X: Any, y: Any = None, groups: Any = None, *, classes: Any = None) -> Self:
+        """Learn more samples, of any of the classes. It works as the first call too.
+
+        Args:
+            X: The samples. Those learned before count once, and take their new labels.
+            y: Their labels, as for :meth:`fit`.
+            groups: ``(samples,)``, as for :meth:`fit`.
+            classes: Labels that may turn up, as scikit-learn's tools pass them. Each must be one of the classes.
+
+        Returns:
+            This classifier.
+        """
+        if not hasattr(self, "model_"):
+            model, changes = self._first_model(X, y, groups, classes)
+            self._require_known(classes, model)
+            self.model_, self.changes_ = model, changes
+            return self
+        self._require_known(classes, self.model_)
+        model, self.changes_ = self._learned(X, y, groups)
+        return self._updated(model)
+
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
         """Add classes by their descriptors. They need no examples.
 
@@ -214,6 +235,12 @@ class BaseClassifier(Generic[AnyModel]):
         return self._updated(model)
 
     def _model_after(self, edit: ClassEdit) -> AnyModel:
+        raise NotImplementedError
+
+    def _first_model(self, X: Any, y: Any, groups: Any, more_labels: Any) -> tuple[AnyModel, Changes]:
+        raise NotImplementedError
+
+    def _learned(self, X: Any, y: Any, groups: Any) -> tuple[AnyModel, Changes]:
         raise NotImplementedError
 
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:

@@ -47,33 +47,11 @@ class Classifier(BaseClassifier[Model]):
         Returns:
             This classifier.
         """
-        model, changes = self._first_model(X, y, groups, must_predict=True, more_labels=None)
+        model, changes = self._first_model(X, y, groups, more_labels=None, must_predict=True)
         _, head = model.predictor.ready()
         starting.warn_of_unpredictable_classes(model.predictor.classes[head.bias <= NEVER])
         self.model_, self.changes_ = model, changes
         return self
-
-    def partial_fit(self, X: Any, y: Any = None, groups: Any = None, *, classes: Any = None) -> Self:
-        """Learn more samples, of any of the classes. It works as the first call too.
-
-        Args:
-            X: The samples. Those learned before count once, and move if their label has changed.
-            y: ``(samples,)`` labels.
-            groups: ``(samples,)``, as for :meth:`fit`.
-            classes: Labels that may turn up, as scikit-learn's tools pass them. Each must be one of the classes.
-
-        Returns:
-            This classifier.
-        """
-        if not hasattr(self, "model_"):
-            model, changes = self._first_model(X, y, groups, must_predict=False, more_labels=classes)
-            self._require_known(classes, model)
-            self.model_, self.changes_ = model, changes
-            return self
-        self._require_known(classes, self.model_)
-        data, table_rows = self._labelled(X, y, groups)
-        model, self.changes_ = updates.learn(self._model_for(data), data, table_rows, self.device)
-        return self._updated(model)
 
     def forget(self, X: Any, y: Any = None) -> Self:
         """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
@@ -253,6 +231,10 @@ class Classifier(BaseClassifier[Model]):
     def _model_after(self, edit: ClassEdit) -> Model:
         return editing.edited(self.model_, edit, self.device)
 
+    def _learned(self, X: Any, y: Any, groups: Any) -> tuple[Model, updates.Changes]:
+        data, table_rows = self._labelled(X, y, groups)
+        return updates.learn(self._model_for(data), data, table_rows, self.device)
+
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
         return self._labelled(X, y, None)
 
@@ -268,7 +250,7 @@ class Classifier(BaseClassifier[Model]):
         return data, label_positions_of(data, Names(self.model_.registry.table.labels))
 
     def _first_model(
-        self, X: Any, y: Any, groups: Any, must_predict: bool, more_labels: Any
+        self, X: Any, y: Any, groups: Any, more_labels: Any, must_predict: bool = False
     ) -> tuple[Model, updates.Changes]:
         method, seed = copy.deepcopy(make_method(self.method)), self._seed()
         data = with_photos_found_again(labelled_rows(self._first_samples(X, y, groups)))

@@ -50,28 +50,6 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         self.model_, self.changes_ = model, changes
         return self
 
-    def partial_fit(self, X: Any, y: Any = None, groups: Any = None, *, classes: Any = None) -> Self:
-        """Learn more samples. It works as the first call too.
-
-        Args:
-            X: The samples. Those learned before count once, and take their new labels.
-            y: Their labels.
-            groups: ``(samples,)``, as for :meth:`fit`.
-            classes: Labels that may turn up, as scikit-learn's tools pass them. Each must be one of the classes.
-
-        Returns:
-            This classifier.
-        """
-        if not hasattr(self, "model_"):
-            model, changes = self._first_model(X, y, groups, classes)
-            self._require_known(classes, model)
-            self.model_, self.changes_ = model, changes
-            return self
-        self._require_known(classes, self.model_)
-        data, sets = self._labelled(X, y, groups)
-        model, self.changes_ = updates.learn(self._model_for(data), data, sets, self.device)
-        return self._updated(model)
-
     def forget(self, X: Any, y: Any = None) -> Self:
         """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
 
@@ -211,6 +189,10 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
 
     def _model_after(self, edit: ClassEdit) -> MultiLabelModel:
         return updates.edited(self.model_, edit)
+
+    def _learned(self, X: Any, y: Any, groups: Any) -> tuple[MultiLabelModel, Changes]:
+        data, sets = self._labelled(X, y, groups)
+        return updates.learn(self._model_for(data), data, sets, self.device)
 
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
         data, sets = self._labelled(X, y, None)

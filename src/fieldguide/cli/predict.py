@@ -1,6 +1,5 @@
 """``predict``."""
 
-import warnings
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -87,8 +86,8 @@ def _check_precision(arguments: Namespace, predictor: AnyPredictor) -> None:
     if arguments.only or arguments.unseen_share is not None:
         option = "--only" if arguments.only else "--unseen-share"
         raise InputError(f"The check sample measured the model without {option}. Leave out that or --precision.")
-    with naming(arguments.model), warnings.catch_warnings(action="ignore"):
-        threshold_for(predictor.check, arguments.precision, arguments.max_novelty)
+    with naming(arguments.model):
+        threshold_for(predictor.check, arguments.precision, arguments.max_novelty, quiet=True)
 
 
 def _promise(precision: float, predictions: AnyPredictions) -> Iterator[str]:

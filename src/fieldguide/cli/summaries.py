@@ -8,7 +8,7 @@ import numpy as np
 from fieldguide.data.names import NONE
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor
-from fieldguide.prediction.check import Check
+from fieldguide.prediction.check import PRECISIONS, Check
 from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.report.tables import figure
 
@@ -19,7 +19,6 @@ ESTIMATED = {
     "H": ("harmonic", "harmonic_standard_error"),
     "micro F1": ("micro_f1", "standard_error"),
 }
-PRECISIONS = (0.9, 0.95, 0.99)
 HOW_TO_CHECK = "Label what `suggest --random` draws, and give that to `check`."
 
 

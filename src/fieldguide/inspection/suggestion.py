@@ -8,6 +8,7 @@ import numpy as np
 
 from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys
 from fieldguide.base.progress import progress_bar
 from fieldguide.data.inputs import Inputs
 from fieldguide.model.check_sample import keys_of
@@ -41,8 +42,8 @@ def suggest(
 
     The ``answered`` rows count as learned, though they have no label. ``predictions`` are the model's, if at hand.
     """
-    keys, rows = inputs.fingerprints(model.row_hash), _open_rows(model, inputs, count)
-    rows = np.setdiff1d(rows[np.unique(keys[rows], return_index=True)[1]], answered).astype(np.int64)
+    rows, keys = _open_rows(model, inputs, count)
+    rows = np.setdiff1d(rows[np.unique(keys, return_index=True)[1]], answered).astype(np.int64)
     transform = model.predictor.transform or FeatureTransform(unit=True)
     if isinstance(model, MultiLabelModel):
         known = transform(model.samples.features[:MOST_EXAMPLES])
@@ -73,14 +74,17 @@ def suggest(
 def random_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> Integers:
     """A uniform sample of the rows that are neither learned nor checked. A copy is as likely as any other row."""
     rng = np.random.default_rng([model.predictor.about.seed, len(keys_of(model.check)), len(model.learned_keys)])
-    return rng.permutation(_open_rows(model, inputs, count))[:count]
+    rows, _ = _open_rows(model, inputs, count)
+    return rng.permutation(rows)[:count]
 
 
-def _open_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> Integers:
+def _open_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> tuple[Integers, Keys]:
+    """Those that are readable, and neither learned nor checked; and their fingerprints."""
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
     keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
-    return rows[~np.isin(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
+    rows = rows[~np.isin(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
+    return rows, keys[rows]
 
 
 def _importance(model: Model, inputs: Inputs, answered: Sequence[int], predictions: Predictions | None) -> Floats:

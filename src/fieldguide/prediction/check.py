@@ -16,6 +16,8 @@ RISK, INTERVAL_RISK = 0.1, 0.05
 THRESHOLDS = 40
 # The share of the risk that is spent on starting at the most confident rows, in case the model is too confident.
 EARLY_SHARE = 0.25
+# What the commands and the review page report on.
+PRECISIONS = (0.9, 0.95, 0.99)
 # No confidence reaches this.
 NO_THRESHOLD = 2.0
 
@@ -113,8 +115,13 @@ def _least_rows(precision: float, risk: float) -> int:
     return math.ceil(math.log(risk) / math.log(precision))
 
 
-def threshold_for(check: Check | None, precision: float | None, max_novelty: float = MAX_NOVELTY) -> float:
-    """The least confidence that keeps the promise, or 0 if none is asked for. Warns if nothing can be promised."""
+def threshold_for(
+    check: Check | None, precision: float | None, max_novelty: float = MAX_NOVELTY, *, quiet: bool = False
+) -> float:
+    """The least confidence that keeps the promise, or 0 if none is asked for.
+
+    Unless it is ``quiet``, it warns if nothing can be promised.
+    """
     if precision is None:
         return 0.0
     if check is None:
@@ -122,7 +129,7 @@ def threshold_for(check: Check | None, precision: float | None, max_novelty: flo
             "A precision needs a check sample, for the model with all its classes and its own prior. "
             "Draw one with `suggest --random`, label it, and give it to `check`."
         )
-    if (threshold := check.threshold(precision, max_novelty)) == NO_THRESHOLD:
+    if (threshold := check.threshold(precision, max_novelty)) == NO_THRESHOLD and not quiet:
         message = (
             f"The check sample does not show a precision of {precision:g} at any confidence, so no input is labelled."
         )

@@ -21,11 +21,11 @@ from fieldguide.base.files import PathLike, check_writable, locked
 from fieldguide.data.dataset import as_dataset
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.persistence.model_file import load_predictor
+from fieldguide.prediction.check import PRECISIONS
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.table_files import write_table
 from fieldguide.web import hosting
 from fieldguide.web.review import labels_file
-from fieldguide.web.review.measurement import PRECISIONS
 from fieldguide.web.review.multi_label.session import MultiLabelSession
 from fieldguide.web.review.multi_label.views import MultiLabelViews
 from fieldguide.web.review.pool import ReviewPool, require_viewable, scores_words

@@ -12,12 +12,11 @@ from fieldguide.base.errors import InputError
 from fieldguide.model import forgetting
 from fieldguide.model.state import Model
 from fieldguide.multilabel import updating
-from fieldguide.prediction.check import Check
+from fieldguide.prediction.check import PRECISIONS, Check
 from fieldguide.web.review.learning import AnyModel
 from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
 from fieldguide.web.review.pool import ReviewPool, Snapshot
 
-PRECISIONS = (0.9, 0.95, 0.99)
 # Fewer checks say too little to advise stopping.
 ENOUGH_CHECKS = 100
 # The model is compared with itself without the latest third of the review's labels, but at least so many.

@@ -13,7 +13,7 @@ from fieldguide.encoders import encode
 from fieldguide.encoders.cache import no_cache
 from fieldguide.multilabel.predictor import MultiLabelPredictor
 from fieldguide.persistence.model_file import AnyPredictor
-from fieldguide.prediction.check import NO_THRESHOLD, Check, threshold_for
+from fieldguide.prediction.check import NO_THRESHOLD, threshold_for
 from fieldguide.prediction.predictions import MAX_NOVELTY
 from fieldguide.prediction.predictor import Predictor
 from fieldguide.report.predictions import prediction_rows, rounded
@@ -142,18 +142,12 @@ class MultiLabelAnswerer(Answerer[MultiLabelPredictor]):
 
 def answerer_for(predictor: AnyPredictor, device: str) -> Answerer[Any]:
     """With the default options."""
-    thresholds = lru_cache(REMEMBERED_THRESHOLDS)(partial(_quiet_threshold, predictor.check))
+    # It is quiet, since nothing that a client sends is logged.
+    thresholds = lru_cache(REMEMBERED_THRESHOLDS)(partial(threshold_for, predictor.check, quiet=True))
     if isinstance(predictor, MultiLabelPredictor):
         return MultiLabelAnswerer(predictor, device, thresholds)
     predictor.ready()
     return OneLabelAnswerer(predictor, device, thresholds)
-
-
-def _quiet_threshold(check: Check | None, precision: float | None, max_novelty: float) -> float:
-    """Without the warning, since nothing that a client sends is logged."""
-    if check is None or precision is None:
-        return threshold_for(check, precision)
-    return check.threshold(precision, max_novelty)
 
 
 def _is_feature_row(item: Any, size: int) -> bool:
