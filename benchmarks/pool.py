@@ -1,4 +1,4 @@
-"""Learning from a pile: adapting, novelty, what to label, and wrong labels. A pool is training rows without labels."""
+"""Learning from a pool: adapting, novelty, what to label, and wrong labels. A pool is training rows without labels."""
 
 import time
 import tracemalloc
@@ -246,7 +246,7 @@ def speed(bench):
         }
         columns.append([timed(*call) for call in calls.values()])
     header = [["Rows", "3,000", "100,000", "1,000,000"], ["encoding them", f"{encoding:.2f} s", "", ""]]
-    yield "pile-speed", header + [list(row) for row in zip(calls, *columns, strict=True)]
+    yield "pool-speed", header + [list(row) for row in zip(calls, *columns, strict=True)]
 
 
 def timed(function, *arguments):
