@@ -28,6 +28,7 @@ SECTIONS = {
     "fit-multi-label": "multi_label:constants",
     "multi-label-speed": "multi_label:speed",
     "none": "stopping:none_of_these",
+    "fit-none": "stopping:constants",
     "precision": "stopping:promises",
     "label-curve": "label_curve:label_curve",
     "names-alone": "label_curve:names_alone",

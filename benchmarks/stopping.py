@@ -3,16 +3,28 @@
 import csv
 import warnings
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
-from harness import best_seconds
+from harness import best_seconds, changes_with_other_values
 from jobs import Rows, read_job
 
 from fieldguide import NONE, ZeroShotClassifier, embed
+from fieldguide.base.arrays import unit_rows
+from fieldguide.model.refresh import refreshed
+from fieldguide.novelty import of_marks
 from fieldguide.prediction.check import Check
 
 CHATBOTS, TRAFFIC_DRAWS, LEARNED_ROWS = ("mattress", "gaming"), 10, 100
 CHECKED_JOBS, CHECK_DRAWS = ("banking77", "hwu64", "news", "emotion", "grocery", "mattress"), 200
+OTHER_VALUES = {
+    "RIDGE": (0.15, 1.5),
+    "PRODUCT_WEIGHT": (0.0, 0.7, 6.0),
+    "AXES": (32, 192),
+    "DEVIATION": (2.0, 8.0),
+    "TRAFFIC_BONUS": (0.0, 2.5, 4.5),
+    "HALF_BONUS_MARKS": (30, 120),
+}
 warnings.filterwarnings("ignore", ".*(cannot be read|has learned|appear again)")
 
 
@@ -26,20 +38,23 @@ def answers(model, rows):
     return np.array([label or NONE for label in model.classify(rows.encoded).label], object)
 
 
-def traffic_scores(folder, step=1):
-    """For each draw: accuracy before any traffic, without its marks and with them; on known rows; and of none."""
-    written, traffic, runs = read_rows(folder / "train.csv"), read_rows(folder / "test.csv")[::step], []
+def traffic_scores(folder):
+    """For each draw: accuracy before any traffic, without its marks and with them; on known rows; and of none.
+
+    The last figure is the accuracy with marks on every second row, from the second on.
+    """
+    written, traffic, runs = read_rows(folder / "train.csv"), read_rows(folder / "test.csv"), []
     model = ZeroShotClassifier().fit(written.encoded, written.y)
     first = model.model_
     for seed in range(TRAFFIC_DRAWS):
-        learned, rest = (
-            traffic[rows] for rows in np.split(np.random.default_rng(seed).permutation(len(traffic)), [LEARNED_ROWS])
-        )
+        first_rows, other_rows = np.split(np.random.default_rng(seed).permutation(len(traffic)), [LEARNED_ROWS])
+        learned, rest = traffic[first_rows], traffic[other_rows]
         model.model_ = first
         right = [answers(model, rest) == rest.y]
         for part in (learned[learned.y != NONE], learned):
             right.append(answers(model.partial_fit(part.encoded, part.y), rest) == rest.y)
-        runs.append([*np.mean(right, axis=1), right[-1][rest.y != NONE].mean(), np.mean(rest.y == NONE)])
+        others = [right[-1][rest.y != NONE], rest.y == NONE, right[-1][other_rows % 2 == 1]]
+        runs.append([each.mean() for each in (*right, *others)])
     return 100 * np.array(runs)
 
 
@@ -47,12 +62,53 @@ def none_of_these(bench):
     rows = [
         ["Chatbot", "Written examples", "And traffic of a class", "And its marks", "Worst draw", "Rows with a class"]
     ]
-    rows[0].append("Always none")
+    rows[0] += ["Always none", "Untouched half"]
     for name in CHATBOTS:
         runs = traffic_scores(bench.data / name)
         means = runs.mean(0).tolist()
         rows.append([name, *means[:3], float(runs[:, 2].min()), *means[3:]])
     yield "none", rows
+
+
+def simulated_traffic(rows, share, seed):
+    """From training rows alone: examples, learned traffic and further traffic, where withheld classes are strangers.
+
+    With an odd seed the examples are the most typical rows of their class, as written ones are.
+    """
+    rng, X = np.random.default_rng(seed), unit_rows(rows.X)
+    classes = rng.permutation(np.unique(rows.y))
+    written, known = [], []
+    for label in (classes := classes[: min(25, int(0.6 * len(classes)))]):
+        own = rng.permutation(np.flatnonzero(rows.y == label))
+        if seed % 2:
+            own = own[np.argsort(-X[own] @ (X[own].mean(0) + X[own[0]]))]
+        count = min(len(own) // 2, 30)
+        written, known = [*written, *own[:count]], [*known, *own[count:]]
+    rows = replace(rows, y=np.where(np.isin(rows.y, classes), rows.y.astype(object), NONE))
+    known, strangers = rng.permutation(known), rng.permutation(np.flatnonzero(rows.y == NONE))
+    marks = min(int(share * LEARNED_ROWS), 2 * len(strangers) // 3)
+    more = min(LEARNED_ROWS - marks, len(known) // 2)
+    return rows[np.r_[written, known[:more], strangers[:marks]]], rows[known[more:]], rows[strangers[marks:]]
+
+
+def constants(bench):
+    """Each constant in turn is made smaller and larger. No test row takes part."""
+    jobs = [read_job(bench.data / name).pool for name in ("banking77", "hwu64", "news", "grocery")]
+    jobs += [read_rows(bench.data / name / "train.csv") for name in CHATBOTS]
+    cases = []
+    for rows, (seed, share) in product(jobs, enumerate((0.15, 0.15, 0.4, 0.4, 0.7, 0.7))):
+        learned, known, strangers = simulated_traffic(rows, share, seed)
+        cases.append((ZeroShotClassifier().fit(learned.encoded, learned.y), share, known[:300], strangers[:300]))
+
+    def mean_accuracy():
+        accuracies = []
+        for model, share, *parts in cases:
+            model.model_ = refreshed(model.model_, model.model_, "cpu")
+            accuracies.append(np.dot([1 - share, share], [np.mean(answers(model, part) == part.y) for part in parts]))
+        return 100 * np.mean(accuracies)
+
+    rows = changes_with_other_values({of_marks: OTHER_VALUES}, mean_accuracy)
+    yield "none-constants", [["Constant", "Value", "Change with other values"], *rows]
 
 
 def whole_check(folder, held_out=False):

@@ -66,8 +66,11 @@ def test_a_check_sample_is_neither_biased_nor_lost_silently(model):
     write_rows("asked.csv", [header, *([row[0], "class 0", *row[2:]] for row in rows)])
     assert "no random sample" in model.refuses("check", "m.fg", "asked.csv")
     model("check", "m.fg", "real.npz")
-    assert "check sample of 190 rows, which would be lost" in model.refuses("train", "train.npz", "-o", "m.fg")
-    model("train", "train.npz", "-o", "m.fg", "--force")
+    X, y = np.load("train.npz").values()
+    save("other.npz", X[:, 1:], y)
+    assert "check sample of 190 rows, which would be lost" in model.refuses("train", "other.npz", "-o", "m.fg")
+    assert "On the check sample of 190 rows" in model("train", "train.npz", "-o", "m.fg")
+    assert model.json("train", "other.npz", "-o", "m.fg", "--force")["check"] is None
 
 
 def test_a_precision_labels_the_share_that_check_said(model):

@@ -98,6 +98,41 @@ def test_a_check_sample_is_measured_after_every_change_and_never_learned(tmp_pat
     assert model.check(None).check_ is None
 
 
+def test_training_anew_keeps_the_check_sample_aside():
+    X, y = traffic(300, 1)
+    model = trained().check(X[:100], y[:100])
+    model.fit(X, np.where(np.arange(300) >= 290, "an earlier class", y))
+    assert (model.changes_.checked, model.changes_.new) == (100, 200)
+    assert model.check_.accuracy == np.mean([label or NONE for label in model.classify(X[:100]).label] == y[:100]) > 0.8
+    with pytest.warns(FieldguideWarning, match="no check sample"):
+        assert model.fit(X[y != "cat"], y[y != "cat"]).check_ is None
+
+    X, Y = scenes(300)
+    tagger = new_tagger().fit(X[:100], Y[:100]).check(X[200:], Y[200:])
+    with pytest.warns(FieldguideWarning, match="Never predicted"):
+        tagger.set_params(classes=dict.fromkeys(["an earlier class", *tagger.classes_])).fit(X, as_lists(Y))
+    assert tagger.changes_.checked == 100
+    assert tagger.check_.accuracy == (tagger.predict(X[200:])[:, 1:] == Y[200:]).all(1).mean() > 0.5
+
+
+def test_strangers_on_both_sides_of_the_classes_are_learned():
+    """No direction tells them from the known inputs, and they lie no farther out."""
+    rng = np.random.default_rng(0)
+    X, classes = rng.normal(size=(900, 12)).astype(np.float32), np.arange(900) % 3
+    X[:, :3] += 4 * np.eye(3)[classes]
+    X[:, 3:5] = 0.3 * X[:, 3:5] + rng.choice([-2, 2], (900, 2))
+    y = np.where(X[:, 3] * X[:, 4] > 0, NONE, LABELS[classes])
+    model = ZeroShotClassifier().fit(X[:400], y[:400])
+    assert np.mean(unfamiliar(model, X[400:]) == (y[400:] == NONE)) > 0.95
+
+
+def test_a_sheet_of_numbers_gives_integers_even_if_the_first_label_is_none(tmp_path):
+    (X, y), sheet = traffic(100), tmp_path / "classes.csv"
+    sheet.write_text("class,size\n" + "".join(f"{number},{number + 0.5}\n" for number in range(4)))
+    numbers = [NONE, *(NONE if label == NONE else LABELS.tolist().index(label) for label in y[1:])]
+    assert ZeroShotClassifier(sheet).fit(X, numbers).classes_.tolist() == [0, 1, 2, 3]
+
+
 def test_a_precision_is_kept_or_refused(tmp_path):
     model, (X, y), (test, truth) = trained(noise=2), traffic(500, 1, 4, 2), traffic(3000, 2, 4, 2)
     with pytest.raises(InputError, match="needs a check sample"):

@@ -18,7 +18,7 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import Inputs
-from fieldguide.data.names import Label, as_label, is_none
+from fieldguide.data.names import NO_CLASS, Label, as_label, is_none
 from fieldguide.data.review_tables import with_reviewed_classes
 from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
 from fieldguide.inspection.suggestion import random_rows, suggest
@@ -85,6 +85,24 @@ class BaseClassifier(Generic[AnyModel]):
             return self
         self._require_known(classes, self.model_)
         model, self.changes_ = self._learned(X, y, groups)
+        return self._updated(model)
+
+    def forget(self, X: Any, y: Any = None) -> Self:
+        """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
+
+        The networks cannot forget a sample, and refuse.
+
+        Args:
+            X: Inputs that the model has learned, or that are in its pool or its check sample.
+            y: If given, the labels that they must have been learned under.
+
+        Returns:
+            This classifier.
+        """
+        data, labels = as_dataset(X, y, strings_are=self._model.predictor.inputs.kind), None
+        if data.labels is not None:
+            data, labels = self._labelled(data, None, None)
+        model, self.changes_ = self._forgotten(data, labels)
         return self._updated(model)
 
     def add_classes(self, classes: Any, replace: bool = False) -> Self:
@@ -243,12 +261,31 @@ class BaseClassifier(Generic[AnyModel]):
     def _learned(self, X: Any, y: Any, groups: Any) -> tuple[AnyModel, Changes]:
         raise NotImplementedError
 
+    def _labelled(self, X: Any, y: Any, groups: Any) -> tuple[Dataset, Any]:
+        raise NotImplementedError
+
+    def _forgotten(self, data: Dataset, labels: Any) -> tuple[AnyModel, Changes]:
+        raise NotImplementedError
+
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
         """The inputs that have a label, and their truth as a check sample holds it."""
         raise NotImplementedError
 
     def _measured(self, model: AnyModel) -> AnyModel:
         raise NotImplementedError
+
+    def _with_earlier_check(self, model: AnyModel) -> AnyModel:
+        """A model that has learned nothing yet, with the check sample of the one that it replaces."""
+        old = vars(self).get("model_")
+        if old is None or old.check is None:
+            return model
+        new_rows = {label: row for row, label in enumerate(model.registry.table.labels)}
+        same_inputs = (old.predictor.inputs, old.row_hash) == (model.predictor.inputs, model.row_hash)
+        if not same_inputs or not set(old.predictor.labels) <= set(new_rows):
+            warn("The new model has no check sample: it takes other inputs, or lacks a class of the old one.", 4)
+            return model
+        rows = np.array([new_rows.get(label, NO_CLASS) for label in old.registry.table.labels])
+        return replace(model, check=old.check.moved(rows, len(new_rows)))
 
     def _model_for(self, data: Dataset) -> AnyModel:
         """The model that is to take these inputs in."""

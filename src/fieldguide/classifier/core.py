@@ -12,7 +12,7 @@ from fieldguide.data.class_arguments import classes_of_labels
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.label_codes import are_label_codes
-from fieldguide.data.names import NO_CLASS, Names, label_list
+from fieldguide.data.names import NO_CLASS, Names, is_none, label_list
 from fieldguide.data.review_tables import with_photos_found_again
 from fieldguide.data.skipping import report_skipped, require_mostly_readable
 from fieldguide.head import NEVER
@@ -38,6 +38,8 @@ class Classifier(BaseClassifier[Model]):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from scratch, starting again from ``classes``. Classes that ``y`` does not name are unseen.
 
+        Only a check sample stays, and its rows are not learned.
+
         Args:
             X: The samples. With an encoder that also reads the descriptions, there may be none.
             y: ``(samples,)`` labels, with ``fieldguide.NONE`` where no class fits. A repeated sample counts once, under
@@ -52,24 +54,6 @@ class Classifier(BaseClassifier[Model]):
         starting.warn_of_unpredictable_classes(model.predictor.classes[head.bias <= NEVER])
         self.model_, self.changes_ = model, changes
         return self
-
-    def forget(self, X: Any, y: Any = None) -> Self:
-        """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
-
-        The networks cannot forget a sample, and refuse.
-
-        Args:
-            X: Inputs that the model has learned, or that are in its pool.
-            y: ``(samples,)``: if given, the labels that they must have been learned under.
-
-        Returns:
-            This classifier.
-        """
-        data, table_rows = as_dataset(X, y, strings_are=self.predictor_.inputs.kind), None
-        if data.labels is not None:
-            data, table_rows = self._labelled(data, None, None)
-        model, self.changes_ = forgetting.forget(self.model_, data, table_rows, self.device)
-        return self._updated(model)
 
     def adapt(self, X: Any) -> Self:
         """Learn from a pool of unlabelled inputs. Its guesses never count as labels.
@@ -235,6 +219,9 @@ class Classifier(BaseClassifier[Model]):
         data, table_rows = self._labelled(X, y, groups)
         return updates.learn(self._model_for(data), data, table_rows, self.device)
 
+    def _forgotten(self, data: Dataset, labels: Integers | None) -> tuple[Model, updates.Changes]:
+        return forgetting.forget(self.model_, data, labels, self.device)
+
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
         return self._labelled(X, y, None)
 
@@ -268,7 +255,7 @@ class Classifier(BaseClassifier[Model]):
                 registry.shared_space
             ):
                 raise updates.too_few_seen_classes(method, registry, seen_rows, inputs.prefix)
-        model = starting.start(method, registry, input_format, class_prior, seed)
+        model = self._with_earlier_check(starting.start(method, registry, input_format, class_prior, seed))
         return updates.learn(model, data, table_rows, self.device)
 
     def _class_table(self, data: Dataset, more_labels: Any) -> ClassTable:
@@ -278,5 +265,5 @@ class Classifier(BaseClassifier[Model]):
             labels = [label for row, label in enumerate(labels) if row not in data.inputs.unreadable]
             labels += [] if more_labels is None else list(more_labels)
             return classes_of_labels(labels, data.inputs)
-        y = data.labels
-        return self._given_classes(data, np.asarray(y[:1] if isinstance(y, list) else y).dtype.kind in "iuf")
+        first = next((label for label in label_list(data.labels, len(data.inputs)) if not is_none(label)), "")
+        return self._given_classes(data, np.asarray(first).dtype.kind in "iuf")

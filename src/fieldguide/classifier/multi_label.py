@@ -37,6 +37,8 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
     def fit(self, X: Any, y: Any = None, groups: Any = None) -> Self:
         """Learn from scratch, starting again from ``classes``. Classes that ``y`` never gives are unseen.
 
+        Only a check sample stays, and its rows are not learned.
+
         Args:
             X: The samples. With an encoder that also reads the descriptions, there may be none.
             y: Their labels. A repeated sample counts once, with the labels of all its rows.
@@ -49,22 +51,6 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         starting.warn_of_unpredictable_classes(model.predictor.classes[model.predictor.by_features.ceilings == 0])
         self.model_, self.changes_ = model, changes
         return self
-
-    def forget(self, X: Any, y: Any = None) -> Self:
-        """Take inputs out again: from the samples, from the pool with their near copies, and from the feature cache.
-
-        Args:
-            X: Inputs that the model has learned, or that are in its pool.
-            y: If given, labels that they must have been learned with.
-
-        Returns:
-            This classifier.
-        """
-        data, sets = as_dataset(X, y, strings_are=self.predictor_.inputs.kind), None
-        if data.labels is not None:
-            data, sets = self._labelled(data, None, None)
-        model, self.changes_ = updates.forget(self.model_, data, sets, self.device)
-        return self._updated(model)
 
     def adapt(self, X: Any) -> Self:
         """Learn from a pool of unlabelled inputs what the names score on them, and so where to cut.
@@ -194,6 +180,9 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         data, sets = self._labelled(X, y, groups)
         return updates.learn(self._model_for(data), data, sets, self.device)
 
+    def _forgotten(self, data: Dataset, labels: LabelSets | None) -> tuple[MultiLabelModel, Changes]:
+        return updates.forget(self.model_, data, labels, self.device)
+
     def _with_truth(self, X: Any, y: Any) -> tuple[Dataset, Integers]:
         data, sets = self._labelled(X, y, None)
         return data, updates.marks_for(self.model_.registry, data, sets)[1]
@@ -218,7 +207,8 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         table = self._class_table(table, data, sets, more_labels)
         seen_rows = np.flatnonzero((sets.stated(table.labels, data.place) == PRESENT).any(0))
         data, registry, input_format = self._prepared(data, table, seen_rows)
-        return updates.learn(updates.start(registry, input_format, seed, self.device), data, sets, self.device)
+        model = self._with_earlier_check(updates.start(registry, input_format, seed, self.device))
+        return updates.learn(model, data, sets, self.device)
 
     def _class_table(self, given: ClassTable | None, data: Dataset, sets: LabelSets, more_labels: Any) -> ClassTable:
         if given is None:

@@ -81,7 +81,7 @@ def check_output(path: str, *inputs: str | None) -> None:
     """Refuse an output that cannot be written, or that is a model or one of the command's inputs."""
     check_writable(path)
     _check_not_an_input(Path(path), inputs)
-    if Path(path).exists() and _model_at(path) is not None:
+    if Path(path).exists() and model_at(path) is not None:
         raise InputError(f"{path} is a model. Write to another file.")
 
 
@@ -97,7 +97,7 @@ def _check_not_an_input(path: Path, inputs: Sequence[str | None]) -> None:
         raise InputError(f"{path} is one of the inputs, or could be. Write to another file.")
 
 
-def check_model_output(arguments: Namespace) -> None:
+def check_model_output(arguments: Namespace, kept_check_rows: int = 0) -> None:
     """Refuse to overwrite an input, or without --force what training could not make again."""
     path = arguments.output
     check_writable(path)
@@ -105,7 +105,7 @@ def check_model_output(arguments: Namespace) -> None:
     _check_not_an_input(Path(path), [*inputs, *getattr(arguments, "pool", [])])
     if arguments.force or not Path(path).exists() or Path(path).stat().st_size == 0:
         return
-    if (model := _model_at(path)) is None:
+    if (model := model_at(path)) is None:
         raise InputError(
             f"{path} exists and is not a model that this release reads. Choose another name, or pass --force."
         )
@@ -114,14 +114,14 @@ def check_model_output(arguments: Namespace) -> None:
             f"{path} has been updated since it was trained, and that would be lost. Choose another name, "
             "or pass --force."
         )
-    if model.check is not None:
+    if model.check is not None and len(model.check) > kept_check_rows:
         raise InputError(
             f"{path} holds a check sample of {len(model.check):,} rows, which would be lost. Choose another name, "
             "or pass --force and give those rows to `check` again."
         )
 
 
-def _model_at(path: str) -> AnyPredictor | None:
+def model_at(path: str) -> AnyPredictor | None:
     try:
         return load_predictor(path)
     except InputError:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import fieldguide
 from fieldguide.base.errors import InputError, naming
@@ -26,9 +26,6 @@ from fieldguide.report.predictions import AnyPredictions, input_names, predictio
 
 if TYPE_CHECKING:
     from fieldguide.classifier.files import AnyClassifier
-
-# How many words, attributes or seen classes an explanation names.
-EXPLAINED_BY = 3
 
 
 @dataclass(frozen=True)
@@ -128,22 +125,10 @@ def _results(
             yield Result([data], predictor.classify(data, **options))
         else:
             features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-            explanations = _explained(classifier, predictor, data.inputs, features)
+            # Texts are given as such, so that their words can be named. Their features are in the cache by now.
+            readable = (data.inputs if data.inputs.kind == "texts" else features)[features.readable_rows]
+            explanations = classifier.explain(readable, predictor=cast(Any, predictor)) if len(readable) else ()
             yield Result([data], predictor.classify(features, **options), explanations)
-
-
-def _explained(classifier: "AnyClassifier", predictor: Any, given: Inputs, features: Inputs) -> Sequence[Any]:
-    """The readable rows. ``Classifier.explain`` would encode the texts again in order to name their words."""
-    from fieldguide.classifier.multi_label import MultiLabelCore
-    from fieldguide.inspection.explanation import explain
-    from fieldguide.inspection.multi_label_explanation import explain_labels
-    from fieldguide.model.refresh import solved
-
-    rows = features.readable_rows
-    texts = given[rows].items if given.kind == "texts" else None
-    if isinstance(classifier, MultiLabelCore):
-        return explain_labels(classifier.model_, predictor, features[rows], EXPLAINED_BY, texts)
-    return explain(solved(classifier.model_, classifier.device), predictor, features[rows], EXPLAINED_BY, texts)
 
 
 def _report(arguments: Namespace, results: list[Result]) -> None:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from dataclasses import asdict, replace
+from typing import Any
 
 import fieldguide
 from fieldguide.base.errors import InputError
@@ -9,17 +10,27 @@ from fieldguide.base.files import locked
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.cli.methods import method_of
-from fieldguide.cli.options import check_ignored, check_model_output, check_options_apply, cluster_of, columns_of
+from fieldguide.cli.options import (
+    check_ignored,
+    check_model_output,
+    check_options_apply,
+    cluster_of,
+    columns_of,
+    model_at,
+)
 from fieldguide.cli.output import note, report
 from fieldguide.cli.reading import note_columns, pool_of, read_data
 from fieldguide.cli.summaries import accuracy_line, classes_line, model_summary, pool_lines
 from fieldguide.data import read_sheet
 from fieldguide.data.sheets import sheet_outline
 from fieldguide.encoders import for_inputs
+from fieldguide.multilabel.predictor import MultiLabelPredictor
+from fieldguide.persistence.whole_model import load_model
 
 
 def train(arguments: Namespace) -> None:
-    check_model_output(arguments)
+    earlier = _with_check_sample(arguments)
+    check_model_output(arguments, len(earlier.check) if earlier else 0)
     check_options_apply(arguments)
     if arguments.data is None and arguments.classes is None:
         raise InputError("There are no classes. Give DATA with labels, or name the classes with --classes.")
@@ -44,6 +55,8 @@ def train(arguments: Namespace) -> None:
         arguments.class_prior,
         arguments.kind,
     )
+    if earlier is not None:
+        classifier.model_ = earlier  # fit keeps its check sample, and nothing else
     pool = None
     if classes and arguments.pool and arguments.data is None:  # then the pool shows which encoder suits
         pool = pool_of(arguments, arguments.pool, None, headers)
@@ -63,7 +76,7 @@ def train(arguments: Namespace) -> None:
         headers = [*headers, *(data.header if data else [])]
         classifier.adapt(pool or pool_of(arguments, arguments.pool, classifier.predictor_.inputs, headers))
     with locked(arguments.output):
-        check_model_output(arguments)  # it may have been updated meanwhile
+        check_model_output(arguments, len(classifier.check_ or ()))  # it may have been updated meanwhile
         classifier.save(arguments.output)
 
     predictor, repeats = classifier.predictor_, classifier.changes_.known
@@ -71,6 +84,8 @@ def train(arguments: Namespace) -> None:
         note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
     if repeats:
         note(f"{repeats:,} repeated samples were counted once.")
+    if checked := classifier.changes_.checked:
+        note(f"{checked:,} samples were kept aside, because they are in the check sample.")
     encoder = f" on {predictor.inputs.encoder.id}" if predictor.inputs.encoder else ""
     result = {
         "model": arguments.output,
@@ -82,3 +97,11 @@ def train(arguments: Namespace) -> None:
     }
     wrote = f"Wrote {arguments.output}: {predictor.about.method}{encoder}, {classes_line(predictor)}."
     report(arguments, result, [wrote, *pool_lines(predictor), accuracy_line(predictor)])
+
+
+def _with_check_sample(arguments: Namespace) -> Any:
+    """The model that is to be replaced, if it is of the same kind and has a check sample."""
+    old = model_at(arguments.output)
+    if old is None or old.check is None or isinstance(old, MultiLabelPredictor) != arguments.multi_label:
+        return None
+    return load_model(arguments.output)

@@ -7,6 +7,7 @@ from fieldguide.base.errors import InputError, listing
 from fieldguide.data.label_sets import ABSENT, PRESENT
 from fieldguide.data.names import NONE, Label
 from fieldguide.model.examples import retained_examples
+from fieldguide.model.refresh import examples_beside_marks
 from fieldguide.model.state import Model
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.multilabel.training import Training
@@ -70,7 +71,8 @@ def _classes_with_few_samples(model: Model) -> list[Label]:
         are_few[active_rows] |= (samples < LEAST_EXAMPLES) & predictor.adaptation.head.weight.any(0)
     if predictor.strangers is None:
         return model.registry.labels(np.flatnonzero(are_few))
-    retained = np.bincount(examples.targets, minlength=len(active_rows))  # that scorer holds the means of these alone
+    # That scorer rests on these alone.
+    retained = np.bincount(examples_beside_marks(model).targets, minlength=len(active_rows))
     are_few[active_rows] |= (retained > 0) & (retained < LEAST_EXAMPLES)
     labels = model.registry.labels(np.flatnonzero(are_few))
     return [*labels, NONE] if _distinct_marks(model, examples) < LEAST_EXAMPLES else labels

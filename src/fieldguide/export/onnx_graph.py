@@ -18,7 +18,7 @@ from fieldguide.export.onnx_texts import (
     text_features,
     word_scores,
 )
-from fieldguide.head import NEVER
+from fieldguide.head import NEVER, Head
 from fieldguide.novelty.detector import Detector
 from fieldguide.novelty.of_marks import StrangerScorer
 from fieldguide.prediction.gate import Gate
@@ -123,11 +123,18 @@ def _allowing_for_strangers(
 ) -> tuple[str, str]:
     """The confidence and novelty of :meth:`~fieldguide.prediction.predictor.Predictor.predictions`."""
     node, rows = graph.node, graph.unit(rows)
-    of_marks, of_classes = scorer.regression[np.arange(1)], scorer.regression[np.arange(1, len(scorer.regression.bias))]
-    cues = [
-        node("ReduceMax", node("Gemm", rows, head.weight.astype(np.float32), head.bias.astype(np.float32)), SECOND_AXIS)
-        for head in (of_marks, of_classes, scorer.means)
-    ]
+    regression, (columns, axes, _) = scorer.regression, scorer.regression.products.shape
+
+    def applied(head: Head) -> str:
+        return node("Gemm", rows, head.weight.astype(np.float32), head.bias.astype(np.float32))
+
+    coordinates = graph.unit(applied(regression.axes))
+    halves = node("MatMul", coordinates, regression.products.reshape(-1, axes).T)
+    halves = node("Reshape", halves, np.array([0, columns, axes]))
+    products = node("Squeeze", node("MatMul", halves, node("Unsqueeze", coordinates, np.array([2]))), np.array([2]))
+    scores = node("Add", applied(regression.linear), products)
+    of_marks, of_classes = (node("Gather", scores, part, axis=1) for part in np.split(np.arange(columns), [1]))
+    cues = [node("ReduceMax", each, SECOND_AXIS) for each in (of_marks, of_classes, applied(scorer.means))]
     logits = node("Add", node("MatMul", node("Concat", *cues, axis=1), scorer.weights[:-1]), scorer.weights[-1:])
     chances = node("Sigmoid", logits)
     confidence = node("Mul", confidence, node("Sub", np.array(1, np.float32), chances))

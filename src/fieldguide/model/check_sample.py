@@ -11,6 +11,7 @@ from fieldguide.base.fingerprints import Keys
 from fieldguide.base.ragged import Ragged
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_sets import UNKNOWN
+from fieldguide.data.names import NO_CLASS
 from fieldguide.prediction.check import Check
 from fieldguide.prediction.predictor import Predictor
 
@@ -53,6 +54,14 @@ class CheckSample:
         if self.truth.ndim == 2:
             return replace(self, truth=edited_marks(self.truth, table_size, merged))
         return replace(self, truth=np.array([merged.get(row, row) for row in self.truth.tolist()]))
+
+    def moved(self, new_rows: Integers, table_size: int) -> "CheckSample":
+        """For another table of classes, in which each row of the old one has this new row, or ``NO_CLASS``."""
+        if self.truth.ndim == 1:
+            return replace(self, truth=np.where(self.truth == NO_CLASS, NO_CLASS, new_rows[self.truth]))
+        marks, stays = np.full((len(self), table_size), UNKNOWN, np.int8), new_rows != NO_CLASS
+        marks[:, new_rows[stays]] = self.truth[:, stays]
+        return replace(self, truth=marks)
 
 
 def edited_marks(marks: Integers, table_size: int, merged: Mapping[int, int]) -> Integers:

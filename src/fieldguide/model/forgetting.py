@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
+from fieldguide.base.fingerprints import Keys
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders.cache import Cache
@@ -29,8 +31,7 @@ def forget(model: Model, data: Dataset, table_rows: Integers | None, device: str
     batch = Batch.of(model, inputs, np.zeros(len(inputs), int) if table_rows is None else table_rows)
     keys = batch.entries.keys
     is_learned = model.index.find(keys) >= 0
-    held = [model.learned_keys, keys_of(model.check), model.pool.keys if model.pool else keys[:0]]
-    require_held(data, batch.rows, np.isin(keys, np.concatenate(held)))
+    require_held(model, data, batch.rows, keys)
     learned, pool = batch[is_learned], model.pool
     learned_rows = model.index.table_rows[model.index.find(learned.entries.keys)]
     if table_rows is not None and (differs := learned_rows != learned.entries.table_rows).any():
@@ -59,8 +60,10 @@ def require_photos_in_place(data: Dataset) -> None:
             )
 
 
-def require_held(data: Dataset, rows: Integers, is_held: Booleans) -> None:
-    if not is_held.all():
+def require_held(model: Any, data: Dataset, rows: Integers, keys: Keys) -> None:
+    """For a model of either kind."""
+    held = [model.learned_keys, keys_of(model.check), model.pool.keys if model.pool else keys[:0]]
+    if not (is_held := np.isin(keys, np.concatenate(held))).all():
         raise InputError(
             f"{data.place(rows[is_held.argmin()])} was never learned and is not in the pool ({(~is_held).sum()} "
             "such rows), so nothing was forgotten. Give only inputs that the model holds."

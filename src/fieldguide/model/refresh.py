@@ -15,7 +15,7 @@ from fieldguide.model.state import Model
 from fieldguide.model.words import focus_prototypes, word_scorer
 from fieldguide.novelty.detector import Detector, Familiarity
 from fieldguide.novelty.of_examples import examples_wanted, from_all_classes, from_means
-from fieldguide.novelty.of_marks import StrangerScorer, from_marks
+from fieldguide.novelty.of_marks import MOST_EXAMPLES, StrangerScorer, from_marks
 from fieldguide.novelty.of_names import from_names
 from fieldguide.novelty.scale import HELD_OUT_EXAMPLES
 from fieldguide.prediction.gate import Gate
@@ -67,11 +67,16 @@ def with_check_measured(model: Model) -> Model:
     return replace(model, predictor=replace(model.predictor, check=check))
 
 
+def examples_beside_marks(model: Model) -> StoredSamples:
+    wanted = examples_wanted(model.predictor.transformed_size, len(model.target_rows))
+    return retained_examples(model, min(wanted, MOST_EXAMPLES))
+
+
 def _stranger_scorer(model: Model) -> StrangerScorer | None:
     if len(model.strangers.features) == 0:
         return None
     (transform, _), registry = model.predictor.ready(), model.registry
-    examples = retained_examples(model, examples_wanted(model.predictor.transformed_size, len(model.target_rows)))
+    examples = examples_beside_marks(model)
     names = examples.features[:0]
     if model.names_share_the_space():
         names = registry.table.raw(registry.active_rows[~model.predictor.seen][:MOST_RIVALS]).texts

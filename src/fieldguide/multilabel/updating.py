@@ -120,8 +120,7 @@ def forget(
     report_skipped(data, inputs)
     rows, samples, pool = inputs.readable_rows, model.samples, model.pool
     keys = inputs.fingerprints()[rows]
-    held = [samples.keys, keys_of(model.check), keys[:0] if pool is None else pool.keys]
-    require_held(data, rows, np.isin(keys, np.concatenate(held)))
+    require_held(model, data, rows, keys)
     if sets is not None:
         learned = np.flatnonzero(samples.find(keys) >= 0)
         own, stated = samples.marks[samples.find(keys[learned])], marks_for(model.registry, data, sets)[0]

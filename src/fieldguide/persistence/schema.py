@@ -12,7 +12,7 @@ from fieldguide.model.actions import ActionLog
 from fieldguide.model.check_sample import CheckSample
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.novelty.detector import Detector, Familiarity
-from fieldguide.novelty.of_marks import StrangerScorer
+from fieldguide.novelty.of_marks import QuadraticRegression, StrangerScorer
 from fieldguide.persistence.container import Record
 from fieldguide.persistence.layout import Conversion, Key, Layout, list_of
 from fieldguide.prediction.adaptation import Adaptation
@@ -71,7 +71,8 @@ ABOUT = Layout(
     Key("estimate", ESTIMATE, optional=True),
 )
 CHECK = Layout(Check, "is_correct", "is_label_right", "confidence", "novelty")
-STRANGERS = Layout(StrangerScorer, Key("regression", HEAD), Key("means", HEAD), "weights")
+QUADRATIC = Layout(QuadraticRegression, Key("linear", HEAD), Key("axes", HEAD), "products")
+STRANGERS = Layout(StrangerScorer, Key("regression", QUADRATIC), Key("means", HEAD), "weights")
 PREDICTOR = Layout(
     Predictor,
     "labels",
