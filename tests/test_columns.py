@@ -209,6 +209,16 @@ def test_the_commands_say_which_columns_they_read_and_keep_them(cli, encoder):
     assert "with --input-column" in cli.refuses("predict", "m.fg", table("code site"))
 
 
+@pytest.mark.parametrize("first", [("d.csv",), ("--classes", "c.txt", "--unlabelled", "d.csv")])
+def test_a_model_reads_the_columns_that_it_was_trained_on(cli, encoder, first):
+    Path("c.txt").write_text("red\nblue")
+    table("title prose" if "--classes" in first else "title prose label")
+    cli("train", *first, "--input-column", "prose", "--encoder", encoder("sentence"), "-o", "m.fg")
+    for layout, read in (("Prose=prose title", "Prose"), ("title size", "title")):
+        cli("predict", "m.fg", table(layout))
+        assert f"texts from '{read}';" in cli.err
+
+
 def test_labels_that_become_classes_are_looked_over():
     X = np.random.default_rng(0).normal(size=(12, 3))
     with pytest.raises(InputError, match="Sample 2: 'joy', 'fear' are several labels"):

@@ -288,13 +288,15 @@ class BaseClassifier(Generic[AnyModel]):
         return replace(model, check=old.check.moved(rows, len(new_rows)))
 
     def _model_for(self, data: Dataset) -> AnyModel:
-        """The model that is to take these inputs in."""
+        """The model that is to take these inputs in. Its first ones settle its encoder and which columns it reads."""
         model = self._model
-        holds_features = len(model.learned_keys) or model.pool or model.check
-        if self.encoder is not None or self.text_encoder is not None or holds_features:
+        if len(model.learned_keys) or model.pool or model.check:
             return model
-        again = starting.for_language_of(data.inputs, model.registry, model.predictor.inputs, self.device)
-        return model if again is None else self._started_again(*again)
+        if self.encoder is None and self.text_encoder is None:
+            again = starting.for_language_of(data.inputs, model.registry, model.predictor.inputs, self.device)
+            model = model if again is None else self._started_again(*again)
+        inputs = replace(model.predictor.inputs, text_columns=data.text_columns)
+        return replace(model, predictor=replace(model.predictor, inputs=inputs))
 
     def _started_again(self, registry: ClassRegistry, inputs: InputFormat) -> AnyModel:
         raise NotImplementedError
@@ -335,7 +337,8 @@ class BaseClassifier(Generic[AnyModel]):
         if encoder is not None and not inputs.are_encoded:
             inputs = encoders.encode(encoder, inputs, self.device)
             require_mostly_readable(data, inputs)
-        return replace(data, inputs=inputs), registry, starting.input_format(registry, inputs, kind, encoder)
+        input_format = replace(starting.input_format(registry, inputs, kind, encoder), text_columns=data.text_columns)
+        return replace(data, inputs=inputs), registry, input_format
 
 
 def _is_sheet(classes: Any) -> bool:

@@ -42,6 +42,7 @@ def columns_of(arguments: Namespace, expected: InputFormat | None = None) -> Col
         arguments.ignore_column,
         expected.feature_names if expected else None,
         expected.kind if expected else INPUT_KINDS.get(getattr(arguments, "kind", "")),
+        texts=expected.text_columns if expected else None,
     )
 
 

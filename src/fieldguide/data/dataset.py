@@ -62,6 +62,13 @@ class Dataset:
         return [] if self.table is None else self.table.header
 
     @property
+    def text_columns(self) -> list[str] | None:
+        """The headers of the columns that its texts were made of, if it has a header and there was a choice."""
+        headers = [self.header[at] for at in self.used_columns]
+        was_choice = len(self.header) - len(self.label_columns) > 1 and self.header[0] != "column 1"
+        return headers if was_choice and self.inputs.kind == "texts" else None
+
+    @property
     def are_files(self) -> bool:
         """Whether every sample is named by its file's path."""
         return len(self.names) > 0 and all(isinstance(name, Path) for name in self.names)

@@ -43,6 +43,7 @@ class Columns:
         features: The numeric columns that a model expects.
         kind: The kind of input that a model expects.
         classes: The labels to expect, by which their column is found if its header does not say.
+        texts: The columns that a model's texts were made of. They are the inputs again if the table has them all.
     """
 
     label: str | None = None
@@ -52,6 +53,7 @@ class Columns:
     features: Sequence[str] | None = None
     kind: Kind | None = None
     classes: Sequence[Label] = ()
+    texts: Sequence[str] | None = None
 
     # How the caller sets one of these, for messages.
     OPTION: ClassVar[str] = "Columns({}=...)"
@@ -199,6 +201,9 @@ def _mark_columns(table: Table, free: list[int], classes: set[str]) -> list[int]
 def _input_columns(table: Table, folder: Path, named: list[int], free: list[int], columns: Columns) -> Choice:
     if not named and columns.features is not None:
         return Choice([table.require(header) for header in columns.features], Holds.NUMBERS)
+    as_before = [at for at in map(table.find, columns.texts or ()) if at is not None and at in free]
+    if not named and len(as_before) == len(columns.texts or ()):
+        named = as_before
     if named or len(free) == len(table.header) == 1:
         choice = named_inputs(table, folder, named or free, columns.kind)
     else:

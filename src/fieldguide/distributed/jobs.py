@@ -139,7 +139,9 @@ def classify(
     # Here too, to refuse before any work is done, and since a worker's warning does not come back.
     threshold_for(predictor.check, options.get("precision"), options.get("max_novelty", MAX_NOVELTY))
     expected = predictor.inputs
-    columns = replace(columns or Columns(), kind=expected.kind, features=expected.feature_names)
+    columns = replace(
+        columns or Columns(), kind=expected.kind, features=expected.feature_names, texts=expected.text_columns
+    )
     shards, parts = cut(cluster, path, columns, labelled=False)
     wants_gpu = not parts[0].inputs.are_encoded and can_use_gpu(expected.encoder, options.get("device", "auto"))
     by_shard: list[Any] = list(

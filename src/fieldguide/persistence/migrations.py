@@ -44,8 +44,9 @@ def _from_format_2(old: Sections, name: str) -> Record | None:
         about, adaptation = record["about"] | {"chosen_samples": 0}, record["adaptation"]
         if adaptation is not None:  # only a model with words needs to know that part
             adaptation |= {"from_prior": np.zeros_like(adaptation["head"]["bias"])}
+        inputs = record["inputs"] | {"text_columns": None}
         absent = dict.fromkeys(["words", "focus", "strangers", "check"]) | {"marked_fingerprints": no_keys}
-        return record | absent | {"about": about, "adaptation": adaptation}
+        return record | absent | {"about": about, "adaptation": adaptation, "inputs": inputs}
     if name == "training":
         pool = record["pool"] and record["pool"] | {"is_long": np.zeros(len(record["pool"]["features"]), bool)}
         strangers = {"fingerprints": no_keys, "features": np.zeros((0, 0), np.float32)}

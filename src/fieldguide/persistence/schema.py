@@ -30,7 +30,9 @@ from fieldguide.words.tfidf import TfidfHead
 ENCODER = Conversion(EncoderSpec.record, EncoderSpec.from_record)
 HEAD = Layout(Head, "weight", "bias")
 
-INPUTS = Layout(InputFormat, "kind", "feature_size", "feature_names", Key("encoder", ENCODER, optional=True))
+INPUTS = Layout(
+    InputFormat, "kind", "feature_size", "feature_names", Key("encoder", ENCODER, optional=True), "text_columns"
+)
 TRANSFORM = Layout(FeatureTransform, "shift", "scale", "limit", "arcsinh", "squares", "root", "unit", "centre")
 GATE = Layout(Gate, "gated", Key("reference", HEAD), Key("dropped", HEAD))
 ADAPTATION = Layout(Adaptation, "weight", Key("head", HEAD), "from_prior")

@@ -1,6 +1,6 @@
 """What a model takes, and how other inputs are brought into that form or refused."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,12 +22,14 @@ class InputFormat:
         feature_size: Columns of the features.
         feature_names: Their headers, if it was trained on a table of numbers.
         encoder: What makes the features, unless they came ready.
+        text_columns: The headers of the columns that its first texts were made of, if there was a choice.
     """
 
     kind: Kind
     feature_size: int
     feature_names: list[str] | None = None
     encoder: EncoderSpec | None = None
+    text_columns: list[str] | None = field(default=None, compare=False)
 
     def encoded(self, given: Any, device: str = "auto") -> Inputs:
         """The inputs as features in this format, if all of them can be read."""
