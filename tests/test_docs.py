@@ -36,7 +36,7 @@ def run_examples(page, cli, monkeypatch):
 def test_the_examples_run(page, cli, world, encoder, monkeypatch):
     monkeypatch.setitem(encoders.DEFAULT_ENCODERS, "texts", encoder("sentence"))
     write_sentences()
-    write_rows("pile.csv", [row[:1] for row in read_rows("texts.csv")])
+    write_rows("pool.csv", [row[:1] for row in read_rows("texts.csv")])
     write_rows(
         "tagged.csv", [["text", "labels"], *([text, y.replace(" ", ";")] for text, y in read_rows("texts.csv")[1:])]
     )
