@@ -31,8 +31,8 @@ class ZeroShotClassifier(Classifier, ClassifierMixin, BaseEstimator):  # type: i
         text_encoder: Embeds descriptions. By default ``encoder`` if that reads text, else the default text encoder.
         device: Where networks and encoders run: ``"auto"``, ``"cpu"``, ``"cuda"``, ``"cuda:N"`` or ``"mps"``.
         random_state: The seed. The same seed gives the same model on one machine.
-        class_prior: How common the classes are in use. ``"auto"`` follows the label counts if they are plainly uneven,
-            and is otherwise ``"equal"``. Or a mapping from label to share, or the path of a table of them.
+        class_prior: How common the classes are in use. ``"auto"`` leans towards the label counts, and
+            ``"equal"`` ignores them. Or a mapping from label to share, or the path of a table of them.
         inputs: ``"photos"`` or ``"texts"``: what the model will be given, where there are no samples to show it.
 
     Attributes:

@@ -45,8 +45,8 @@ class Parser(argparse.ArgumentParser):
 def build_parser() -> Parser:
     parser = Parser(
         prog="fieldguide",
-        description="Zero-shot classification: learn from the classes that have examples, "
-        "and recognise the others from a row of attributes or a sentence.",
+        description="Classify photos, texts or embeddings. Start from the classes' names, descriptions or attributes, "
+        "and learn from every label. The usual way is train, review, predict.",
     )
     parser.add_argument("--version", action="version", version=f"fieldguide {__version__}")
     commands = parser.commands()
@@ -81,7 +81,7 @@ def _add_training(commands: Any) -> None:
     train.value(
         "--class-prior",
         "auto|equal|FILE",
-        "how common the classes are: as the labels if plainly uneven (the default), equal, or a table class,share",
+        "how common the classes are: auto (the default, which leans to the label counts), equal, or a table class,share",
         default="auto",
     )
     _encoder(train)
@@ -166,7 +166,9 @@ def _add_labelling(commands: Any) -> None:
     _columns(audit)
 
     for parser in (suggest, audit):
-        parser.output("OUT.csv", "write a table to fill in and give to `learn`")
+        parser.output(
+            "OUT.csv", "write a table to fill in and give to `learn`, or to `check` if it was drawn at random"
+        )
         parser.flag("--force", "let -o overwrite a file")
 
 

@@ -83,9 +83,9 @@ def train(arguments: Namespace) -> None:
     if classes:
         note(f"{arguments.classes}: {classifier.model_.registry.table.reading()}")
     if repeats:
-        note(f"{repeats:,} repeated samples were counted once.")
+        note(f"Repeated samples were counted once ({repeats:,} rows).")
     if checked := classifier.changes_.checked:
-        note(f"{checked:,} samples were kept aside, because they are in the check sample.")
+        note(f"Kept aside, because they are in the check sample: {checked:,} rows.")
     encoder = f" on {predictor.inputs.encoder.id}" if predictor.inputs.encoder else ""
     result = {
         "model": arguments.output,

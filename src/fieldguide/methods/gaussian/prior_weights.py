@@ -1,7 +1,7 @@
 """Where the ensembles' weights start, and how far validation may move them.
 
-With little evidence these are the model. They were fitted once, across photo, text and attribute data, on training
-rows only.
+With little evidence these are the model. They come from the training rows of photo, text and attribute data: the
+supervised ones from benchmarks/fit_supervised.py, and the others by hand.
 """
 
 from collections.abc import Sequence
