@@ -81,7 +81,7 @@ def _add_training(commands: Any) -> None:
     train.value(
         "--class-prior",
         "auto|equal|FILE",
-        "how common the classes are: auto (the default, which leans to the label counts), equal, or a table class,share",
+        "how common the classes are: auto (the default, leaning to the label counts), equal, or a table class,share",
         default="auto",
     )
     _encoder(train)
