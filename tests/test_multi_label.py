@@ -258,3 +258,14 @@ def test_a_saved_model_goes_on_and_forgets_the_words_too(tagger, tmp_path, monke
     assert np.array_equal(fieldguide.load(path).model_.pool.words.values, expected.model_.pool.words.values)
     with pytest.raises(InputError, match="is a multi-label model"):
         Predictor.load(path)
+
+
+def test_a_pool_without_words_counts_for_names_alone_and_is_otherwise_refused(encoder):
+    texts, Y = sentences(60)
+    model = MultiLabelClassifier(COLOURS, encoder=encoder("sentence"), inputs="texts").fit([])
+    features = fieldguide.embed(texts, encoder("sentence")).items
+    before = model.decision_function(features)
+    assert not np.allclose(model.adapt(features).decision_function(features), before, atol=0.01)
+    assert model.predict(texts).shape == Y.shape
+    with pytest.raises(InputError, match="these features have none"):
+        model.fit(texts, Y).adapt(features)

@@ -60,6 +60,18 @@ def test_a_few_wrong_marks_turn_away_only_themselves():
     assert after[3:].sum() <= before.sum() + 3
 
 
+def test_strangers_are_not_taken_for_more_common_than_among_the_inputs_that_were_suggested():
+    (X, y), (test, truth) = traffic(200, noise=1.5), traffic(2000, 1, noise=1.5)
+    written, asked = trained(12), trained(12)
+    asked.suggest(X, 200)
+    chances = [
+        1 - model.partial_fit(X, y).classify(test).confidence / model.predict_proba(test).max(1)
+        for model in (asked, written)
+    ]
+    assert chances[0].mean() == pytest.approx(np.mean(truth == NONE), abs=0.06)
+    assert chances[1].mean() > chances[0].mean() + 0.04
+
+
 def test_marks_are_learned_in_any_order_relabelled_forgotten_and_saved(tmp_path, monkeypatch):
     monkeypatch.setattr(strangers, "MOST_RETAINED", 20)
     (X, y), (test, _) = traffic(150), traffic(300, 1)

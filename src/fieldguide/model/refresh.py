@@ -87,7 +87,9 @@ def _stranger_scorer(model: Model) -> StrangerScorer | None:
         features = np.vstack([features, transform(pool)])
         targets = np.append(targets, model.predictor.decision_function(pool).argmax(1))
     odds = len(model.strangers) / max(len(model.index), len(features), 1)
-    return from_marks(transform(model.strangers.features), features, targets, names, odds)
+    traffic = model.chosen if model.pool is None else np.append(model.chosen, model.pool.keys)
+    written_share = 1 - np.isin(model.index.keys, traffic).sum() / max(len(model.index), 1)
+    return from_marks(transform(model.strangers.features), features, targets, names, odds, written_share)
 
 
 def solved(model: Model, device: str) -> Model:

@@ -42,7 +42,7 @@ class Training:
     @classmethod
     def of(cls, model: MultiLabelModel) -> "Training":
         registry, samples, pool, inputs = model.registry, model.samples, model.pool, model.samples
-        if pool is not None and (pool.words is not None or samples.words is None):
+        if pool is not None and (pool.words is not None or samples.words is None or len(samples) == 0):
             inputs = joined(samples, pool.without(samples.keys), model.predictor.about.seed)
         transform, names, name_words = FeatureTransform(unit=True), None, None
         if model.topics is not None:

@@ -152,6 +152,11 @@ def with_pool(model: MultiLabelModel, data: Dataset | None, device: str) -> Mult
         return model if model.pool is None else refreshed(replace(model, pool=None))
     seed = model.predictor.about.seed
     inputs: Inputs = sampled_pool(data, POOL_SAMPLES, model.predictor.inputs, seed, device)
+    if inputs.words is None and model.samples.words is not None and len(model.samples):
+        raise InputError(
+            f"{inputs.prefix}The model reads the words of texts, and these features have none. "
+            "Give the texts themselves, or the file that `embed` writes."
+        )
     unknown = np.full((len(inputs), len(model.registry.table)), UNKNOWN, np.int8)
     pool = with_few_words(marked(inputs, unknown, None, seed), POOL_WORDS)
     return refreshed(replace(model, pool=pool if pool.words is None else pool[np.arange(len(pool.words))]))

@@ -74,7 +74,9 @@ def _cues(scores: Floats, cosines: Floats) -> Floats:
     return np.column_stack([scores[:, 0], scores[:, 1:].max(1), cosines.max(1), np.ones(len(scores), np.float32)])
 
 
-def from_marks(marks: Floats, examples: Floats, targets: Integers, names: Floats, odds: float) -> StrangerScorer | None:
+def from_marks(
+    marks: Floats, examples: Floats, targets: Integers, names: Floats, odds: float, written_share: float
+) -> StrangerScorer | None:
     """Every input is left out of its own cues.
 
     Args:
@@ -83,6 +85,7 @@ def from_marks(marks: Floats, examples: Floats, targets: Integers, names: Floats
         targets: Their classes.
         names: Embedded descriptors, which stand in for the examples of classes without any.
         odds: The marks of the model over its samples, of which those here may be only some.
+        written_share: The share of its samples that are not known to come from real traffic.
     """
     if len(examples) < LEAST_EXAMPLES:
         return None
@@ -97,7 +100,7 @@ def from_marks(marks: Floats, examples: Floats, targets: Integers, names: Floats
     cosines[np.arange(real), columns] = row_dots(features, unit_rows(sums[columns] - features))
     weights = _logistic(_cues(scores[:real], cosines[:, 1:]), columns == 0)
     bonus = min(TRAFFIC_BONUS * len(marks) / (len(marks) + HALF_BONUS_MARKS), max(-np.log(odds), 0))
-    weights[-1] += bonus + np.log(odds * len(examples) / len(marks))
+    weights[-1] += written_share * bonus + np.log(odds * len(examples) / len(marks))
     return StrangerScorer(regression, Head.from_prototypes(unit_rows(sums[1:])), weights.astype(np.float32))
 
 
