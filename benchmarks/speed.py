@@ -68,7 +68,16 @@ def python_calls(bench, samples, classes):
             "" if classes > 1000 else best_seconds(lambda name=name: getattr(classifier, name)(X[:100], y[:100]), 1)
         )
         figures[f"`{name}` of 100, s"] = seconds
-    return figures
+    rows = batch[:2000] + 0.01  # unlike the samples, so that they count as new
+
+    def classifying():
+        return round(1e6 * best_seconds(lambda: classifier.classify(rows)) / len(rows))
+
+    figures["`check` of 400, ms"] = round(1e3 * best_seconds(lambda: classifier.check(rows[:400], y[:400]), 1))
+    figures["`classify`, microseconds a row"] = classifying()
+    marks = np.random.default_rng(1).standard_normal((200, SIZE), np.float32) + 0.1
+    learning = best_seconds(lambda: classifier.partial_fit(marks, [fieldguide.NONE] * len(marks)), 1)
+    return figures | {"`partial_fit` of 200 `(none)`, s": learning, "`classify` after that": classifying()}
 
 
 def scale(bench):
@@ -83,6 +92,9 @@ def feature_commands(bench, samples, classes):
     cut = samples * 9 // 10
     np.savez(bench.scratch / "train.npz", features=X[:cut], labels=y[:cut])
     np.savez(bench.scratch / "test.npz", features=X[cut:], labels=y[cut:])
+    np.savez(bench.scratch / "check.npz", features=X[cut:][:400] + 0.01, labels=y[cut:][:400])
+    strangers = np.random.default_rng(1).standard_normal((200, SIZE), np.float32) + 0.1
+    np.savez(bench.scratch / "none.npz", features=strangers, labels=[fieldguide.NONE] * 200)
     write_sheet(bench.scratch / "classes.csv", descriptors[:classes])
     write_sheet(bench.scratch / "more.csv", descriptors[classes:], classes)
     lines = [
@@ -96,6 +108,10 @@ def feature_commands(bench, samples, classes):
         "remove m.fg 0",
         "info m.fg",
         "export m.fg -o out.onnx",
+        "suggest m.fg test.npz --random -n 400 -o check.csv --force",
+        "check m.fg check.npz",
+        "learn m.fg none.npz",
+        "predict m.fg test.npz --precision 0.9 -o out.csv",
     ]
     return {line: bench.command(*line.split()) for line in lines}
 
