@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from test_words import COLOURS, sentences
 from worlds import METHODS, SharedWorld, World, read_rows, write_rows, write_squares
 
 import fieldguide
@@ -95,6 +96,39 @@ def test_and_one_of_texts_that_look_like_formulas(cli, encoder):
     filled_in("ask.csv", lambda text: texts[text.lstrip("'")].replace("-", "'-"))
     cli("learn", "m.fg", "ask.csv")
     assert cli.json("learn", "m.fg", "pile.csv")["known"] == 3
+
+
+def test_rows_of_embedded_texts_come_back_as_those_texts_with_their_words(cli, encoder):
+    texts, y = sentences(12)
+    ZeroShotClassifier(COLOURS, encoder=encoder("sentence")).fit([]).save("m.fg")
+    pd.DataFrame({"text": texts, "label": y}).to_csv("pool.csv", index=False)
+    cli("embed", "pool.csv", "--encoder", encoder("sentence"), "-o", "pool.npz")
+    Path("work").mkdir()
+    cli("suggest", "m.fg", "pool.npz", "--random", "-n", 5, "-o", "work/ask.csv")
+    filled_in("work/ask.csv", lambda row: y[int(row)])
+    cli("check", "m.fg", "work/ask.csv")
+    rows = np.array([int(row[0]) for row in read_rows("work/ask.csv")[1:]])
+    words = fieldguide.read_dataset("pool.npz").inputs.words[rows].packed()
+    assert np.array_equal(fieldguide.load("m.fg").model_.check.words.values, words.values)
+    assert cli.json("learn", "m.fg", "pool.csv")["checked"] == 5
+
+    Path("pool.npz").unlink()
+    assert "delete the column 'words_in'" in cli.refuses("learn", "m.fg", "work/ask.csv")
+    pd.read_csv("work/ask.csv").drop(columns="words_in").to_csv("ask.csv", index=False)
+    assert cli.json("learn", "m.fg", "ask.csv")["checked"] == 5
+
+
+@pytest.mark.parametrize("pool", ["pool.npz", "pool.parquet"])
+def test_photos_without_a_file_come_back_as_those_photos(cli, pool):
+    write_squares(copies=1)
+    cli("train", "train", "--classes", "squares.csv", "--encoder", "pixels", "-o", "m.fg")
+    photos = sorted(Path("test").glob("red top/*"))
+    pd.DataFrame({"image": [photo.read_bytes() for photo in photos]}).to_parquet("pool.parquet")
+    cli("embed", "pool.parquet", "--encoder", "pixels", "-o", "pool.npz")
+    cli("suggest", "m.fg", pool, "--random", "-n", 2, "-o", "ask.csv")
+    filled_in("ask.csv", lambda _: "red top")
+    classifier = fieldguide.load("m.fg").check(fieldguide.read_dataset("ask.csv"))
+    assert classifier.partial_fit(photos, ["red top"] * 3).changes_.checked == 2
 
 
 def spoiled(world, y, share=0.05):

@@ -24,7 +24,7 @@ from fieldguide.report.labelling import write_for_labelling
 
 
 def suggest(arguments: Namespace) -> None:
-    _check_output(arguments, *arguments.inputs)
+    _check_output(arguments)
     classifier = load_classifier(arguments.model, arguments.device)
     predictor = classifier.predictor_
     data = pool_of(arguments, arguments.inputs, predictor.inputs)
@@ -63,7 +63,7 @@ def _guesses(predictor: AnyPredictor, features: Inputs) -> dict[str, Sequence[An
 
 
 def audit(arguments: Namespace) -> None:
-    _check_output(arguments, arguments.data)
+    _check_output(arguments)
     classifier = load_classifier(arguments.model, arguments.device)
     expected = classifier.predictor_.inputs
     data = labelled_data(arguments, classifier.classes_.tolist(), expected)
@@ -82,10 +82,14 @@ def audit(arguments: Namespace) -> None:
     _report(arguments, "suspects", data, features, result.rows, columns, next_step)
 
 
-def _check_output(arguments: Namespace, *inputs: str) -> None:
+def _sources(arguments: Namespace) -> list[str]:
+    return list(arguments.inputs) if "inputs" in arguments else [arguments.data]
+
+
+def _check_output(arguments: Namespace) -> None:
     """Someone may have spent half an hour on the file that is there."""
     if arguments.output:
-        check_output(arguments.output, *inputs)
+        check_output(arguments.output, *_sources(arguments))
         if Path(arguments.output).suffix.lower() != ".csv":
             raise InputError(f"{arguments.output} would not be read back as a table. Give it the extension .csv.")
         if Path(arguments.output).exists() and not arguments.force:
@@ -105,7 +109,7 @@ def _report(
     records = [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
     texts = {key: [joined_labels(c) if isinstance(c, list) else c for c in cells] for key, cells in columns.items()}
     if arguments.output:
-        write_for_labelling(arguments.output, data, features, rows, texts)
+        write_for_labelling(arguments.output, data, features, rows, texts, list(map(Path, _sources(arguments))))
         note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}")
         report(arguments, {"output": arguments.output, what: records})
     else:

@@ -12,6 +12,7 @@ from fieldguide.data.documents import is_document_name, read_documents
 from fieldguide.data.folders import Split, parquet_shards, read_folder
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.npz import read_features
+from fieldguide.data.origins import with_origins
 from fieldguide.data.sample_tables import Columns, dataset_of_table, read_sample_table
 from fieldguide.data.tables.files import SUFFIXES, is_list_file, read_table
 from fieldguide.data.tables.table import Table
@@ -49,7 +50,8 @@ def _read(path: Path, columns: Columns, labelled: bool | None, split: Split | No
     if labelled and is_list_file(path):
         raise InputError(f"{path} is read as one item a line, so it has no labels. Name a table .csv or .tsv.")
     if suffix in SUFFIXES:
-        return dataset_of_table(read_sample_table(path, columns), path.parent, columns, labelled)
+        data = dataset_of_table(read_sample_table(path, columns), path.parent, columns, labelled)
+        return with_origins(data, path.parent)
     if suffix in (".npz", ".npy"):
         inputs, arrays = read_features(path)
         if labelled and "labels" not in arrays:

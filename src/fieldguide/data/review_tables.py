@@ -22,6 +22,7 @@ from fieldguide.data.tables.text import as_cell
 FORMER_LABELS_APART = " | "
 # Only a multi-label model's file has this column. It names the classes that a row's answer covers.
 AMONG, LONGEST_REPEATED = "among", 80
+FINGERPRINT = "fingerprint"
 
 
 def set_cell(labels: Iterable[str]) -> str:
@@ -69,7 +70,7 @@ def reviewed_sets(table: Table) -> list[Any] | None:
             return label and list(set_in(label))
         return dict.fromkeys(set_in(among), False) | dict.fromkeys(set_in(label), True)
 
-    return list(map(answer, _cells(table, "label"), spelled_out(_cells(table, AMONG))))
+    return list(map(answer, cells_under(table, "label"), spelled_out(cells_under(table, AMONG))))
 
 
 def fingerprint_cell(key: int) -> str:
@@ -101,7 +102,7 @@ def found_again(path: Path, key: int | None) -> Path:
 
 
 def with_photos_found_again(data: Dataset) -> Dataset:
-    if data.inputs.kind != "images" or not (cells := _cells(data.table, "fingerprint")):
+    if data.inputs.kind != "images" or not (cells := cells_under(data.table, FINGERPRINT)):
         return data
     pairs = zip(data.inputs.items, map(fingerprint_in, cells), strict=True)
     items = [found_again(item, key) if isinstance(item, Path) else item for item, key in pairs]
@@ -126,7 +127,10 @@ def with_reviewed_classes(table: ClassTable, data: Dataset) -> ClassTable:
 
 def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
     """The labels that a review wrote, each with what its class used to be called."""
-    has_sets, columns = bool(_cells(table, AMONG)), (_cells(table, at) for at in ("label", "learned_as", "formerly"))
+    has_sets, columns = (
+        bool(cells_under(table, AMONG)),
+        (cells_under(table, at) for at in ("label", "learned_as", "formerly")),
+    )
     for cell, written, formerly in zip(*columns, strict=False):
         if is_none(cell):
             continue
@@ -138,7 +142,7 @@ def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
                 yield label, "".join(item.removeprefix(start) for item in set_in(formerly) if item.startswith(start))
 
 
-def _cells(table: Table | None, header: str) -> list[str]:
+def cells_under(table: Table | None, header: str) -> list[str]:
     if table is None or (at := table.find(header)) is None:
         return []
     return list(map(as_cell, table.text(at)))
