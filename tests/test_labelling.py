@@ -131,6 +131,32 @@ def test_photos_without_a_file_come_back_as_those_photos(cli, pool):
     assert classifier.partial_fit(photos, ["red top"] * 3).changes_.checked == 2
 
 
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_of_a_reviews_labels_file_check_reads_the_checks_and_learn_the_rest(cli, multi_label):
+    write_squares(copies=1)
+    cli("train", "train", "--encoder", "pixels", "-o", "m.fg", *["--multi-label"] * multi_label)
+    rows = [
+        ["input", "label", "guess", "status", "decided_at", "checked_as", "among"],
+        ["test/red top/0.png", "red top", "", "accepted", "", "", "list-0000000a: red top;grey top"],
+        ["test/red top/1.png", "", "", "check sample", "", "(none)", "list-0000000a"],
+        ["test/red top/2.png", "grey top", "", "check sample", "", "red top", "list-0000000a"],
+    ]
+    rows = [row if multi_label else row[:-1] for row in rows]
+    write_rows("labels.csv", rows)
+    answers = [{"red top": False, "grey top": mark} for mark in (False, True)]
+    assert fieldguide.read_dataset("labels.csv", split="test").labels == (
+        answers if multi_label else ["(none)", "grey top"]
+    )
+    learned = cli.json("learn", "m.fg", "labels.csv")
+    assert (learned["new"], learned["unlabelled"]) == (1, 0)
+    assert "Passed over 2 rows of the check sample" in cli.err
+    assert cli.json("check", "m.fg", "labels.csv")["check_rows_added"] == 2
+    write_rows("labels.csv", rows[:2])
+    assert "no random sample" in cli.refuses("check", "m.fg", "labels.csv")
+    write_rows("labels.csv", [rows[0], rows[2]])
+    assert "Give it to `check`" in cli.refuses("learn", "m.fg", "labels.csv")
+
+
 def spoiled(world, y, share=0.05):
     """Half of the wrong labels name the nearest class, and half any other."""
     rng, truth = np.random.default_rng(0), np.array([int(name.split()[1]) for name in y])

@@ -19,7 +19,7 @@ from fieldguide.data.dataset import Dataset, as_dataset
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import Label, as_label, is_none
-from fieldguide.data.review_tables import with_reviewed_classes
+from fieldguide.data.review_tables import has_reviewed_labels, with_reviewed_classes
 from fieldguide.data.skipping import report_skipped, report_unreadable, require_mostly_readable
 from fieldguide.inspection.suggestion import random_rows, suggest
 from fieldguide.methods import Method
@@ -159,7 +159,7 @@ class BaseClassifier(Generic[AnyModel]):
         model, sample, keys = self._model, None, keys_of(self._model.check)
         if X is not None:
             data, truth = self._with_truth(X, y)
-            if was_suggested(data):
+            if was_suggested(data) or has_reviewed_labels(data):
                 raise InputError(
                     f"{data.inputs.prefix}These are inputs that the model chose, which are no random sample. "
                     "Give them to `learn`, and draw a check sample with `suggest --random`."

@@ -13,6 +13,7 @@ from fieldguide.data.folders import Split, parquet_shards, read_folder
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.npz import read_features
 from fieldguide.data.origins import with_origins
+from fieldguide.data.review_tables import part_of_review, with_checks_as_labels
 from fieldguide.data.sample_tables import Columns, dataset_of_table, read_sample_table
 from fieldguide.data.tables.files import SUFFIXES, is_list_file, read_table
 from fieldguide.data.tables.table import Table
@@ -29,7 +30,8 @@ def read_dataset(
         columns: Which of a table's columns to use, where that is not plain.
         labelled: Whether labels are needed, in which case rows without one are left out. ``None`` takes the labels
             if they are there.
-        split: Which part to read, ``"train"`` or ``"test"``, of a folder that has both. Without labels, all is read.
+        split: Which part to read, ``"train"`` or ``"test"``, of a folder that has both. The checks in a review's
+            labels file are its test part. Without labels, all is read.
 
     Returns:
         The inputs, not yet encoded, with their labels and groups.
@@ -50,8 +52,9 @@ def _read(path: Path, columns: Columns, labelled: bool | None, split: Split | No
     if labelled and is_list_file(path):
         raise InputError(f"{path} is read as one item a line, so it has no labels. Name a table .csv or .tsv.")
     if suffix in SUFFIXES:
-        data = dataset_of_table(read_sample_table(path, columns), path.parent, columns, labelled)
-        return with_origins(data, path.parent)
+        table = read_sample_table(path, columns)
+        data = dataset_of_table(with_checks_as_labels(table) if labelled else table, path.parent, columns, labelled)
+        return with_origins(part_of_review(data, split == "test") if labelled else data, path.parent)
     if suffix in (".npz", ".npy"):
         inputs, arrays = read_features(path)
         if labelled and "labels" not in arrays:

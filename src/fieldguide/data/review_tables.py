@@ -11,7 +11,10 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+from numpy.dtypes import StringDType
 
+from fieldguide.base.arrays import Booleans
+from fieldguide.base.errors import InputError, warn
 from fieldguide.base.fingerprints import file_digest, of_digests
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
@@ -23,6 +26,8 @@ FORMER_LABELS_APART = " | "
 # Only a multi-label model's file has this column. It names the classes that a row's answer covers.
 AMONG, LONGEST_REPEATED = "among", 80
 FINGERPRINT = "fingerprint"
+# A check's answer stands in a column of its own, in a row with this status.
+CHECK_SAMPLE, CHECK_COLUMN = "check sample", "checked_as"
 
 
 def set_cell(labels: Iterable[str]) -> str:
@@ -71,6 +76,39 @@ def reviewed_sets(table: Table) -> list[Any] | None:
         return dict.fromkeys(set_in(among), False) | dict.fromkeys(set_in(label), True)
 
     return list(map(answer, cells_under(table, "label"), spelled_out(cells_under(table, AMONG))))
+
+
+def are_checks(table: Table) -> Booleans:
+    """Which rows a review asked about at random, to measure the model."""
+    statuses = cells_under(table, "status") if {"label", "decided_at"} <= set(table.header) else []
+    return np.array([status == CHECK_SAMPLE for status in statuses] or [False] * len(table), bool)
+
+
+def with_checks_as_labels(table: Table) -> Table:
+    """As in the review, a label that is typed in beside a check's answer corrects it."""
+    if not (answers := cells_under(table, CHECK_COLUMN)) or not (is_check := are_checks(table)).any():
+        return table
+    columns, at = list(table.columns), table.require("label")
+    labels = np.array(table.text(at), StringDType())
+    columns[at] = np.where(is_check & (labels == ""), np.array(answers, StringDType()), labels)
+    return replace(table, columns=columns)
+
+
+def part_of_review(data: Dataset, wants_checks: bool) -> Dataset:
+    """The checks are a labels file's test part, if it has any, and its other rows the training part."""
+    if data.table is None or not (is_check := are_checks(data.table)).any():
+        return data
+    if wants_checks:
+        return data[np.flatnonzero(is_check)]
+    if is_check.all():
+        raise InputError(f"{data.inputs.prefix}Every row is a check, which is never learned. Give it to `check`.")
+    warn(f"{data.inputs.prefix}Passed over {is_check.sum():,} rows of the check sample, which `check` reads.", 4)
+    return data[np.flatnonzero(~is_check)]
+
+
+def has_reviewed_labels(data: Dataset) -> bool:
+    """Whether some rows are inputs that a review picked in order to learn from them."""
+    return data.table is not None and data.is_labels_file and not are_checks(data.table).all()
 
 
 def fingerprint_cell(key: int) -> str:
