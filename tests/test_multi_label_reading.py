@@ -53,6 +53,7 @@ FORMS = {
     "class numbers": lambda: hugging_face({"_type": "Sequence", "feature": NAMES}),
     "older class numbers": lambda: hugging_face([NAMES]),
     "0 and 1": marked("1", "0"),
+    "exponents": marked("1.00E+00", "0.00E+00"),
     "yes and no": marked("Yes", "no"),
     "x": marked("x", ""),
     "npz": lambda: np.savez("d.npz", features=X, labels=MARKS),

@@ -17,16 +17,25 @@ from fieldguide.data.tables.table import Table, cell_text, list_in
 
 # Of two marks for one input and class, the greater counts.
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
-MARKS = (
-    dict.fromkeys(YES | {"1", "1.0", "x"}, PRESENT)
-    | dict.fromkeys(NO | {"0", "0.0"}, ABSENT)
-    | dict.fromkeys(["", "nan"], UNKNOWN)
-)
+WORDED_MARKS = dict.fromkeys(YES | {"x"}, PRESENT) | dict.fromkeys(NO, ABSENT) | dict.fromkeys(["", "nan"], UNKNOWN)
 # Label Studio puts this around several labels.
 _CHOICES = re.compile(r"""\{["']choices["']:\s*(\[.*\])\s*\}""", re.DOTALL)
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|\d++""")
 # As pandas writes a list or, without the commas, an array.
 _PYTHON_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})[,\s]*)+\]")
+
+
+def mark_in(cell: str) -> int | None:
+    """The mark that a cell holds, in whichever number format a spreadsheet saved it.
+
+    >>> [mark_in(cell) for cell in ("Yes", "1.00E+00", "0,00", "", "2")]
+    [1, 1, 0, -1, None]
+    """
+    if (word := cell.casefold()) in WORDED_MARKS:
+        return WORDED_MARKS[word]
+    with suppress(ValueError):
+        return {1.0: PRESENT, 0.0: ABSENT}.get(float(word.replace(",", ".")))
+    return None
 
 
 def listed_labels(cell: str) -> list[str] | None:
@@ -69,10 +78,11 @@ def labels_of_columns(table: Table, columns: Sequence[int]) -> list[Any]:
     marks = np.empty((len(table), len(columns)), np.int8)
     for index, at in enumerate(columns):
         cells = table.text(at)
+        read = {cell: mark for cell in set(cells) if (mark := mark_in(cell)) is not None}
         for row, cell in enumerate(cells):
-            if cell.casefold() not in MARKS and row not in table.faults:
+            if cell not in read and row not in table.faults:
                 raise InputError(f"{table.place(row, at)}: {cell!r} is not 0 or 1 like the rest. Correct it.")
-        marks[:, index] = [MARKS.get(cell.casefold(), UNKNOWN) for cell in cells]
+        marks[:, index] = [read.get(cell, UNKNOWN) for cell in cells]
     return named_marks([table.header[at] for at in columns], marks if ABSENT in marks else np.maximum(marks, ABSENT))
 
 

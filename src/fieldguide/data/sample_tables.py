@@ -17,7 +17,7 @@ from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.first_row import starts_with_header
 from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_aside, named_inputs, path_in
 from fieldguide.data.inputs import Inputs, as_matrix
-from fieldguide.data.label_cells import MARKS, labels_of_cells, labels_of_columns, listed_labels
+from fieldguide.data.label_cells import labels_of_cells, labels_of_columns, listed_labels, mark_in
 from fieldguide.data.names import NONE, Label, folded, has_words, is_none, loose_form, names_in
 from fieldguide.data.review_tables import reviewed_sets
 from fieldguide.data.tables.files import read_table
@@ -188,7 +188,7 @@ def _are_class_names(cells: list[str], classes: set[str]) -> bool:
 def _mark_columns(table: Table, free: list[int], classes: set[str]) -> list[int]:
     """Those headed by a class, in which a stray cell is then refused; or with no classes, two or more of only marks."""
     candidates = [at for at in free if not classes or loose_form(table.header[at]) in classes]
-    are_marks = {at: [cell.casefold() in MARKS for cell in surveyed(table, at)] for at in candidates}
+    are_marks = {at: [mark_in(cell) is not None for cell in surveyed(table, at)] for at in candidates}
     if classes:
         marked = [at for at, cells in are_marks.items() if 2 * sum(cells) >= len(cells)]
         return marked if any(are_marks[at] for at in marked) else []
