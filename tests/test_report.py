@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from worlds import World, write_rows, write_squares
 
-from fieldguide import ZeroShotClassifier, write_report
+from fieldguide import ZeroShotClassifier, evaluate, write_report
 
 EVIL = "<script>document.title='hacked'</script>"
 # Clicks a heading twice, and leaves what it then sees in the page.
@@ -64,6 +64,15 @@ def test_precision_recall_and_coverage_are_what_they_say(world):
             pytest.approx(right[predicted == row["label"]].mean()) if row["predicted"] else None
         )
     assert (result.accuracy, *result.coverage(0.7)) == pytest.approx((right.mean(), sure.mean(), right[sure].mean()))
+
+
+def test_coverage_counts_a_label_for_a_stranger_as_wrong(checked):
+    y = checked.classifier.predict(checked.X).astype(object)
+    y[::3] = "(none)"
+    labels = checked.classifier.classify(checked.X, min_confidence=0.7).label
+    is_given = labels.astype(bool)
+    expected = is_given.mean(), (labels == y)[is_given].mean()
+    assert evaluate(checked.classifier, checked.X, y).coverage(0.7) == pytest.approx(expected)
 
 
 def test_the_most_confident_mistakes_come_first_with_their_names_unless_left_out(cli):

@@ -16,7 +16,7 @@ from fieldguide.metrics import MEANINGS, SeenUnseenMargins, ZeroShotScores, expe
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.model_file import open_classifier
-from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions
+from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, joined
 from fieldguide.prediction.predictor import Predictor
 
 NONE_MEANINGS = {
@@ -30,7 +30,7 @@ NONE_MEANINGS = {
 class Evaluation(ZeroShotScores):
     """The zero-shot figures, as fractions, and each sample's outcome.
 
-    Samples labelled ``(none)`` count only in ``leaked``, ``strangers`` and :meth:`none_figures`.
+    Samples labelled ``(none)`` count only in ``leaked``, ``strangers``, :meth:`none_figures` and :meth:`coverage`.
 
     Attributes:
         accuracy: The share of the samples that are right.
@@ -47,6 +47,7 @@ class Evaluation(ZeroShotScores):
         margins: What the seen-unseen curve is drawn from.
         strangers: What ``classify`` makes of the samples labelled ``(none)``, if there are any.
         stranger_rows: Their rows among those given.
+        classified: In that case, what ``classify`` makes of the other samples.
     """
 
     accuracy: float
@@ -63,6 +64,7 @@ class Evaluation(ZeroShotScores):
     margins: SeenUnseenMargins
     strangers: Predictions | None
     stranger_rows: Integers
+    classified: Predictions | None
 
     def __repr__(self) -> str:
         return (
@@ -190,16 +192,24 @@ class Evaluation(ZeroShotScores):
     def coverage(self, min_confidence: float) -> tuple[float, float | None]:
         """Say what leaving doubtful samples out would do.
 
+        If some samples are labelled ``(none)``, it follows ``classify``: an unfamiliar sample gets no label, and
+        a label for one that no class fits is wrong.
+
         Args:
             min_confidence: The least probability that gets a label.
 
         Returns:
             The share of samples that reach it, and the accuracy among them, if there are any.
         """
-        answered = self.confidences >= min_confidence
+        answered, correct = self.confidences >= min_confidence, self.correct
+        if self.strangers is not None and self.classified is not None:
+            answered = (
+                joined([self.classified, self.strangers]).with_thresholds(min_confidence, MAX_NOVELTY).status == "ok"
+            )
+            correct = np.append(correct, np.zeros(len(self.strangers), bool))
         if not answered.any():
             return 0.0, None
-        return float(answered.mean()), float((self.predicted == self.targets)[answered].mean())
+        return float(answered.mean()), float(correct[answered].mean())
 
 
 def evaluate(
@@ -245,10 +255,11 @@ def evaluate(
         )
     leaked = int(((index.find(keys) >= 0) | np.isin(keys, predictor.marked)).sum())
     report_leaked(inputs, leaked)
-    strangers, stranger_rows = None, given_rows[is_stranger]
+    strangers, classified, stranger_rows = None, None, given_rows[is_stranger]
     if is_stranger.any():
         strangers, others = predictor.predictions(inputs[np.flatnonzero(is_stranger)]), np.flatnonzero(~is_stranger)
         inputs, targets, given_rows = inputs[others], targets[others], given_rows[others]
+        classified = predictor.predictions(inputs)
 
     blocks, predicted, confidences = [], np.empty(len(inputs), np.int64), np.empty(len(inputs))
     for rows, scores in predictor.score_blocks(inputs):
@@ -256,7 +267,7 @@ def evaluate(
         predicted[rows], confidences[rows] = scores.argmax(1), softmax(scores).max(1)
     margins, correct = SeenUnseenMargins.join(blocks), predicted == targets
 
-    novelty = predictor.novelty(inputs)
+    novelty = predictor.novelty(inputs) if classified is None else classified.novelty
     return Evaluation(
         **asdict(margins.scores()),
         accuracy=float(correct.mean()),
@@ -273,6 +284,7 @@ def evaluate(
         margins=margins,
         strangers=strangers,
         stranger_rows=stranger_rows,
+        classified=classified,
     )
 
 
