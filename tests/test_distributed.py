@@ -122,9 +122,13 @@ def test_marks_and_a_precision_give_what_they_do_on_one_machine(cluster, cli, ch
 
     np.save("new.npy", checked.X)
     for model in (alone, checked.tagger):
-        _, predictions = distributed.classify(cluster, model.predictor_, "new.npy", precision=0.9)
-        assert predictions.status.tolist() == model.classify(checked.X, precision=0.9).status.tolist()
-        assert "unsure" in predictions.status
+        model.save("m.fg")
+        predictions = cli.json("predict", "m.fg", "new.npy", "--precision", 0.9, "--ray")["predictions"]
+        statuses = [row["status"] for row in predictions]
+        assert statuses == model.classify(checked.X, precision=0.9).status.tolist()
+        assert "unsure" in statuses
+    with pytest.raises(fieldguide.InputError, match="without a least confidence"):
+        distributed.classify(cluster, checked.tagger.predictor_, "new.npy", precision=0.9, min_confidence=0.5)
     with pytest.warns(UserWarning, match="no input is labelled"):
         distributed.classify(cluster, checked.tagger.predictor_, "new.npy", precision=0.98)
     _, _, probabilities = distributed.top_k(cluster, alone.predictor_, "new.npy")
