@@ -136,7 +136,7 @@ def test_of_a_reviews_labels_file_check_reads_the_checks_and_learn_the_rest(cli,
     write_squares(copies=1)
     cli("train", "train", "--encoder", "pixels", "-o", "m.fg", *["--multi-label"] * multi_label)
     rows = [
-        ["input", "label", "guess", "status", "decided_at", "checked_as", "among"],
+        ["input", "Label", "guess", "status", "Decided at", "checked_as", "among"],
         ["test/red top/0.png", "red top", "", "accepted", "", "", "list-0000000a: red top;grey top"],
         ["test/red top/1.png", "", "", "check sample", "", "(none)", "list-0000000a"],
         ["test/red top/2.png", "grey top", "", "check sample", "", "red top", "list-0000000a"],

@@ -69,7 +69,7 @@ class Dataset:
     @property
     def is_labels_file(self) -> bool:
         """Whether a review wrote it. Its rows are then actions in order, not votes."""
-        return "decided_at" in self.header
+        return self.table is not None and self.table.has("decided_at")
 
     @property
     def kept_columns(self) -> list[int]:

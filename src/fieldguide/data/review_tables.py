@@ -20,7 +20,6 @@ from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.names import NONE, Names, as_words, folded, is_none
 from fieldguide.data.tables.table import Table, list_in
-from fieldguide.data.tables.text import as_cell
 
 FORMER_LABELS_APART = " | "
 # Only a multi-label model's file has this column. It names the classes that a row's answer covers.
@@ -67,7 +66,7 @@ def spelled_out(cells: Sequence[str]) -> list[str]:
 
 def reviewed_sets(table: Table) -> list[Any] | None:
     """Each row's labels in a form that a multi-label model takes, or ``None`` if no review of one wrote the table."""
-    if not {"label", AMONG, "decided_at"} <= set(table.header):
+    if not table.has("label", AMONG, "decided_at"):
         return None
 
     def answer(label: str, among: str) -> Any:
@@ -80,8 +79,9 @@ def reviewed_sets(table: Table) -> list[Any] | None:
 
 def are_checks(table: Table) -> Booleans:
     """Which rows a review asked about at random, to measure the model."""
-    statuses = cells_under(table, "status") if {"label", "decided_at"} <= set(table.header) else []
-    return np.array([status == CHECK_SAMPLE for status in statuses] or [False] * len(table), bool)
+    if not table.has("label", "status", "decided_at"):
+        return np.zeros(len(table), bool)
+    return np.array([status == CHECK_SAMPLE for status in cells_under(table, "status")], bool)
 
 
 def with_checks_as_labels(table: Table) -> Table:
@@ -183,4 +183,4 @@ def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
 def cells_under(table: Table | None, header: str) -> list[str]:
     if table is None or (at := table.find(header)) is None:
         return []
-    return list(map(as_cell, table.text(at)))
+    return table.text(at)

@@ -79,7 +79,7 @@ def _has_header(path: Path, columns: Columns, rows: list[list[str]]) -> bool:
 def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
     """Every row of the table. Paths are relative to ``folder``."""
     results: list[int] = []
-    if table.find("input") is not None and any(table.find(header) is not None for header in OWN_HEADERS):
+    if table.has("input") and any(map(table.has, OWN_HEADERS)):
         table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
     named = list(dict.fromkeys(map(table.require, columns.input_names)))
@@ -133,7 +133,7 @@ def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bo
         return [table.require(columns.label)], False
     fits = [at for at in free if is_header(LABEL_HEADER, table.header[at])]
     fits = [at for at in fits if folded(table.header[at]) != "y"] or fits  # y is as often an axis
-    if len(fits) == 1 and not (folded(table.header[fits[0]]) == "y" and table.find("z") is not None):
+    if len(fits) == 1 and not (folded(table.header[fits[0]]) == "y" and table.has("z")):
         return fits, False
     if labelled is False:
         return [], False

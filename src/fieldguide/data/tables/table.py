@@ -70,6 +70,9 @@ class Table:
             return self.header.index(name)
         return next((index for index, header in enumerate(self.header) if folded(header) == folded(name)), None)
 
+    def has(self, *names: str) -> bool:
+        return all(self.find(name) is not None for name in names)
+
     def require(self, name: str) -> int:
         if (index := self.find(name)) is None:
             hint = suggestion(name, self.header) or f" Its columns are {listing(self.header, 10)}."
