@@ -163,6 +163,12 @@ def test_a_gap_below_a_short_title_is_no_input_but_one_between_inputs_is():
     assert read_dataset("d.csv", labelled=False).inputs.items == ["my card is lost", "", "where is it now"]
 
 
+def test_a_long_title_without_a_header_is_pointed_out():
+    Path("d.csv").write_text("All the tickets of last week\n\nmy card is lost\nwhere is it now\n")
+    with pytest.warns(match="row 1 stands apart like a title"):
+        assert len(read_dataset("d.csv", labelled=False).inputs) == 4
+
+
 def test_json_may_be_an_array_or_lines():
     records = [{"id": 1, "text": "one"}, {"id": 2, "text": "two"}]
     for content in (json.dumps(records, indent=2), "\n".join(map(json.dumps, records)), '["one", "two"]'):

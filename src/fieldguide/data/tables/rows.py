@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.dtypes import StringDType
 
-from fieldguide.base.errors import InputError
+from fieldguide.base.errors import InputError, warn
 from fieldguide.data.tables.headers import CLASS_HEADER, TEXT_HEADER, is_header
 from fieldguide.data.tables.table import Table, cell_text, limit_cells
 
@@ -43,6 +43,10 @@ def table_of_rows(source: str, all_rows: Iterator[Row], has_header: HeaderTest |
             f"{source} has no header, and its rows have different numbers of cells. "
             "Add a header, or name the file .txt if it has one input a line."
         )
+    gaps = [position for position, (_, _, empty_before) in enumerate(start) if position and empty_before]
+    if not is_headed and len(header) == 1 and gaps == [1]:
+        message = f"{source}, row {header_number} stands apart like a title, but is read as an input."
+        warn(f"{message} If it is a title, put the header 'text' above the inputs.", stacklevel=2)
     top = "the header" if is_headed else "the first row"
     width, dtype = len(header), np.dtype(object) if typed else StringDType()
 
