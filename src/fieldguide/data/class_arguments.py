@@ -123,13 +123,8 @@ def _check_alike(table: ClassTable, like: ClassTable) -> None:
         return of.numbers.shape[1], len(of.categories[0])
 
     if layout(table) != layout(like) or (any(table.descriptions) and like.texts.shape[1] == 0):
-        wanted = (
-            like.reading()
-            if like.columns or like.by_name
-            else f"{like.numbers.shape[1]} numbers"
-            if like.numbers.size
-            else "a text"
-        )
+        given_directly = f"{like.numbers.shape[1]} numbers" if like.numbers.size else "a text"
+        wanted = like.reading() if like.columns or like.by_name else given_directly
         raise InputError(
             f"{table.labels[0]!r} is not described like the model's classes ({wanted}). Use the same form."
         )

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.arrays import Array, Booleans, Integers
 from fieldguide.base.errors import InputError
 from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.inputs import Inputs, as_inputs, is_image_name
-from fieldguide.data.names import Names, is_blank, label_list, label_positions
+from fieldguide.data.names import NONE, Names, is_blank, label_list, label_positions
 from fieldguide.data.tables.table import Table
 
 
@@ -120,8 +120,8 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, strings_are: Kind | No
 
 
 def rows_with_labels(data: Dataset) -> Integers:
-    """The rows whose one label is not blank. Those known to be unreadable are among them, to be counted as such."""
-    return _filled_rows(data, label_list(data.labels, len(data.inputs), data.place))
+    """The rows that :func:`labelled_rows` keeps."""
+    return kept_rows(data, _are_filled(label_list(data.labels, len(data.inputs), data.place)))
 
 
 def labelled_rows(data: Dataset) -> Dataset:
@@ -131,18 +131,28 @@ def labelled_rows(data: Dataset) -> Dataset:
 
 def without_blanks(data: Dataset, labels: Sequence[Any]) -> Dataset:
     """The samples for which these labels are not blank."""
-    if len(rows := _filled_rows(data, labels)) == len(data.inputs):
+    return without_unlabelled(data, kept_rows(data, _are_filled(labels)), labels)
+
+
+def _are_filled(labels: Sequence[Any]) -> Booleans:
+    return np.array([not is_blank(label) for label in labels], bool)
+
+
+def kept_rows(data: Dataset, is_labelled: Booleans) -> Integers:
+    """The labelled rows, and those known to be unreadable, which are to be counted as such."""
+    if len(is_labelled) and not is_labelled.any():
+        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some, or write {NONE}.")
+    is_kept = is_labelled.copy()
+    is_kept[list(data.inputs.unreadable)] = True
+    return np.flatnonzero(is_kept)
+
+
+def without_unlabelled(data: Dataset, kept: Integers, labels: Sequence[Any] | None) -> Dataset:
+    """The kept rows, with a record of where the others were. If any is left out, ``labels`` replaces the data's."""
+    if len(kept) == len(data.inputs):
         return data
-    left_out = np.delete(np.arange(len(data.inputs)), rows).tolist()
-    return replace(data, labels=labels, unlabelled=[*data.unlabelled, *map(data.place, left_out)])[rows]
-
-
-def _filled_rows(data: Dataset, labels: Sequence[Any]) -> Integers:
-    is_filled = np.array([not is_blank(label) for label in labels], bool)
-    if len(labels) and not is_filled.any():
-        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some.")
-    is_filled[list(data.inputs.unreadable)] = True
-    return np.flatnonzero(is_filled)
+    left_out = np.delete(np.arange(len(data.inputs)), kept).tolist()
+    return replace(data, labels=labels, unlabelled=[*data.unlabelled, *map(data.place, left_out)])[kept]
 
 
 def label_positions_of(data: Dataset, names: Names) -> Integers:

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -11,11 +11,10 @@ import numpy as np
 from fieldguide.base import limits
 from fieldguide.base.arrays import Array, Booleans, Integers
 from fieldguide.base.errors import InputError
-from fieldguide.data.dataset import Dataset
+from fieldguide.data.dataset import Dataset, kept_rows, without_unlabelled
 from fieldguide.data.label_cells import ABSENT, PRESENT, UNKNOWN, listed_labels
 from fieldguide.data.names import (
     COLLECTIONS,
-    NONE,
     SEPARATORS,
     Label,
     Names,
@@ -100,15 +99,9 @@ def label_sets(y: Any, samples: int, classes: Sequence[Label] | None, place: Cal
 def labelled_sets(data: Dataset, classes: Sequence[Label] | None) -> tuple[Dataset, LabelSets]:
     """The samples of which anything is said, and that. Those known to be unreadable stay, to be counted as such."""
     sets = label_sets(data.labels, len(data.inputs), classes, data.place)
-    stays = sets.is_labelled
-    if len(stays) and not stays.any():
-        raise InputError(f"{data.inputs.prefix}Every label is blank or NaN. Fill in at least some, or write {NONE}.")
-    stays[list(data.inputs.unreadable)] = True
+    rows = kept_rows(data, sets.is_labelled)
     sets.marks[list(data.inputs.unreadable)] = UNKNOWN
-    if stays.all():
-        return data, sets
-    unlabelled = [*data.unlabelled, *map(data.place, np.flatnonzero(~stays).tolist())]
-    return replace(data, labels=None, unlabelled=unlabelled)[np.flatnonzero(stays)], sets[stays]
+    return without_unlabelled(data, rows, None), sets if len(rows) == len(data.inputs) else sets[rows]
 
 
 def true_marks(data: Dataset, classes: Sequence[Label]) -> Integers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fieldguide import metrics
 from fieldguide.base.arrays import Booleans, Floats, Integers
-from fieldguide.data.dataset import Dataset
+from fieldguide.data.dataset import Dataset, kept_rows
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN, label_sets, labelled_sets
 from fieldguide.data.skipping import report_leaked, report_skipped
@@ -143,10 +143,10 @@ def evaluate_label_sets(classifier: Any, given_data: Dataset, device: str) -> Mu
     model = multi_label_model(classifier)
     predictor = model.predictor
     data, sets = labelled_sets(given_data, predictor.labels)
-    given_rows = np.arange(len(given_data.inputs))
+    given_rows: Integers = np.arange(len(given_data.inputs))
     if len(data.inputs) < len(given_rows):
         is_labelled = label_sets(given_data.labels, len(given_rows), predictor.labels, given_data.place).is_labelled
-        given_rows = np.union1d(given_rows[is_labelled], np.array(list(given_data.inputs.unreadable), np.int64))
+        given_rows = kept_rows(given_data, is_labelled)
     marks = sets.complete(predictor.labels, data.place)
     inputs = predictor.inputs.features_of(data.inputs, device)
     report_skipped(data, inputs)
