@@ -14,7 +14,7 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.origins import WORDS_IN
 from fieldguide.data.review_tables import FINGERPRINT, fingerprint_cell, set_cell
 from fieldguide.data.tables.headers import FEATURES
-from fieldguide.report.csv_files import write_columns
+from fieldguide.report.table_files import write_table
 
 
 def write_for_labelling(
@@ -51,7 +51,7 @@ def write_for_labelling(
 
 def write_for_editing(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
     """Write a CSV file that will be saved again by a spreadsheet. Excel takes it for UTF-8 only if it says so."""
-    write_columns(content := io.BytesIO(), columns)
+    write_table(content := io.BytesIO(), columns, ".csv")
     with replacing(path) as scratch:
         scratch.write_bytes(content.getvalue() if content.getvalue().isascii() else BOM_UTF8 + content.getvalue())
 

@@ -1,22 +1,25 @@
 """Write named columns as xlsx, Parquet or JSON Lines, which hold every text as it is, or else as CSV."""
 
+import csv
 import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from datetime import date, time
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
 from fieldguide.base import limits
+from fieldguide.data.tables.formulas import spreadsheet_safe
 from fieldguide.data.tables.table import cell_text
-from fieldguide.report.csv_files import write_columns
 
 NamedColumns: TypeAlias = Mapping[str, Iterable[Any]]
 
 WITH_LISTS = (".parquet", ".jsonl")
+NESTED = (list, dict)
 ROW_GROUP = 2**15
 # What Excel holds. A longer number would lose digits.
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARACTERS, LARGEST_NUMBER = 2**20, 2**14, 2**15 - 1, 10**15
@@ -36,7 +39,7 @@ def write_table(file: BinaryIO, columns: NamedColumns, extension: str) -> None:
         InputError: If a workbook cannot hold the table.
     """
     writers = {".xlsx": _write_workbook, ".parquet": _write_parquet, ".jsonl": _write_json_lines}
-    writers.get(extension.lower(), write_columns)(file, columns)
+    writers.get(extension.lower(), _write_csv)(file, columns)
 
 
 def written_header(path: Path) -> list[str]:
@@ -53,6 +56,21 @@ def written_header(path: Path) -> list[str]:
             return list(parquet.read_schema(file).names)
         line = file.readline(2**24).decode()
     return list(json.loads(line)) if path.suffix.lower() == ".jsonl" else line.rstrip().split(",")
+
+
+def _write_csv(file: BinaryIO, columns: NamedColumns) -> None:
+    text = io.TextIOWrapper(file, "utf-8", "backslashreplace", newline="")
+    writer, safe = csv.writer(text), lru_cache(4096)(spreadsheet_safe)  # most cells repeat a label or a status
+    writer.writerow(map(safe, columns))
+    cells = (
+        (
+            safe(cell) if isinstance(cell, str) else cell_text(cell) if isinstance(cell, NESTED) else cell
+            for cell in column
+        )
+        for column in columns.values()
+    )
+    writer.writerows(zip(*cells, strict=True))
+    text.detach()  # flushes, and leaves the file open
 
 
 def _write_json_lines(file: BinaryIO, columns: NamedColumns) -> None:
