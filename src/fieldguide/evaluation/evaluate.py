@@ -8,13 +8,12 @@ import numpy as np
 
 from fieldguide.base.arrays import Booleans, Floats, Integers, softmax
 from fieldguide.base.errors import InputError
-from fieldguide.data.dataset import as_dataset, label_positions_of, labelled_rows, rows_with_labels
+from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import NO_CLASS, NONE, Label
 from fieldguide.data.skipping import report_leaked, report_skipped
 from fieldguide.evaluation.multi_label import MultiLabelEvaluation, evaluate_label_sets
 from fieldguide.metrics import MEANINGS, SeenUnseenMargins, ZeroShotScores, expected_calibration_error
 from fieldguide.model.registry import ClassRegistry
-from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.persistence.model_file import open_classifier
 from fieldguide.prediction.predictions import MAX_NOVELTY, Predictions, joined
 from fieldguide.prediction.predictor import Predictor
@@ -230,16 +229,19 @@ def evaluate(
     model, X = final_step(model, X)
     with open_classifier(model) as parts:
         predictor, registry = parts.predictor, parts.registry
-        data = as_dataset(X, y, strings_are=predictor.inputs.kind)
-        if len(data.inputs) == 0:
-            raise InputError(f"{data.inputs.prefix}There are no samples to evaluate on. Give at least one.")
-        index = parts.index if isinstance(predictor, Predictor) and not isinstance(parts, MultiLabelModel) else None
-    if index is None or not isinstance(predictor, Predictor):
+    data = as_dataset(X, y, strings_are=predictor.inputs.kind)
+    if len(data.inputs) == 0:
+        raise InputError(f"{data.inputs.prefix}There are no samples to evaluate on. Give at least one.")
+    if not isinstance(predictor, Predictor):
         if unseen_share is not None:
             raise InputError("A multi-label model decides each class by itself. Leave out unseen_share.")
         return evaluate_label_sets(model, data, device)
     if unseen_share is not None:
         predictor = predictor.with_unseen_share(unseen_share)
+    return _evaluate_labels(predictor, registry, data, device)
+
+
+def _evaluate_labels(predictor: Predictor, registry: ClassRegistry, data: Dataset, device: str) -> Evaluation:
     given_rows, data = rows_with_labels(data), labelled_rows(data)
     targets = label_positions_of(data, predictor.names)
     inputs = predictor.inputs.features_of(data.inputs, device)
@@ -247,13 +249,13 @@ def evaluate(
     if inputs.unreadable:
         readable = inputs.readable_rows
         inputs, targets, given_rows = inputs[readable], targets[readable], given_rows[readable]
-    keys, is_stranger = inputs.fingerprints(index.row_hash), targets == NO_CLASS
+    keys, is_stranger = inputs.fingerprints(predictor.learned.row_hash), targets == NO_CLASS
     if is_stranger.all():
         raise InputError(
             f"{inputs.prefix}Every label is {NONE}, so turning everything away would be faultless. "
             "Add samples of the classes."
         )
-    leaked = int(((index.find(keys) >= 0) | np.isin(keys, predictor.marked)).sum())
+    leaked = int(((predictor.learned.find(keys) >= 0) | np.isin(keys, predictor.marked)).sum())
     report_leaked(inputs, leaked)
     strangers, classified, stranger_rows = None, None, given_rows[is_stranger]
     if is_stranger.any():
