@@ -117,8 +117,8 @@ def test_a_long_text_is_read_to_its_end_unless_its_model_is_of_format_2(encoder)
 def test_many_inputs_are_labelled_in_blocks_with_the_same_result(cli, encoder, monkeypatch):
     write_sentences()
     cli("train", "texts.csv", "--classes", "intents.csv", "--encoder", encoder("sentence"), "-o", "m.fg")
-    Path("pile.txt").write_text("buy car\nfix phone\n\nsell house\nbuy car\nfind my car\n\nfix car\n")
-    command = ("predict", "m.fg", "pile.txt", "--top-k", 2, "--max-novelty", 1)
+    Path("pool.txt").write_text("buy car\nfix phone\n\nsell house\nbuy car\nfind my car\n\nfix car\n")
+    command = ("predict", "m.fg", "pool.txt", "--top-k", 2, "--max-novelty", 1)
     at_once, lines = cli.json(*command)["predictions"], cli(*command)
     monkeypatch.setattr("fieldguide.prediction.blocks.ENCODED_AT_ONCE", 3)
     monkeypatch.setattr("fieldguide.cli.output.ROWS_AT_ONCE", 3)
@@ -178,6 +178,6 @@ def test_other_scripts_get_the_multilingual_encoder_by_default(cli, encoder, mul
     assert ZeroShotClassifier().fit(THAI, [0, 1, 2]).predict(THAI).tolist() == [0, 1, 2]
     assert ZeroShotClassifier(THAI, inputs="texts").fit([]).predict(THAI).tolist() == THAI
     Path("names.txt").write_text("buy car\nfix phone")
-    Path("pile.txt").write_text("\n".join(THAI), encoding="utf-8")
-    assert str(multilingual) in cli("train", "--classes", "names.txt", "--unlabelled", "pile.txt", "-o", "m.fg")
+    Path("pool.txt").write_text("\n".join(THAI), encoding="utf-8")
+    assert str(multilingual) in cli("train", "--classes", "names.txt", "--unlabelled", "pool.txt", "-o", "m.fg")
     assert embed(["buy a car"]).made_by[0].id == str(encoder("sentence"))

@@ -90,12 +90,12 @@ def test_so_does_one_of_photos_in_another_folder(cli):
 def test_and_one_of_texts_that_look_like_formulas(cli, encoder):
     texts = {"@help buy a car": "buy car", "=fix my phone": "-fix", 'the "red"\ncar, now': "buy car"}
     ZeroShotClassifier(["buy car", "-fix"], encoder=encoder("sentence")).fit([]).save("m.fg")
-    pd.DataFrame({"text": list(texts), "label": list(texts.values())}).to_csv("pile.csv", index=False)
-    cli("suggest", "m.fg", "pile.csv", "-o", "ask.csv")
+    pd.DataFrame({"text": list(texts), "label": list(texts.values())}).to_csv("pool.csv", index=False)
+    cli("suggest", "m.fg", "pool.csv", "-o", "ask.csv")
     assert "'=fix my phone" in Path("ask.csv").read_text()
     filled_in("ask.csv", lambda text: texts[text.lstrip("'")].replace("-", "'-"))
     cli("learn", "m.fg", "ask.csv")
-    assert cli.json("learn", "m.fg", "pile.csv")["known"] == 3
+    assert cli.json("learn", "m.fg", "pool.csv")["known"] == 3
 
 
 def test_rows_of_embedded_texts_come_back_as_those_texts_with_their_words(cli, encoder):

@@ -221,12 +221,12 @@ def test_shards_named_for_testing_are_not_trained_on():
 
 @pytest.mark.parametrize("kind", [pa.string(), pa.dictionary(pa.int32(), pa.string())], ids=["texts", "categories"])
 def test_parquet_is_limited_by_its_size_with_repeats_written_out(kind, monkeypatch):
-    parquet.write_table(pa.table({"text": pa.array(["word " * 200] * 5000, kind)}), "pile.parquet")
-    assert Path("pile.parquet").stat().st_size < 10_000
-    assert len(read_table(Path("pile.parquet"))) == 5000
+    parquet.write_table(pa.table({"text": pa.array(["word " * 200] * 5000, kind)}), "pool.parquet")
+    assert Path("pool.parquet").stat().st_size < 10_000
+    assert len(read_table(Path("pool.parquet"))) == 5000
     monkeypatch.setattr(limits, "LOADED_BYTES", 4_000_000)
-    with pytest.raises(InputError, match=r"pile.parquet unpacks to [\d,]+ bytes or more; the limit is 4,000,000"):
-        read_table(Path("pile.parquet"))
+    with pytest.raises(InputError, match=r"pool.parquet unpacks to [\d,]+ bytes or more; the limit is 4,000,000"):
+        read_table(Path("pool.parquet"))
 
 
 def test_parquet_reads_the_same_in_batches_of_any_size(monkeypatch):
