@@ -11,17 +11,22 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+from numpy.dtypes import StringDType
 
+from fieldguide.base.arrays import Booleans
+from fieldguide.base.errors import InputError, warn
 from fieldguide.base.fingerprints import file_digest, of_digests
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.names import NONE, Names, as_words, folded, is_none
 from fieldguide.data.tables.table import Table, list_in
-from fieldguide.data.tables.text import as_cell
 
 FORMER_LABELS_APART = " | "
 # Only a multi-label model's file has this column. It names the classes that a row's answer covers.
 AMONG, LONGEST_REPEATED = "among", 80
+FINGERPRINT = "fingerprint"
+# A check's answer stands in a column of its own, in a row with this status.
+CHECK_SAMPLE, CHECK_COLUMN = "check sample", "checked_as"
 
 
 def set_cell(labels: Iterable[str]) -> str:
@@ -61,7 +66,7 @@ def spelled_out(cells: Sequence[str]) -> list[str]:
 
 def reviewed_sets(table: Table) -> list[Any] | None:
     """Each row's labels in a form that a multi-label model takes, or ``None`` if no review of one wrote the table."""
-    if not {"label", AMONG, "decided_at"} <= set(table.header):
+    if not table.has("label", AMONG, "decided_at"):
         return None
 
     def answer(label: str, among: str) -> Any:
@@ -69,7 +74,41 @@ def reviewed_sets(table: Table) -> list[Any] | None:
             return label and list(set_in(label))
         return dict.fromkeys(set_in(among), False) | dict.fromkeys(set_in(label), True)
 
-    return list(map(answer, _cells(table, "label"), spelled_out(_cells(table, AMONG))))
+    return list(map(answer, cells_under(table, "label"), spelled_out(cells_under(table, AMONG))))
+
+
+def are_checks(table: Table) -> Booleans:
+    """Which rows a review asked about at random, to measure the model."""
+    if not table.has("label", "status", "decided_at"):
+        return np.zeros(len(table), bool)
+    return np.array([status == CHECK_SAMPLE for status in cells_under(table, "status")], bool)
+
+
+def with_checks_as_labels(table: Table) -> Table:
+    """As in the review, a label that is typed in beside a check's answer corrects it."""
+    if not (answers := cells_under(table, CHECK_COLUMN)) or not (is_check := are_checks(table)).any():
+        return table
+    columns, at = list(table.columns), table.require("label")
+    labels = np.array(table.text(at), StringDType())
+    columns[at] = np.where(is_check & (labels == ""), np.array(answers, StringDType()), labels)
+    return replace(table, columns=columns)
+
+
+def part_of_review(data: Dataset, wants_checks: bool) -> Dataset:
+    """The checks are a labels file's test part, if it has any, and its other rows the training part."""
+    if data.table is None or not (is_check := are_checks(data.table)).any():
+        return data
+    if wants_checks:
+        return data[np.flatnonzero(is_check)]
+    if is_check.all():
+        raise InputError(f"{data.inputs.prefix}Every row is a check, which is never learned. Give it to `check`.")
+    warn(f"{data.inputs.prefix}Passed over {is_check.sum():,} rows of the check sample, which `check` reads.", 4)
+    return data[np.flatnonzero(~is_check)]
+
+
+def has_reviewed_labels(data: Dataset) -> bool:
+    """Whether some rows are inputs that a review picked in order to learn from them."""
+    return data.table is not None and data.is_labels_file and not are_checks(data.table).all()
 
 
 def fingerprint_cell(key: int) -> str:
@@ -101,7 +140,7 @@ def found_again(path: Path, key: int | None) -> Path:
 
 
 def with_photos_found_again(data: Dataset) -> Dataset:
-    if data.inputs.kind != "images" or not (cells := _cells(data.table, "fingerprint")):
+    if data.inputs.kind != "images" or not (cells := cells_under(data.table, FINGERPRINT)):
         return data
     pairs = zip(data.inputs.items, map(fingerprint_in, cells), strict=True)
     items = [found_again(item, key) if isinstance(item, Path) else item for item, key in pairs]
@@ -126,7 +165,10 @@ def with_reviewed_classes(table: ClassTable, data: Dataset) -> ClassTable:
 
 def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
     """The labels that a review wrote, each with what its class used to be called."""
-    has_sets, columns = bool(_cells(table, AMONG)), (_cells(table, at) for at in ("label", "learned_as", "formerly"))
+    has_sets, columns = (
+        bool(cells_under(table, AMONG)),
+        (cells_under(table, at) for at in ("label", "learned_as", "formerly")),
+    )
     for cell, written, formerly in zip(*columns, strict=False):
         if is_none(cell):
             continue
@@ -138,7 +180,7 @@ def _reviewed_classes(table: Table | None) -> Iterator[tuple[str, str]]:
                 yield label, "".join(item.removeprefix(start) for item in set_in(formerly) if item.startswith(start))
 
 
-def _cells(table: Table | None, header: str) -> list[str]:
+def cells_under(table: Table | None, header: str) -> list[str]:
     if table is None or (at := table.find(header)) is None:
         return []
-    return list(map(as_cell, table.text(at)))
+    return table.text(at)

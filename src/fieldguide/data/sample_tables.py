@@ -17,7 +17,7 @@ from fieldguide.data.encoder_spec import Kind
 from fieldguide.data.first_row import starts_with_header
 from fieldguide.data.input_columns import Choice, chosen_inputs, file_in, is_aside, named_inputs, path_in
 from fieldguide.data.inputs import Inputs, as_matrix
-from fieldguide.data.label_cells import MARKS, labels_of_cells, labels_of_columns, listed_labels
+from fieldguide.data.label_cells import labels_of_cells, labels_of_columns, listed_labels, mark_in
 from fieldguide.data.names import NONE, Label, folded, has_words, is_none, loose_form, names_in
 from fieldguide.data.review_tables import reviewed_sets
 from fieldguide.data.tables.files import read_table
@@ -81,7 +81,7 @@ def _has_header(path: Path, columns: Columns, rows: list[list[str]]) -> bool:
 def dataset_of_table(table: Table, folder: Path, columns: Columns, labelled: bool | None) -> Dataset:
     """Every row of the table. Paths are relative to ``folder``."""
     results: list[int] = []
-    if table.find("input") is not None and any(table.find(header) is not None for header in OWN_HEADERS):
+    if table.has("input") and any(map(table.has, OWN_HEADERS)):
         table, columns, results = _as_written_here(table, columns)
     group = None if columns.group is None else table.require(columns.group)
     named = list(dict.fromkeys(map(table.require, columns.input_names)))
@@ -135,7 +135,7 @@ def _label_columns(table: Table, free: list[int], columns: Columns, labelled: bo
         return [table.require(columns.label)], False
     fits = [at for at in free if is_header(LABEL_HEADER, table.header[at])]
     fits = [at for at in fits if folded(table.header[at]) != "y"] or fits  # y is as often an axis
-    if len(fits) == 1 and not (folded(table.header[fits[0]]) == "y" and table.find("z") is not None):
+    if len(fits) == 1 and not (folded(table.header[fits[0]]) == "y" and table.has("z")):
         return fits, False
     if labelled is False:
         return [], False
@@ -190,7 +190,7 @@ def _are_class_names(cells: list[str], classes: set[str]) -> bool:
 def _mark_columns(table: Table, free: list[int], classes: set[str]) -> list[int]:
     """Those headed by a class, in which a stray cell is then refused; or with no classes, two or more of only marks."""
     candidates = [at for at in free if not classes or loose_form(table.header[at]) in classes]
-    are_marks = {at: [cell.casefold() in MARKS for cell in surveyed(table, at)] for at in candidates}
+    are_marks = {at: [mark_in(cell) is not None for cell in surveyed(table, at)] for at in candidates}
     if classes:
         marked = [at for at, cells in are_marks.items() if 2 * sum(cells) >= len(cells)]
         return marked if any(are_marks[at] for at in marked) else []
