@@ -157,6 +157,18 @@ def test_of_a_reviews_labels_file_check_reads_the_checks_and_learn_the_rest(cli,
     assert "Give it to `check`" in cli.refuses("learn", "m.fg", "labels.csv")
 
 
+def test_a_random_draw_encodes_little_more_than_it_gives(cli, monkeypatch):
+    write_squares(copies=8)
+    cli("train", "train", "--encoder", "pixels", "-o", "m.fg")
+    encode, counts = fieldguide.encoders.encode, []
+    monkeypatch.setattr(fieldguide.encoders, "encode", lambda *given: counts.append(len(given[1])) or encode(*given))
+    assert len(cli.json("suggest", "m.fg", "test", "--random", "-n", 8)["suggestions"]) == 8
+    assert max(counts) == 10
+    drawn = cli.json("suggest", "m.fg", "train", "test/red top", "--random", "-n", 3)["suggestions"]
+    assert [Path(each["input"]).parent for each in drawn] == [Path("test/red top")] * 3
+    assert cli.json("suggest", "m.fg", "train", "--random")["suggestions"] == []
+
+
 def spoiled(world, y, share=0.05):
     """Half of the wrong labels name the nearest class, and half any other."""
     rng, truth = np.random.default_rng(0), np.array([int(name.split()[1]) for name in y])

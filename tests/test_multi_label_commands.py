@@ -37,6 +37,7 @@ def test_predictions_are_lists_and_can_be_learned_from_every_format(tagger):
     assert list(rows[0]) == ["input", "labels", "probabilities", "status", "reason"]
     assert [sorted(row["labels"]) for row in rows] == [CLASSES[:2], [], []]
     assert rows[2]["status"] == "unreadable"
+    assert tagger.err.count("cannot be read") == 1
     line = tagger("predict", "m.fg", "--text", "please buy car", "--only", "car", "--explain")
     assert "  car 0." in line
     assert "above" in line

@@ -156,10 +156,10 @@ class BaseClassifier(Generic[AnyModel]):
             At most ``n`` row numbers, best first.
         """
         data = as_dataset(X, strings_are=self._model.predictor.inputs.kind)
+        if random:
+            return random_rows(self._model, data, n, self.device)
         inputs = self._model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
         report_unreadable(data, inputs, "They were skipped.")
-        if random:
-            return random_rows(self._model, inputs, n)
         rows = suggest(self._model, inputs, n)
         self.model_ = self.model_.with_chosen(inputs[rows].fingerprints(self.model_.row_hash))
         return rows

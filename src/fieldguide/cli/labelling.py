@@ -28,8 +28,8 @@ def suggest(arguments: Namespace) -> None:
     classifier = load_classifier(arguments.model, arguments.device)
     predictor = classifier.predictor_
     data = pool_of(arguments, arguments.inputs, predictor.inputs)
-    features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-    rows = classifier.suggest(replace(data, inputs=features), arguments.count, random=arguments.random)
+    rows = classifier.suggest(data, arguments.count, random=arguments.random)
+    features = predictor.inputs.features_of(data.inputs[rows], arguments.device)
     if len(rows) < arguments.count:
         passed_over = "in the check sample" if arguments.random else "copies"
         note(f"Only {len(rows):,} inputs are neither learned already nor {passed_over}.")
@@ -39,7 +39,7 @@ def suggest(arguments: Namespace) -> None:
         columns[DRAWN_AT_RANDOM] = ["yes"] * len(rows)
         next_step = f"Fill in every row's {header}, with {NONE} where no class fits, and give it to `fieldguide check`."
     else:
-        columns |= _guesses(predictor, features[rows])
+        columns |= _guesses(predictor, features)
         next_step = f"Fill in its {header} column, and give it to `fieldguide learn`."
     _report(arguments, "suggestions", data, features, rows, columns, next_step)
 
@@ -79,7 +79,7 @@ def audit(arguments: Namespace) -> None:
         "probability": result.probability.round(3).tolist(),
     }
     next_step = f"Correct its {header} column, and give it to `fieldguide learn`."
-    _report(arguments, "suspects", data, features, result.rows, columns, next_step)
+    _report(arguments, "suspects", data, features[result.rows], result.rows, columns, next_step)
 
 
 def _sources(arguments: Namespace) -> list[str]:
@@ -105,11 +105,12 @@ def _report(
     columns: dict[str, Sequence[Any]],
     next_step: str,
 ) -> None:
+    """``features`` are those of the ``rows``."""
     shown = {"row": rows.tolist(), "input": [str(data.names[row]) for row in rows.tolist()], **columns}
     records = [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
     texts = {key: [joined_labels(c) if isinstance(c, list) else c for c in cells] for key, cells in columns.items()}
     if arguments.output:
-        write_for_labelling(arguments.output, data, features, rows, texts, list(map(Path, _sources(arguments))))
+        write_for_labelling(arguments.output, data[rows], features, texts, list(map(Path, _sources(arguments))))
         note(f"Wrote {len(rows):,} {what} to {arguments.output}. {next_step}")
         report(arguments, {"output": arguments.output, what: records})
     else:

@@ -141,7 +141,8 @@ def _report(arguments: Namespace, results: list[Result]) -> None:
     if unreadable := unreadable_places(datasets, predictions.unreadable):
         if len(unreadable) == len(predictions):
             raise InputError(unreadable_sentence(unreadable, len(predictions)))
-        note(unreadable_sentence(unreadable, len(predictions)))
+        if isinstance(predictions, Predictions) or arguments.ray is not None:  # otherwise `classify` has warned
+            note(unreadable_sentence(unreadable, len(predictions)))
     if arguments.precision is not None and len(predictions):
         note(*_promise(arguments.precision, predictions))
 

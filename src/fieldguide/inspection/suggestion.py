@@ -10,7 +10,9 @@ from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.progress import progress_bar
+from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
+from fieldguide.data.skipping import report_unreadable
 from fieldguide.model.check_sample import keys_of
 from fieldguide.model.examples import retained_examples
 from fieldguide.model.state import Model
@@ -42,7 +44,8 @@ def suggest(
 
     The ``answered`` rows count as learned, though they have no label. ``predictions`` are the model's, if at hand.
     """
-    rows, keys = _open_rows(model, inputs, count)
+    _require_count(count)
+    rows, keys = _open_rows(model, inputs)
     rows = np.setdiff1d(rows[np.unique(keys, return_index=True)[1]], answered).astype(np.int64)
     transform = model.predictor.transform or FeatureTransform(unit=True)
     if isinstance(model, MultiLabelModel):
@@ -71,17 +74,31 @@ def suggest(
     return np.array(chosen, np.int64)
 
 
-def random_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> Integers:
-    """A uniform sample of the rows that are neither learned nor checked. A copy is as likely as any other row."""
+def random_rows(model: Model | MultiLabelModel, data: Dataset, count: int, device: str) -> Integers:
+    """A uniform sample of the rows that are neither learned nor checked. A copy is as likely as any other row.
+
+    Only as many inputs are encoded as it takes to find them.
+    """
+    _require_count(count)
     rng = np.random.default_rng([model.predictor.about.seed, len(keys_of(model.check)), len(model.learned_keys)])
-    rows, _ = _open_rows(model, inputs, count)
-    return rng.permutation(rows)[:count]
+    order, size = rng.permutation(len(data.inputs)), count + count // 4
+    while True:
+        drawn = data[order[:size]]
+        inputs = model.predictor.inputs.encoded_as_far_as_readable(drawn, device)
+        rows, _ = _open_rows(model, inputs)
+        if len(rows) >= count or size >= len(order):
+            report_unreadable(drawn, inputs, "They were skipped.")
+            return order[rows[:count]]
+        size *= 4
 
 
-def _open_rows(model: Model | MultiLabelModel, inputs: Inputs, count: int) -> tuple[Integers, Keys]:
-    """Those that are readable, and neither learned nor checked; and their fingerprints."""
+def _require_count(count: int) -> None:
     if not isinstance(count, Integral) or count < 1:
         raise InputError(f"The number of inputs to suggest must be a whole number of at least 1, not {count!r}.")
+
+
+def _open_rows(model: Model | MultiLabelModel, inputs: Inputs) -> tuple[Integers, Keys]:
+    """Those that are readable, and neither learned nor checked; and their fingerprints."""
     keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
     rows = rows[~np.isin(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
     return rows, keys[rows]

@@ -102,7 +102,7 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
 
 
 def was_suggested(data: Dataset) -> bool:
-    return set(data.header) >= SUGGESTION_COLUMNS and "novelty" not in data.header
+    return data.table is not None and data.table.has(*SUGGESTION_COLUMNS) and not data.table.has("novelty")
 
 
 def encoded_samples(model: Model, data: Dataset, device: str) -> Inputs:

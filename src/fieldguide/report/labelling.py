@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fieldguide.base.arrays import Integers
 from fieldguide.base.files import PathLike, replacing
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
@@ -18,18 +17,13 @@ from fieldguide.report.table_files import write_table
 
 
 def write_for_labelling(
-    path: PathLike,
-    data: Dataset,
-    features: Inputs,
-    rows: Integers,
-    columns: Mapping[str, Sequence[Any]],
-    sources: Sequence[Path],
+    path: PathLike, chosen: Dataset, features: Inputs, columns: Mapping[str, Sequence[Any]], sources: Sequence[Path]
 ) -> None:
-    """Write these rows' inputs, then the columns, and then their features if the inputs cannot be named.
+    """Write these inputs, then the columns, and then their features if the inputs cannot be named.
 
     ``sources`` are the files that the data was read from.
     """
-    kind, chosen, folder = data.inputs.kind, data[rows], Path(path).resolve().parent
+    kind, folder = chosen.inputs.kind, Path(path).resolve().parent
     inputs: dict[str, Sequence[Any]] = {"input": chosen.names}
     more: dict[str, Sequence[Any]] = {}
     files = chosen.inputs.items if kind == "images" else chosen.names
@@ -39,10 +33,10 @@ def write_for_labelling(
         inputs["input"] = chosen.inputs.items
     else:
         if features.keys is not None:
-            more[FINGERPRINT] = list(map(fingerprint_cell, features.keys[rows].tolist()))
+            more[FINGERPRINT] = list(map(fingerprint_cell, features.keys.tolist()))
         if features.words is not None and all(source.suffix.lower() == ".npz" for source in sources):
-            more[WORDS_IN] = [set_cell(reachable(source, folder) for source in sources)] * len(rows)
-        matrix = features.items[rows]
+            more[WORDS_IN] = [set_cell(reachable(source, folder) for source in sources)] * len(features)
+        matrix = features.items
         headers = features.feature_names or [f"{FEATURES}[{at}]" for at in range(matrix.shape[1])]
         # As doubles, whose printed form reads back as the very same value.
         more |= dict(zip(headers, matrix.astype(float).T.tolist(), strict=True))
