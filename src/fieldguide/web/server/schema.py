@@ -72,7 +72,7 @@ def _one_label() -> dict[str, Any]:
 def _several_labels() -> dict[str, Any]:
     return _object(
         labels=_array({"type": ["string", "integer"]})
-        | {"type": ["array", "null"], "description": "Likeliest first. Empty if no class fits, and null if unsure."},
+        | {"description": "Likeliest first. Empty if no class fits, or if the status is not ok."},
         probabilities=_array({"type": "number"}) | {"description": "Of those labels."},
         status={"enum": ["ok", "unsure", "unreadable"]},
         reason={"type": ["string", "null"], "description": "Why the input is unreadable."},
