@@ -255,5 +255,5 @@ def test_photos_are_found_again_in_a_renamed_folder(squares):  # noqa: F811
         squares.json("train", "labels.csv", "--classes", "squares.csv", "--encoder", "pixels", "-o", "n.fg")["samples"]
         == 29
     )
-    assert [item["row"] for item in Views(opened("holiday")).set_aside(0)["items"]] == [0]
+    assert [item["row"] for item in Views(opened("holiday")).set_aside()["items"]] == [0]
     assert all(row["input"].startswith("holiday/") for row in saved())

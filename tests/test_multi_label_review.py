@@ -53,7 +53,7 @@ def learned(session, *rows):
 
 
 def offered(session, label):
-    return MultiLabelViews(session).of_class(label, False, 0)["rows"]
+    return MultiLabelViews(session).of_class(label, False)["rows"]
 
 
 def save(rows):

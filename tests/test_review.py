@@ -162,6 +162,7 @@ def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squ
         for columns in map(Views(session).all_labels, (None, 0.5))
     ]
     assert given[0] > given[1] == Views(session).summary()["measured"]["promises"][0]["inputs"]
+    assert Views(opened("train")).summary()["measured"]["checks"] == len(truth[::2])  # none is in that pool
     with pytest.raises(fieldguide.InputError, match="Too few inputs are checked"):
         Views(session).all_labels(0.99)
 
@@ -226,10 +227,10 @@ def test_a_wrong_label_is_suspected_until_it_is_checked(squares):
     session = opened("train")
     decide(session, 0, "red top")
     session.learn()
-    first = Views(session).suspects(0)["items"][0]
+    first = Views(session).suspects()["items"][0]
     assert (first["row"], first["label"], first["guess"].split()[0]) == (0, "red top", "blue")
     decide(session, 0, "red top", "checked")
-    assert 0 not in [item["row"] for item in Views(opened("train")).suspects(0)["items"]]
+    assert 0 not in [item["row"] for item in Views(opened("train")).suspects()["items"]]
 
 
 def test_the_download_has_every_input_and_says_whose_label_it_is(cli, encoder):

@@ -323,7 +323,7 @@ def test_a_screenful_keeps_its_place_until_all_of_it_is_decided(page, photos):
     press(page, "n")
     page.locator(".tile").nth(2).click()
     page.locator(".tile").nth(3).click(modifiers=["Shift"])
-    teach(photos, listed(photos, "view=grid&class=red&start=40")["items"], "blue")
+    teach(photos, [{"row": row, "label": ""} for row in listed(photos, "view=grid&class=red")["rows"][40:100]], "blue")
     expect(page.locator(".caption", has_text="Model now: blue").first).to_be_visible()
     assert (tiles(page), tiles(page, "[aria-selected=true]")) == (names, names[2:4])
 
@@ -456,6 +456,8 @@ def test_paging_select_all_and_back(page, photos):
     assert tiles(page) == pages[-2]
     page.keyboard.press("Control+a")
     assert tiles(page, "[aria-selected=true]") == pages[-2]
+    keys = page.locator("[data-key]").evaluate_all("buttons => buttons.map(button => button.dataset.key)")
+    assert len(keys) == len(set(keys))
 
     page.keyboard.press("a")
     page.wait_for_selector("h2:text('Set aside')")
@@ -472,10 +474,30 @@ def test_a_slow_download_says_so_and_a_failed_one_why(page, photos):
     page.get_by_text("Parquet").click()
     expect(page.locator("#downloading")).to_be_visible()
     press(page, "Enter")
-    assert held[0].request.url.endswith("/all-labels.parquet")
+    assert held[0].request.url.endswith("/all-labels.parquet?precision=")
     held[0].fulfill(status=400, json={"error": "No room."})
     expect(page.locator("#error")).to_have_text("No room.")
     expect(page.locator("#downloading")).to_be_hidden()
+
+
+def test_a_promise_is_not_rounded_up_and_leads_to_its_download(page, photos):
+    state = listed(photos, "view=label")
+    promises = [{"precision": 0.9, "inputs": 77, "lacking": 0}, {"precision": 0.99, "inputs": 0, "lacking": 30}]
+    measured = {"accuracy": 0.995, "checks": 200, "interval": [0.978, 0.9999], "checksWanted": 0, "left": 100}
+    state["summary"]["measured"] = measured | {"promises": promises, "trend": None}
+    page.route("**/state?*", lambda route: route.fulfill(json=state))
+    page.route("**/all-labels.csv?*", lambda route: route.fulfill(body=route.request.url))
+    visit(page, photos)
+    expect(page.locator("#measured")).to_contain_text(">99% right in 200 checksOn all such inputs, expect 97% to 100%")
+    page.get_by_text("77 inputs").click()
+    look(page)
+    page.keyboard.press("n")  # the menu hides part of the page
+    page.locator("#precision").focus()
+    with page.expect_download() as download:
+        page.keyboard.press("d")
+    assert download.value.suggested_filename == "labels-90-percent-right.csv"
+    assert Path(download.value.path()).read_text().endswith("?precision=0.9")
+    expect(page.locator("#saved")).to_be_empty(timeout=1)
 
 
 def test_a_class_that_a_command_renames_is_no_longer_offered(page, photos):

@@ -179,8 +179,14 @@ def _state(session: BaseSession[Any], request: Request, first: list[int]) -> dic
     if (views := _views(session, on_screen)).is_misled:
         session.catch_up()
         views = _views(session, on_screen)
-    start = int(query["start"][:9]) if query.get("start", "").isdecimal() else 0
-    match query.get("view"):
+    lists = {
+        "unfamiliar": views.unfamiliar,
+        "partly": views.partly_labelled,
+        "aside": views.set_aside,
+        "copies": views.copies,
+        "unreadable": views.unreadable,
+    }
+    match query.get("view", ""):
         case "label":
             view = views.upcoming(first)
             if view["total"] < UPCOMING:
@@ -188,22 +194,14 @@ def _state(session: BaseSession[Any], request: Request, first: list[int]) -> dic
         case "check":
             view = views.to_check()
         case "grid" | "labelled" as name:
-            view = views.of_class(query.get("class", ""), name == "labelled", start)
-        case "unfamiliar":
-            view = views.unfamiliar(start)
+            view = views.of_class(query.get("class", ""), name == "labelled")
         case "one" if re.fullmatch("[0-9]{1,9}", query.get("row", "")):
             view = views.one_by_one([_original(session, int(query["row"]))])
-        case "partly":
-            view = views.partly_labelled(start)
-        case "aside":
-            view = views.set_aside(start)
-        case "copies":
-            view = views.copies(start)
-        case "unreadable":
-            view = views.unreadable(start)
         case "suspects":
             session.hurry()
-            view = views.suspects(start)
+            view = views.suspects()
+        case name if name in lists:
+            view = lists[name]()
         case _:
             view = {}
     return {"summary": views.summary(), **view}

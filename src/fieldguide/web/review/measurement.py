@@ -68,6 +68,7 @@ class Measurement:
         reached = {share: int((confidence >= least).sum()) for share, least in self.thresholds.items()}
         return {
             "accuracy": self.check.accuracy,
+            "checks": len(self.check),
             "interval": self.interval,
             "checksWanted": max(ENOUGH_CHECKS - len(self.check), 0),
             "left": len(confidence),

@@ -58,10 +58,14 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         self._checks = {row: new.label for row, new in self.decisions.items() if new.is_check}
         self._answered = {row: new for row, new in self.decisions.items() if new.is_made or new.status == UNDONE}
         self._answered |= dict.fromkeys(self._checks, Decision())  # to the other views, a check is no label
-        # Whether nothing has been said of a row.
-        self.is_open = self.pool.is_offered & ~self.snapshot.is_learned
-        self.is_open[list(self._answered)] = [not decision.is_made for decision in self._answered.values()]
-        self.is_open[list(self._checks)] = False
+        is_left = self.pool.is_offered & ~self.snapshot.is_learned
+        is_left[list(self._answered)] = [not decision.label for decision in self._answered.values()]
+        is_left[list(self._checks)] = False
+        # The readable rows, copies included, that the person has neither labelled nor checked.
+        self._is_left = is_left[self.pool.originals]
+        # Of those, the originals that were not set aside either.
+        self.is_open = is_left
+        self.is_open[[row for row, decision in self._answered.items() if decision.is_made]] = False
 
     @property
     def is_misled(self) -> bool:
@@ -110,22 +114,22 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         return {"items": items, "total": len(rows)}
 
     @abstractmethod
-    def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
+    def of_class(self, label: str, labelled: bool) -> dict[str, Any]:
         """The inputs that have this label; or those that are guessed to, surest first."""
 
-    def unfamiliar(self, start: int) -> dict[str, Any]:
+    def unfamiliar(self) -> dict[str, Any]:
         """The inputs that fit no class, if the model can tell."""
-        return self._screenful(np.zeros(0, int), start)
+        return self._screenful(np.zeros(0, int))
 
-    def partly_labelled(self, start: int) -> dict[str, Any]:
+    def partly_labelled(self) -> dict[str, Any]:
         """The inputs for which some classes are decided and others are not, if there can be such."""
-        return self._screenful(np.zeros(0, int), start)
+        return self._screenful(np.zeros(0, int))
 
-    def suspects(self, start: int) -> dict[str, Any]:
+    def suspects(self) -> dict[str, Any]:
         """The learned labels that are likely wrong and that the person has not chosen to keep, most suspect first."""
         kept = {row for row, decision in self.decisions.items() if decision.status == CHECKED}
         verdicts = {row: verdict for row, verdict in self._verdicts().items() if row not in kept}
-        screenful = self._screenful(np.array(list(verdicts), int), start)
+        screenful = self._screenful(np.array(list(verdicts), int))
         return screenful | {"items": [item | verdicts.get(item["row"], {}) for item in screenful["items"]]}
 
     def all_labels(self, precision: float | None = None) -> dict[str, list[Any]]:
@@ -140,18 +144,18 @@ class BaseViews(ABC, Generic[AnySnapshot]):
                 columns[header][row] = cell
         return columns | source_columns([self.pool.data], set(columns), len(self.pool.keys))
 
-    def set_aside(self, start: int) -> dict[str, Any]:
+    def set_aside(self) -> dict[str, Any]:
         """The inputs that were skipped or marked as none of these, latest first."""
         rows = [row for row, decision in self.decisions.items() if decision.status in SET_ASIDE]
-        return self._screenful(np.array(rows[::-1], int), start)
+        return self._screenful(np.array(rows[::-1], int))
 
-    def copies(self, start: int) -> dict[str, Any]:
+    def copies(self) -> dict[str, Any]:
         """The inputs that are not asked about, because they are the same as another or nearly so."""
-        return self._screenful(self._copies, start)
+        return self._screenful(self._copies)
 
-    def unreadable(self, start: int) -> dict[str, Any]:
+    def unreadable(self) -> dict[str, Any]:
         """The inputs that could not be read."""
-        return self._screenful(np.array(sorted(self.pool.features.unreadable), int), start)
+        return self._screenful(np.array(sorted(self.pool.features.unreadable), int))
 
     def whole(self, row: int) -> dict[str, Any]:
         """An input's path or its whole text, with the other cells of its row."""
@@ -162,14 +166,6 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         return {"row": row, "name": self._name(row), "columns": [pair for pair in cells.items() if pair[1]]}
 
     @cached_property
-    def _is_left(self) -> Booleans:
-        """The readable rows, copies included, that the person has neither labelled nor checked."""
-        is_left = self.pool.is_offered & ~self.snapshot.is_learned
-        is_left[list(self._answered)] = [not decision.label for decision in self._answered.values()]
-        is_left[list(self._checks)] = False
-        return np.asarray(is_left[self.pool.originals])
-
-    @cached_property
     def _copies(self) -> Integers:
         # Suggestions run short only when all the other open inputs are near copies.
         is_near = self.is_open & (len(self.snapshot.suggested) < SUGGESTIONS)
@@ -177,8 +173,8 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         is_exact = (self.pool.originals != np.arange(len(is_near))) & ~np.isin(self.pool.originals, list(self._checks))
         return np.concatenate([np.flatnonzero(is_near), np.flatnonzero(is_exact)])
 
-    def _screenful(self, rows: Integers, start: int) -> dict[str, Any]:
-        shown = self._on_screen or rows[start : start + SCREENFUL].tolist()
+    def _screenful(self, rows: Integers) -> dict[str, Any]:
+        shown = self._on_screen or rows[:SCREENFUL].tolist()
         return {"items": self._items(shown), "total": len(rows), "rows": rows.tolist()}
 
     def _items(self, rows: list[int]) -> list[dict[str, Any]]:
@@ -253,16 +249,16 @@ class Views(BaseViews[Snapshot]):
         labelled[~self.pool.is_offered] = -1
         return labelled
 
-    def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
+    def of_class(self, label: str, labelled: bool) -> dict[str, Any]:
         position = self.names.find(label)
         is_guessed = self.is_open & ~self._is_unfamiliar & (self.snapshot.guessed == position)
         rows = np.flatnonzero(self.labelled == position if labelled else is_guessed)
-        return self._screenful(rows[np.argsort(-self.snapshot.predictions.confidence[rows], kind="stable")], start)
+        return self._screenful(rows[np.argsort(-self.snapshot.predictions.confidence[rows], kind="stable")])
 
-    def unfamiliar(self, start: int) -> dict[str, Any]:
+    def unfamiliar(self) -> dict[str, Any]:
         """The inputs that fit no class, strangest first."""
         rows = np.flatnonzero(self.is_open & self._is_unfamiliar)
-        return self._screenful(rows[np.argsort(-self.snapshot.predictions.novelty[rows], kind="stable")], start)
+        return self._screenful(rows[np.argsort(-self.snapshot.predictions.novelty[rows], kind="stable")])
 
     @cached_property
     def _is_none(self) -> Booleans:

@@ -24,10 +24,10 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
 
     _scores: dict[int, tuple[Floats, Booleans]]  # by row: the probabilities, and which classes the model gives
 
-    def of_class(self, label: str, labelled: bool, start: int) -> dict[str, Any]:
+    def of_class(self, label: str, labelled: bool) -> dict[str, Any]:
         """Below the guesses come the rows that the model would not give the class, since they may have it too."""
         if (column := self.names.find(label)) is None:
-            return self._screenful(np.zeros(0, int), start)
+            return self._screenful(np.zeros(0, int))
         marks, rows, is_learned = self._column(column), np.zeros(0, int), column < len(self.snapshot.labels)
         if labelled:
             rows = np.flatnonzero(self.pool.is_offered & (marks == PRESENT))
@@ -35,7 +35,7 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
             taken_back = [row for row in self._pending if self.snapshot.marks([row])[0, column] != UNKNOWN]
             rows = np.append(np.array(taken_back, int), self.snapshot.likeliest[column])
             rows = rows[(marks[rows] == UNKNOWN) & ~self._is_skipped[rows]]
-        screenful = self._screenful(rows, start)
+        screenful = self._screenful(rows)
         for item in screenful["items"]:
             row = item["row"]
             item["isGiven"] = is_learned and bool(self._scores[row][1][column])
@@ -44,8 +44,8 @@ class MultiLabelViews(BaseViews[MultiLabelSnapshot]):
             item["confidence"] = float(self._scores[row][0][column]) if is_learned else 0.0
         return screenful
 
-    def partly_labelled(self, start: int) -> dict[str, Any]:
-        return self._screenful(np.flatnonzero(self._is_partial), start)
+    def partly_labelled(self) -> dict[str, Any]:
+        return self._screenful(np.flatnonzero(self._is_partial))
 
     @cached_property
     def _pending(self) -> dict[int, Integers]:

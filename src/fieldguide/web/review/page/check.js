@@ -1,10 +1,10 @@
 // The choices for a random input. They are in a fixed order and show nothing of the model's guess, which would sway the answer.
 
 import { searchBeside } from "./choices.js";
-import { button, className, el } from "./elements.js";
+import { button, className, el, numbered } from "./elements.js";
 import { ticks } from "./ticks.js";
 
-const STATUS = "check sample", MOST_LISTED = 200, NUMBER_KEYS = 9;
+const STATUS = "check sample", MOST_LISTED = 200;
 
 export function checkChoices(summary, item, actions, toggled) {
   const labels = summary.classes.map(([label]) => label).sort(new Intl.Collator("en", { numeric: true }).compare).slice(0, MOST_LISTED);
@@ -20,12 +20,7 @@ export function checkChoices(summary, item, actions, toggled) {
 }
 
 function oneOf(labels, give, actions) {
-  function row(label, at) {
-    const element = el("button.candidate", { onclick: () => give(label) }, el("span", {}, at < NUMBER_KEYS && el("kbd", {}, `${at + 1}`)), el("span.name", {}, className(label)));
-    if (at < NUMBER_KEYS) element.dataset.key = `${at + 1}`;
-    return element;
-  }
-
+  const row = (label, at) => numbered("button.candidate", at, { onclick: () => give(label) }, el("span.name", {}, className(label)));
   return el(
     "div.choices", {}, el("div.candidates", {}, labels.map(row)),
     el("div.actions", {}, button("button", "/", () => searchBeside(actions, give, false), "Search"), button("button", "N", () => give("(none)"), "None of these")),

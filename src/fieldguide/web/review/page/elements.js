@@ -4,7 +4,12 @@ export const LONG_TEXT = 200;
 
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => number.toLocaleString("en");
-export const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+
+/** Rounding never makes a share look like all or nothing. */
+export function percent(share) {
+  if (share > 0 && share < 0.005) return "<1%";
+  return share >= 0.995 && share < 1 ? ">99%" : `${Math.round(100 * share)}%`;
+}
 
 /** An element from "tag.class.class", its properties and its children. False children are left out. */
 export function el(selector, properties = {}, ...children) {
@@ -24,6 +29,13 @@ export function className(label) {
 export function button(selector, key, onclick, ...content) {
   const element = el(selector, { onclick }, ...content, " ", el("kbd", {}, key));
   element.dataset.key = key.toLowerCase();
+  return element;
+}
+
+/** The button for one of a list of classes. The first nine have a number key. */
+export function numbered(selector, at, properties, ...content) {
+  const key = at < 9 && `${at + 1}`, element = el(selector, properties, el("span", {}, key && el("kbd", {}, key)), ...content);
+  if (key) element.dataset.key = key;
   return element;
 }
 

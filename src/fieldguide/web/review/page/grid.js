@@ -181,7 +181,7 @@ function heading({ title }, place, actions) {
       "div.actions", {},
       button("button", "[", () => neighbour(-1), "Previous"),
       button("button", "]", () => neighbour(1), "Next"),
-      button("button", "C", search, "Class"),
+      button("button", "J", search, "Jump to a class"),
       button("button", "V", () => actions.go({ view: isLabelled ? "grid" : "labelled" }), isLabelled ? "Guesses" : "Labelled"),
     ),
   ];

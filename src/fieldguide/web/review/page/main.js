@@ -87,9 +87,9 @@ async function download(extension) {
   if (!byId("downloading").hidden) return;
   byId("downloading").hidden = false;
   try {
-    const name = `all-labels.${extension}`, precision = byId("precision").value;
-    const href = URL.createObjectURL(await (await fetched(precision ? `${name}?precision=${precision}` : name)).blob());
-    el("a", { href, download: name }).click();
+    const precision = byId("precision").value, name = precision ? `labels-${Math.round(100 * precision)}-percent-right` : "all-labels";
+    const href = URL.createObjectURL(await (await fetched(`all-labels.${extension}?precision=${precision}`)).blob());
+    el("a", { href, download: `${name}.${extension}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
     showError(error.message);
@@ -153,10 +153,10 @@ function press(key, time) {
 document.addEventListener("keydown", (event) => {
   const isCommand = (event.ctrlKey && !event.altKey) || event.metaKey, typed = event.key.toLowerCase(); // AltGr types brackets
   const key = isCommand ? { z: "u", a: "all" }[typed] : typed;
-  if (!key || event.target.closest("dialog, select") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
+  if (!key || event.target.closest("dialog") || (event.altKey && !event.ctrlKey && key.length > 1)) return;
+  if (byId("formats").matches(":popover-open") && key !== "d") return; // the menu has the keyboard
   if (typed.length > 1 && !/^(enter|escape|arrow)/.test(typed)) return;
   if ((key === "enter" || key === " ") && event.target.closest("button")) return;
-  if (key === "escape" && byId("formats").matches(":popover-open")) return;
   if (isOneByOne() && /^( |all|arrow)/.test(key)) return; // these scroll or select a text
   event.preventDefault();
   if (!event.repeat || key.startsWith("arrow")) press(key, event.timeStamp);

@@ -6,9 +6,9 @@ import { showMeasured } from "./measured.js";
 const MOST_CLASSES = 300;
 
 export function showProgress(summary, place, actions) {
-  const { lately } = summary;
   const aside = [
-    [summary.partly, "in part", "partly"], [summary.none, "none of these", "aside"], [summary.skipped, "skipped", "aside"],
+    [summary.checked, "checked", "check"], [summary.partly, "in part", "partly"],
+    [summary.none, "none of these", "aside"], [summary.skipped, "skipped", "aside"],
     [summary.copies, summary.copies === 1 ? "copy" : "copies", "copies"], [summary.unreadable, "unreadable", "unreadable"],
   ];
   const link = ([number, what, view]) => number > 0 && el("button", { onclick: () => actions.go({ view }) }, `${count(number)} ${what}`);
@@ -20,10 +20,7 @@ export function showProgress(summary, place, actions) {
   byId("unfamiliar").parentElement.hidden = summary.isMultiLabel;
   byId("progress").replaceChildren(
     figure(count(summary.labelled), `labelled, of ${count(summary.inputs)}`, summary.labelled / summary.inputs),
-    lately.of
-      ? figure(percent(lately.accepted / lately.of).replace("<1", "0"), "accepted lately", lately.accepted / lately.of)
-      : figure("–", "accepted lately", 0),
-    el("p.quiet.remark", {}, "Hard inputs come first, so this is lower than the accuracy."),
+    ...(summary.measured ? [] : acceptedLately(summary.lately)), // the checks say it better
     el("p.links", {}, aside.map(link)),
   );
   showMeasured(summary, actions);
@@ -33,6 +30,13 @@ export function showProgress(summary, place, actions) {
   learning.textContent = summary.isLearning ? "The model is learning"
     : summary.problem ? "The model is behind"
     : summary.pending ? `${count(summary.pending)} to learn in the next round` : "The model is up to date";
+}
+
+function acceptedLately({ accepted, of }) {
+  return [
+    figure(of ? percent(accepted / of) : "–", "accepted lately", accepted / of || 0),
+    el("p.quiet.remark", {}, "Hard inputs come first, so this is usually below the accuracy."),
+  ];
 }
 
 function figure(value, words, share) {

@@ -1,9 +1,7 @@
 // The choices of a multi-label model for one input: tick its classes, and confirm them all at once.
 
-import { bar, button, className, el, percent } from "./elements.js";
+import { bar, button, className, el, numbered, percent } from "./elements.js";
 import { because, searchBeside } from "./choices.js";
-
-const NUMBER_KEYS = 9;
 
 /** `toggled` holds what the person has changed, by class. It outlasts a change of the classes. A check has a fixed `checkStatus`. */
 export function ticks(kind, item, actions, toggled, checkStatus) {
@@ -27,14 +25,11 @@ export function ticks(kind, item, actions, toggled, checkStatus) {
   }
 
   function row({ label, confidence, description, words }, at) {
-    const element = el(
-      "button.candidate.tick", { role: "checkbox", ariaChecked: isTicked(label), title: description ?? "", onclick: () => tick(label, !isTicked(label)) },
-      el("span", {}, at < NUMBER_KEYS && el("kbd", {}, `${at + 1}`)),
+    return numbered(
+      "button.candidate.tick", at, { role: "checkbox", ariaChecked: isTicked(label), title: description ?? "", onclick: () => tick(label, !isTicked(label)) },
       el("span.name", {}, className(label), because(words), confidence !== undefined && bar(confidence)),
       el("span.quiet", {}, confidence === undefined ? !among.includes(label) && "new" : percent(confidence)),
     );
-    if (at < NUMBER_KEYS) element.dataset.key = `${at + 1}`;
-    return element;
   }
 
   function draw() {
