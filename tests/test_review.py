@@ -174,6 +174,13 @@ def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squ
     assert trend["fixed"] - trend["spoiled"] == session.measurement.check.is_correct.sum() - before < 0
     assert not trend["isRising"]
 
+    with monkeypatch.context() as patch:  # other checks need no second model
+        patch.delattr(measurement, "_without")
+        for row in range(0, len(truth), 2):
+            decide(session, row, "red top", "check sample")
+        session.learn()
+    assert Views(session).summary()["measured"]["trend"] == Views(opened()).summary()["measured"]["trend"] != trend
+
 
 def test_a_second_page_cannot_overwrite_a_label_that_it_has_not_seen(squares):
     session = opened()
@@ -221,6 +228,14 @@ def test_a_decision_that_cannot_be_written_is_not_made_and_one_that_cannot_be_le
     shutil.move("away.fg", "m.fg")
     session.catch_up()
     assert (session.problem, learned(session, 0)) == ("", ["red top"])
+
+
+def test_a_refusal_names_the_input_that_the_page_decided(squares, monkeypatch):
+    session = opened()
+    monkeypatch.setattr(session, "_teach", lambda _, decisions: dict.fromkeys(decisions, "No."))
+    decide(session, 0, "red top")
+    session.learn()
+    assert session.problem == f"labels.csv, the row of {saved()[0]['input']!r}: No."
 
 
 def test_a_wrong_label_is_suspected_until_it_is_checked(squares):

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base.errors import InputError
-from fieldguide.data.inputs import Inputs
+from fieldguide.model import refresh
 from fieldguide.model.actions import now
-from fieldguide.model.check_sample import keys_of
-from fieldguide.web.review.labels_file import CHECK_SAMPLE, Decision
-from fieldguide.web.review.learning import AnyModel, log_of, logged
+from fieldguide.model.check_sample import CheckSample, keys_of
+from fieldguide.model.state import Model
+from fieldguide.multilabel import refresh as multi_label_refresh
+from fieldguide.web.review.labels_file import CHECK_SAMPLE, Decision, LabelsFile
+from fieldguide.web.review.learning import AnyModel, features_of_keys, log_of, logged
 
 
 def check_answers(model: AnyModel, later: Mapping[int, Decision]) -> dict[int, Decision]:
@@ -31,18 +33,22 @@ def _takes_back(model: AnyModel, key: int, decision: Decision) -> bool:
     return not decision.is_check and log_of(model).statuses.get(key) == CHECK_SAMPLE
 
 
+def with_check(model: AnyModel, sample: CheckSample | None) -> AnyModel:
+    """The model with another check sample, on which it is measured."""
+    if isinstance(model, Model):
+        return refresh.with_check_measured(replace(model, check=sample))
+    return multi_label_refresh.with_check_measured(replace(model, check=sample))
+
+
 def drop_taken_back(classifier: Any, later: Mapping[int, Decision]) -> None:
     model = classifier.model_
     keys = np.array([key for key, decision in later.items() if _takes_back(model, key, decision)], np.uint64)
     if np.isin(keys, keys_of(model.check)).any():
-        classifier.model_ = classifier._measured(replace(model, check=model.check.without(keys)))
+        classifier.model_ = with_check(model, model.check.without(keys))
 
 
 def add_answers(
-    classifier: Any,
-    answers: Mapping[int, Decision],
-    truth_of: Callable[[Any, Decision], Any],
-    features_of: Callable[[list[int], dict[int, str]], Inputs],
+    classifier: Any, file: LabelsFile, answers: Mapping[int, Decision], truth_of: Callable[[Any, Decision], Any]
 ) -> dict[int, str]:
     """Put them into the check sample. For each that cannot be, say why."""
     learned, truths, refused = set(classifier.model_.learned_keys.tolist()), {}, {}
@@ -53,7 +59,7 @@ def add_answers(
             truths[key] = truth_of(classifier.model_, decision)
         except InputError as error:
             refused[key] = str(error)
-    if truths and len(features := features_of(list(truths), refused)):
+    if truths and len(features := features_of_keys(classifier, file, list(truths), refused)):
         classifier.check(features, np.array([truths[key] for key in features.fingerprints().tolist()]))
     return refused
 

@@ -1,7 +1,7 @@
 """A review's decisions, and the CSV file that holds them. ``learn`` and ``train`` read it as it is."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -12,6 +12,7 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import stamp
 from fieldguide.base.fingerprints import of_names
 from fieldguide.data.input_columns import path_in
+from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import is_none
 from fieldguide.data.review_tables import (
     AMONG,
@@ -104,7 +105,7 @@ class LabelsFile:
     """
 
     def __init__(self, path: Path, pool: ReviewPool) -> None:
-        self.path, self._pool, self._folder = path, pool, path.resolve().parent
+        self.path, self.pool, self._folder = path, pool, path.resolve().parent
         self.entries: dict[int, Decision] = {}
         self.decisions: dict[int, Decision] = {}
         self._names: dict[int, str] = {}
@@ -147,38 +148,42 @@ class LabelsFile:
                 columns[CHECK_COLUMN] = answers
             others = dict.fromkeys(header for decision in kept.values() for header in decision.others)
             columns |= {header: [decision.others.get(header, "") for decision in kept.values()] for header in others}
-            if self._pool.data.inputs.kind == "texts" and self._pool.data.are_files:
+            if self.pool.data.inputs.kind == "texts" and self.pool.data.are_files:
                 columns["file"] = [self._document(key, decision) for key, decision in kept.items()]
             write_for_editing(self.path, columns)
             self._stamp, self._is_behind = stamp(self.path), False
             self._set(kept)
 
-    def input_of(self, key: int) -> str | Path:
-        """The text or photo of an entry that is not in the pool."""
-        name = self.entries[key].name
-        return name if self._pool.data.inputs.kind == "texts" else self._photo(name, key)
+    def inputs_of(self, keys: Sequence[int]) -> Inputs:
+        """The texts or photos of entries that are not in the pool."""
+        kind, names = self.pool.data.inputs.kind, [self.entries[key].name for key in keys]
+        return Inputs(kind, names if kind == "texts" else list(map(self._photo, names, keys)))
+
+    def name_of(self, key: int) -> str:
+        """An entry's text, or its photo's path."""
+        return self._name(key, self.entries[key])
 
     def _set(self, entries: dict[int, Decision]) -> None:
-        rows = self._pool.rows_by_key
+        rows = self.pool.rows_by_key
         self.entries = entries
         self.decisions = {rows[key]: new for key, new in entries.items() if key in rows and not new.edited_at}
 
     def _name(self, key: int, decision: Decision) -> str:
-        if key not in self._names and key in self._pool.rows_by_key:
-            item = self._pool.data.inputs.items[self._pool.rows_by_key[key]]
+        if key not in self._names and key in self.pool.rows_by_key:
+            item = self.pool.data.inputs.items[self.pool.rows_by_key[key]]
             self._names[key] = item if isinstance(item, str) else reachable(item, self._folder)
         return self._names.get(key, decision.name)
 
     def _document(self, key: int, decision: Decision) -> str:
         """For the person only. The row has the text itself, so it outlasts the file."""
-        row = self._pool.rows_by_key.get(key)
-        return decision.others.get("file", "") if row is None else str(self._pool.data.names[row])
+        row = self.pool.rows_by_key.get(key)
+        return decision.others.get("file", "") if row is None else str(self.pool.data.names[row])
 
     def _key_of(self, name: str, given: int | None) -> int:
         """A spreadsheet may mangle a text and a photo may move, so the fingerprint beside it counts first."""
         if given is not None:
             return given
-        of_photo = None if self._pool.data.inputs.kind == "texts" else file_fingerprint(self._photo(name, None))
+        of_photo = None if self.pool.data.inputs.kind == "texts" else file_fingerprint(self._photo(name, None))
         return of_photo or int(of_names([as_cell(name)])[0])
 
     def _photo(self, name: str, key: int | None) -> Path:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -31,6 +30,7 @@ from fieldguide.web.review.labels_file import (
     SET_ASIDE,
     SKIPPED,
     Decision,
+    LabelsFile,
 )
 from fieldguide.web.review.pool import ReviewPool, learned_labels
 
@@ -39,9 +39,7 @@ LONGEST_NAME = 200
 AnyModel: TypeAlias = Model | MultiLabelModel
 
 
-def learn_decisions(
-    classifier: Classifier, pool: ReviewPool, later: Mapping[int, Decision], input_of: Callable[[int], str | Path]
-) -> dict[int, str]:
+def learn_decisions(classifier: Classifier, file: LabelsFile, later: Mapping[int, Decision]) -> dict[int, str]:
     """Carry out the decisions. For each that cannot be, say why."""
     before, labels, refused = learned_labels(classifier.model_, later, even_removed=True), {}, {}
     method = classifier.model_.own_method()
@@ -55,9 +53,7 @@ def learn_decisions(
             labels[key] = label
         elif label:
             refused[key] = f"The method {method.name} cannot take a label back. Give it a class, or train again."
-    features = features_of_keys(
-        classifier, pool, [key for key in labels if labels[key] != before[key]], input_of, refused
-    )
+    features = features_of_keys(classifier, file, [key for key in labels if labels[key] != before[key]], refused)
     keys = features.fingerprints().tolist()
     is_labelled = np.array([bool(labels[key]) for key in keys], bool)
 
@@ -97,9 +93,8 @@ def as_the_model_has_them(
     is_held, times = _is_held(model, keys).tolist(), log.times_of(keys).clip(0).tolist()
     rows: dict[int, Decision | None] = {}
     for (key, old), own, held, time in zip(decisions.items(), learned, is_held, times, strict=True):
-        new = Decision(
-            own.label, old.guess, own.status, own.label, own.formerly, time, 0, old.name, old.others, False, own.among
-        )
+        new = replace(own, learned_as=own.label, decided_at=time, is_pending=False)
+        new = replace(new, guess=old.guess, name=old.name, others=old.others)
         rows[key] = new if held or new.is_made or any(old.others.values()) else None
     return rows
 
@@ -204,19 +199,13 @@ def _status_after(decision: Decision) -> str:
     return CORRECTED if decision.status == NEW_CLASS else decision.status
 
 
-def features_of_keys(
-    classifier: AnyClassifier,
-    pool: ReviewPool,
-    keys: list[int],
-    input_of: Callable[[int], str | Path],
-    refused: dict[int, str],
-) -> Inputs:
+def features_of_keys(classifier: AnyClassifier, file: LabelsFile, keys: list[int], refused: dict[int, str]) -> Inputs:
     """Of those of these inputs that can be had, from the pool or from where the file says."""
+    pool = file.pool
     features = pool.with_words(np.array([pool.rows_by_key[key] for key in keys if key in pool.rows_by_key], int))
     if not (outside := [key for key in keys if key not in pool.rows_by_key]):
         return features
-    inputs = Inputs(pool.data.inputs.kind, list(map(input_of, outside)))
-    others = classifier.predictor_.inputs.features_of(inputs, classifier.device)
+    others = classifier.predictor_.inputs.features_of(file.inputs_of(outside), classifier.device)
     is_found = others.fingerprints() == np.array(outside, np.uint64)
     for row in np.flatnonzero(~is_found).tolist() + list(others.unreadable):
         reason, is_found[row] = others.unreadable.get(row, "it is not the input that was labelled"), False

@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats
+from fieldguide.base.arrays import Booleans, Floats, Integers
 from fieldguide.base.errors import InputError
 from fieldguide.model import forgetting
 from fieldguide.model.state import Model
 from fieldguide.multilabel import updating
 from fieldguide.prediction.check import PRECISIONS, Check
+from fieldguide.web.review.checking import with_check
 from fieldguide.web.review.learning import AnyModel
 from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot
 from fieldguide.web.review.pool import ReviewPool, Snapshot
@@ -24,43 +25,40 @@ FEWEST_RECENT = 30
 
 
 @dataclass(frozen=True)
-class Trend:
-    """How many checked inputs the latest ``labels`` have ``fixed``, and how many they have ``spoiled``."""
-
-    labels: int
-    fixed: int
-    spoiled: int
-
-    @property
-    def is_rising(self) -> bool:
-        """By more than a standard error. Stopping too soon costs more than a few needless labels."""
-        return self.fixed - self.spoiled > math.sqrt(self.fixed + self.spoiled)
-
-
-@dataclass(frozen=True)
 class Measurement:
     """It is made in the background, with each snapshot.
 
     Attributes:
         thresholds: The least confidence for each precision that the check sample is large enough for.
         confidence: In the label of each row of the pool, or NaN where the model gives none.
+        recent: The rows of the latest labels, if there are enough of them and of the checks to show a trend.
+        earlier: The model without those labels, if it can forget.
     """
 
     check: Check
     interval: tuple[float, float]
     thresholds: dict[float, float]
     confidence: Floats
-    trend: Trend | None
+    recent: Sequence[int]
+    earlier: AnyModel | None
 
     @classmethod
-    def of(cls, snapshot: Snapshot | MultiLabelSnapshot, labelled: Sequence[int]) -> "Measurement | None":
+    def of(
+        cls, snapshot: Snapshot | MultiLabelSnapshot, labelled: Sequence[int], last: "Measurement | None"
+    ) -> "Measurement | None":
         """``labelled`` are the rows that the review has taught the model, oldest first."""
-        model = snapshot.classifier.model_
+        model, earlier = snapshot.classifier.model_, None
         if (check := model.predictor.check) is None:
             return None
         thresholds = {share: check.threshold(share) for share in PRECISIONS if not check.rows_lacking(share)}
-        trend = _trend(model, check, snapshot.pool, labelled)
-        return cls(check, check.interval, thresholds, snapshot.confidence, trend)
+        is_enough = len(check) >= ENOUGH_CHECKS and len(labelled) >= FEWEST_RECENT
+        if recent := labelled[-max(FEWEST_RECENT, len(labelled) // 3) :] if is_enough else []:
+            # Forgetting takes as long as learning, and a round of checks alone needs neither.
+            if last and last.earlier is not None and last.recent == recent and last._is_of(snapshot):
+                earlier = with_check(last.earlier, model.check)
+            else:
+                earlier = _without(model, snapshot.pool, np.array(recent))
+        return cls(check, check.interval, thresholds, snapshot.confidence, recent, earlier)
 
     def summary(self, is_left: Booleans) -> dict[str, Any]:
         """The promises are counted among the rows that are left to label."""
@@ -76,23 +74,31 @@ class Measurement:
                 {"precision": share, "inputs": reached.get(share, 0), "lacking": self.check.rows_lacking(share)}
                 for share in PRECISIONS
             ],
-            "trend": self.trend and vars(self.trend) | {"isRising": self.trend.is_rising},
+            "trend": self._trend(),
         }
 
+    def _is_of(self, snapshot: Snapshot | MultiLabelSnapshot) -> bool:
+        """Whether the model has the same classes as when this was made, and is exactly as sure of every row."""
+        table = snapshot.classifier.model_.registry.table
+        has_same_classes = self.earlier is not None and self.earlier.registry.table.labels == table.labels
+        return has_same_classes and np.array_equal(self.confidence, snapshot.confidence, equal_nan=True)
 
-def _trend(model: AnyModel, check: Check, pool: ReviewPool, labelled: Sequence[int]) -> Trend | None:
+    def _trend(self) -> dict[str, int] | None:
+        """How many checks the latest labels have fixed, and how many they have spoiled."""
+        if self.earlier is None or self.earlier.predictor.check is None:
+            return None
+        now, before = self.check.is_correct, self.earlier.predictor.check.is_correct
+        fixed, spoiled = int((now & ~before).sum()), int((before & ~now).sum())
+        # One standard error is enough, since stopping too soon costs more than a few needless labels.
+        is_rising = fixed - spoiled > math.sqrt(fixed + spoiled)
+        return {"labels": len(self.recent), "fixed": fixed, "spoiled": spoiled, "isRising": is_rising}
+
+
+def _without(model: AnyModel, pool: ReviewPool, rows: Integers) -> AnyModel | None:
     """The earlier model is made by forgetting, so the comparison survives a restart and covers every check."""
-    if len(check) < ENOUGH_CHECKS or len(labelled) < FEWEST_RECENT:
-        return None
-    rows = np.array(labelled[-max(FEWEST_RECENT, len(labelled) // 3) :])
     try:
         if isinstance(model, Model):
-            earlier = forgetting.unlearn(model, pool.with_words(rows), pool.device).predictor.check
-        else:
-            earlier = updating.unlearn(model, pool.keys[rows]).predictor.check
+            return forgetting.unlearn(model, pool.with_words(rows), pool.device)
+        return updating.unlearn(model, pool.keys[rows])
     except InputError:  # as from a network, which cannot forget
         return None
-    if earlier is None:
-        return None
-    now, before = check.is_correct, earlier.is_correct
-    return Trend(len(rows), int((now & ~before).sum()), int((before & ~now).sum()))

@@ -13,7 +13,6 @@ from fieldguide.base.errors import InputError
 from fieldguide.base.files import existing, locked, stamp
 from fieldguide.classifier.core import Classifier
 from fieldguide.classifier.files import AnyClassifier, load_classifier, updating_with
-from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import NONE, Names
 from fieldguide.data.tables.text import as_cell
 from fieldguide.model.actions import ActionLog, now
@@ -24,7 +23,6 @@ from fieldguide.web.review.learning import (
     as_the_model_has_them,
     checked_label,
     current_label,
-    features_of_keys,
     labels_as_learned,
     later_than_model,
     learn_decisions,
@@ -198,11 +196,11 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             made = {in_pool[key]: new for key, new in rows.items() if new and key in in_pool}
             snapshot = self._snapshot_of(classifier, [row for row, new in made.items() if new.status == SKIPPED])
             taught = sorted((row for row in made if snapshot.is_learned[row]), key=lambda row: made[row].time)
-            measurement = Measurement.of(snapshot, taught)
+            measurement = Measurement.of(snapshot, taught, self.measurement)
             with self.lock:
                 self.snapshot, self._failure, self._own_stamps = snapshot, "", {saved}
                 self.measurement = measurement
-                self._refusal = "".join(self._about(key, reason) for key, reason in list(refused.items())[:1])
+                self._refusal = self._first_of(refused)
                 if self.file.refresh():
                     self._changed(1)
                 latest = self.file.entries
@@ -233,15 +231,11 @@ class BaseSession(ABC, Generic[AnySnapshot]):
 
     def _carry_out(self, classifier: Any, later: Mapping[int, Decision]) -> dict[int, str]:
         """For each decision that cannot be carried out, say why."""
-
-        def features_of(keys: list[int], refused: dict[int, str]) -> Inputs:
-            return features_of_keys(classifier, self.pool, keys, self.file.input_of, refused)
-
         log, answers = log_of(classifier.model_), checking.check_answers(classifier.model_, later)
         checking.drop_taken_back(classifier, later)
         # A checked input loses any label that was learned, as when that was undone just before.
         refused = self._teach(classifier, {**later, **dict.fromkeys(answers, Decision())})
-        refused |= checking.add_answers(classifier, answers, self._truth, features_of)
+        refused |= checking.add_answers(classifier, self.file, answers, self._truth)
         if done := {key: decision for key, decision in {**later, **answers}.items() if key not in refused}:
             classifier.model_ = replace(classifier.model_, actions=logged(log, done))
         classifier.model_ = checking.with_checks_logged(classifier.model_)
@@ -254,9 +248,10 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             return False
         return standing.label == choice.was
 
-    def _about(self, key: int, reason: str) -> str:
-        name = self.file.entries[key].name
-        return f"{self.file.path.name}, the row of {name[:60]!r}: {reason}"
+    def _first_of(self, refused: Mapping[int, str]) -> str:
+        for key, reason in refused.items():
+            return f"{self.file.path.name}, the row of {self.file.name_of(key)[:60]!r}: {reason}"
+        return ""
 
     def _record(self, changes: dict[int, Decision]) -> None:
         keyed = {}
@@ -283,6 +278,10 @@ class BaseSession(ABC, Generic[AnySnapshot]):
         decision, standing = self.file.decisions.get(row, Decision()), self._standing(row)
         return decision if decision.is_made else replace(standing, status=CORRECTED if standing.label else UNDONE)
 
+    def _restored(self, row: int, old: Decision) -> Decision:
+        """What to record, to go back to an earlier decision."""
+        return old
+
     @abstractmethod
     def _learned(self, row: int) -> Decision:
         """The row's label in the snapshot."""
@@ -294,10 +293,6 @@ class BaseSession(ABC, Generic[AnySnapshot]):
     @abstractmethod
     def _resolved(self, row: int, decision: Decision) -> Decision | None:
         """With the class as it is called now; ``None`` if there is no such class, and the person has not made it."""
-
-    @abstractmethod
-    def _restored(self, row: int, old: Decision) -> Decision:
-        """What to record, to go back to an earlier decision."""
 
     @abstractmethod
     def _teach(self, classifier: Any, decisions: Mapping[int, Decision]) -> dict[int, str]:
@@ -350,7 +345,7 @@ class Session(BaseSession[Snapshot]):
         return self._resolved(row, old) or Decision(status=UNDONE)
 
     def _teach(self, classifier: Classifier, decisions: Mapping[int, Decision]) -> dict[int, str]:
-        return learn_decisions(classifier, self.pool, decisions, self.file.input_of)
+        return learn_decisions(classifier, self.file, decisions)
 
     def _truth(self, model: Model, decision: Decision) -> str:
         return checked_label(model, decision.label)

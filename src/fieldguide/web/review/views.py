@@ -57,7 +57,8 @@ class BaseViews(ABC, Generic[AnySnapshot]):
         self.names = Names(self.classes)
         self._checks = {row: new.label for row, new in self.decisions.items() if new.is_check}
         self._answered = {row: new for row, new in self.decisions.items() if new.is_made or new.status == UNDONE}
-        self._answered |= dict.fromkeys(self._checks, Decision())  # to the other views, a check is no label
+        # To the other views, a check is no label.
+        self._answered |= {row: Decision(is_pending=self.decisions[row].is_pending) for row in self._checks}
         is_left = self.pool.is_offered & ~self.snapshot.is_learned
         is_left[list(self._answered)] = [not decision.label for decision in self._answered.values()]
         is_left[list(self._checks)] = False

@@ -10,7 +10,7 @@ from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.data.review_tables import set_cell
 from fieldguide.inspection.words import words_for_class
 from fieldguide.web.review.labels_file import SKIPPED
-from fieldguide.web.review.multi_label.learning import marks_of
+from fieldguide.web.review.multi_label.marks import marks_of
 from fieldguide.web.review.multi_label.snapshot import MultiLabelSnapshot, marks_at
 from fieldguide.web.review.pool import SUGGESTIONS
 from fieldguide.web.review.views import BaseViews

@@ -36,12 +36,12 @@ function advice({ checksWanted, trend, promises, left }, go) {
   if (!left) return [el("b", {}, "You are done. "), "Every input is labelled or checked."];
   if (checksWanted) return ["Too early to judge. ", go("check", `Check ${count(checksWanted)} more`), "."];
   const ending = promises.some(({ inputs }) => inputs)
-    ? [el("b", {}, "You are done"), " once a number above is enough for you. Click it to download."]
-    : ["Its labels still need reading."];
-  if (!trend) return [go("label", "Label more"), " to improve it. ", ...ending];
+    ? "You are done once a number above is enough for you. Click it to download."
+    : "The model's labels still need reading.";
+  if (!trend) return [go("label", "Label more"), " to improve it. ", ending];
   const effect = `: your last ${count(trend.labels)} fixed ${count(trend.fixed)} of the checks and spoiled ${count(trend.spoiled)}. `;
-  if (trend.isRising) return [go("label", "More labels still help"), effect, ...ending];
-  return ["More labels show no clear gain", effect, go("check", "More checks"), " may raise the numbers. ", ...ending];
+  if (trend.isRising) return [go("label", "More labels still help"), effect, ending];
+  return [el("b", {}, "More labels show no clear gain"), effect, go("check", "More checks"), " may raise the numbers. ", ending];
 }
 
 /** A choice that can no longer be kept stays chosen, so that the download refuses and does not quietly promise less. */
