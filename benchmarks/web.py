@@ -2,6 +2,7 @@
 
 import asyncio
 import csv
+import io
 import itertools
 import json
 import re
@@ -13,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from fieldguide import embed, read_dataset
@@ -84,17 +86,21 @@ def serving(bench):
     banking = bench.data / "banking77"
     bench.command("train", banking / "train.csv", "--classes", banking / "classes.csv", "-o", "first.fg")
     bench.command("learn", "first.fg", banking / "later.csv", "-o", "second.fg", "--force")
+    bench.command("check", "second.fg", banking / "test.csv", "-o", "checked.fg", "--force")
+    bench.command("train", bench.data / "nlupp" / "all.csv", "--multi-label", "-o", "tagger.fg", "--force")
     shutil.copy(bench.scratch / "first.fg", bench.scratch / "served.fg")
     texts = np.random.default_rng(0).permutation(read_dataset(banking / "test.csv").inputs.items).tolist()
     bodies = [json.dumps({"inputs": [text]}).encode() for text in texts]
-    ours = ["-m", "fieldguide", "serve", "served.fg", "--port", 0]
+    serve = ["-m", "fieldguide", "serve", "--port", 0]
     plain = [Path(__file__).with_name("plain_endpoint.py"), banking / "train.csv"]
 
     rows = [["Endpoint", "Answers a second", "Median wait, ms", "99th percentile, ms", "Memory, MB"]]
     for name, words in {
         "plain, in the event loop": [*plain, "inline"],
         "plain, on threads": [*plain, "threads"],
-        "`fieldguide serve`": ours,
+        "`fieldguide serve`": [*serve, "served.fg"],
+        "with `--precision 0.95`": [*serve, "checked.fg", "--precision", 0.95],
+        "with a multi-label model of nlupp": [*serve, "tagger.fg"],
     }.items():
         with running(bench, *words) as (process, address):
             load(address, bodies[:100])
@@ -108,7 +114,7 @@ def serving(bench):
     bad = itertools.cycle([b"{", b'{"inputs": 1}', json.dumps({"inputs": [0] * 2000}).encode(), b"\xff"])
     models, statuses, memory = itertools.cycle(["second.fg", "classes.fg", "first.fg"]), [], []
     shutil.copy(banking / "classes.csv", bench.scratch / "classes.fg")
-    with running(bench, *ours) as (process, address):
+    with running(bench, *serve, "served.fg") as (process, address):
         for start in range(0, 20_000, 1000):
             shutil.copy(bench.scratch / next(models), bench.scratch / "served.fg")
             mixed = [
@@ -127,13 +133,14 @@ def reviewing(bench):
     banking, birds = bench.data / "banking77", bench.data / "birds50"
     texts = read_dataset(banking / "train.csv").inputs.items
     rows = [["Pool", "Command to address, s", "Page opens, s", "Key to next input, ms: median", "99th percentile"]]
-    pools = {"birds50, 1,052 photos": (birds / "test", birds / "descriptions.csv")}
+    pools = {"birds50, 1,052 photos": (birds / "test", "--classes", birds / "descriptions.csv")}
     for size in (10_000, 100_000):
         with (bench.scratch / f"{size}.csv").open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows([["text"], *([f"{texts[at % len(texts)]} {at}"] for at in range(size))])
-        pools[f"{size:,} texts"] = (bench.scratch / f"{size}.csv", banking / "classes.csv")
-    for name, (pool, classes) in pools.items():
-        bench.command("train", "--classes", classes, "--unlabelled", pool, "-o", "reviewed.fg", "--force")
+        pools[f"{size:,} texts"] = (bench.scratch / f"{size}.csv", "--classes", banking / "classes.csv")
+    pools["10,000 texts, multi-label"] = (*pools["10,000 texts"], "--multi-label")
+    for name, (pool, *options) in pools.items():
+        bench.command("train", *options, "--unlabelled", pool, "-o", "reviewed.fg", "--force")
         (bench.scratch / "reviewed.labels.csv").unlink(missing_ok=True)
         embed(
             read_dataset(pool, labelled=False), bench.command("info", "reviewed.fg", "--json").result["encoder"]["id"]
@@ -154,23 +161,37 @@ def reviewing(bench):
 
 
 def picture(bench):
-    """Draws the README's picture of the review page, on the demo's letters."""
-    bench.command("demo", "letters")
-    words = ["-m", "fieldguide", "review", "letters/letters.fg", "letters/test"]
-    with running(bench, *words) as (_, address), browser_page() as page:
+    """Draws the README's picture of the review page, on grocery's photos. The data set's own labels are the answers."""
+    grocery, truth = bench.data / "grocery", {}
+    (bench.scratch / "photos").mkdir()
+    for number, photo in enumerate(np.random.default_rng(0).permutation(sorted(grocery.glob("train/*/*")))):
+        name = f"photos/{number:04}{photo.suffix}"  # its folder would give the answer away
+        shutil.copy(photo, bench.scratch / name)
+        truth[name] = photo.parent.name
+    bench.command("train", "--classes", grocery / "classes.csv", "--unlabelled", "photos", "-o", "shop.fg")
+
+    with running(bench, "-m", "fieldguide", "review", "shop.fg", "photos") as (_, address), browser_page() as page:
+
+        def answer(view, count):
+            """Gives the next inputs their true labels, as the page would, and waits until the model has them."""
+            for _ in range(count):
+                item = page.request.get(f"{address}state?view={view}").json()["items"][0]
+                label = truth[item["name"]]
+                status = "check sample" if view == "check" else "accepted" if label == item["guess"] else "corrected"
+                choice = {"row": item["row"], "was": "", "guess": item["guess"], "label": label, "status": status}
+                assert page.request.post(f"{address}decide", data={"choices": [choice]}).ok
+            page.request.get(f"{address}all-labels.csv")
+
+        for _ in range(6):
+            answer("label", 20)
+        answer("check", 200)
+        page.set_viewport_size({"width": 1200, "height": 680})
         page.goto(address)
         page.wait_for_selector(".stage")
-        for keys in range(400):
-            page.wait_for_function(PHOTO_LOADED)
-            time.sleep(0.25)
-            letter = Path(page.get_attribute(".stage img", "alt")).parent.name
-            is_right = page.text_content(".guess .name") == letter
-            if keys > 100 and is_right and not letter.isascii() and page.locator(".guess img").count() >= 2:
-                break
-            page.evaluate("document.getElementById('saved').textContent = ''")
-            page.keyboard.type("\n" if is_right else f"/{letter}\n")
-            page.wait_for_selector("#saved:not(:empty)")
-            page.wait_for_selector(".stage")
-        page.wait_for_timeout(8000)
-        page.screenshot(path=bench.docs / "review.png")
+        while page.text_content(".guess .name") != truth[page.get_attribute(".stage img", "alt")]:
+            answer("label", 1)
+            page.reload()
+        page.wait_for_load_state("networkidle")
+        screenshot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+    screenshot.quantize(kmeans=3).save(bench.docs / "review.png", optimize=True)  # 256 colours keep the file small
     return []
