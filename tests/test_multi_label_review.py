@@ -42,7 +42,9 @@ def opened():
 
 def decide(session, row, label, among=None, status="corrected"):
     given = session.decision_in({"label": label} | ({} if among is None else {"among": among}))
-    return session.decide([Choice(row, session.label_of(row), Decision(given.label, "", status, among=given.among))])
+    return session.decide(
+        [Choice(row, session.standing(row).label, Decision(given.label, "", status, among=given.among))]
+    )
 
 
 def learned(session, *rows):

@@ -40,7 +40,7 @@ def opened(pool="test"):
 
 
 def decide(session, row, label, status="corrected"):
-    return session.decide([Choice(row, session.label_of(row), Decision(label, "", status))])
+    return session.decide([Choice(row, session.standing(row).label, Decision(label, "", status))])
 
 
 def saved():
@@ -85,7 +85,7 @@ def test_what_the_page_asked_for_counts_as_no_random_sample(squares):
 
 def test_undo_restores_a_label_from_before_the_review(squares):
     session = opened("train")
-    old = session.label_of(0)
+    old = session.standing(0).label
     for label, status in (("red top", "checked"), ("(none)", "none of these")):
         decide(session, 0, label, status)
         session.learn()
@@ -220,7 +220,7 @@ def test_a_decision_that_cannot_be_written_is_not_made_and_one_that_cannot_be_le
     Path("labels.csv").chmod(0o444)
     with pytest.raises(fieldguide.InputError, match="read-only"):
         decide(session, 1, "red top")
-    assert session.label_of(1) == ""
+    assert session.standing(1).label == ""
     Path("labels.csv").chmod(0o644)
     shutil.move("m.fg", "away.fg")
     session.catch_up()

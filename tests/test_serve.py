@@ -212,6 +212,7 @@ def test_a_multi_label_model_takes_over_with_its_own_answers_options_and_schema(
     def described():
         operation = running.request("/openapi.json")[1]["paths"]["/predict"]["post"]
         answer = operation["responses"]["200"]["content"]["application/json"]["schema"]["properties"]["predictions"]
+        assert answer["items"]["properties"].get("labels", {"type": "array"})["type"] == "array"  # never null
         options = [each["name"] for each in operation["parameters"]]
         return running.request("/classes")[1]["multi_label"], answer["items"]["required"], options
 

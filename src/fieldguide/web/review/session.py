@@ -78,9 +78,10 @@ class BaseSession(ABC, Generic[AnySnapshot]):
         """Why the last round failed or left a row of the file out, or an empty string."""
         return self._failure or self._refusal
 
-    def label_of(self, row: int) -> str:
-        """The person's label for a row, from this review or from before it; or an empty string."""
-        return self._standing(row).label
+    def standing(self, row: int) -> Decision:
+        """What the person says of a row, in this review or before it."""
+        decision = self.file.decisions.get(row)
+        return decision if decision and (decision.is_made or decision.status == UNDONE) else self._learned(row)
 
     @abstractmethod
     def decision_in(self, choice: Mapping[str, Any]) -> Decision | None:
@@ -243,7 +244,7 @@ class BaseSession(ABC, Generic[AnySnapshot]):
 
     def _is_current(self, choice: Choice) -> bool:
         """No input is both labelled and checked, whatever a page that is out of date may send."""
-        standing = self._standing(choice.row)
+        standing = self.standing(choice.row)
         if standing.label and standing.is_check != choice.decision.is_check:
             return False
         return standing.label == choice.was
@@ -269,13 +270,9 @@ class BaseSession(ABC, Generic[AnySnapshot]):
             self._fresh += decisions
             self._activity.notify()
 
-    def _standing(self, row: int) -> Decision:
-        decision = self.file.decisions.get(row)
-        return decision if decision and (decision.is_made or decision.status == UNDONE) else self._learned(row)
-
     def _to_restore(self, row: int) -> Decision:
         """What would put the row back as it is now."""
-        decision, standing = self.file.decisions.get(row, Decision()), self._standing(row)
+        decision, standing = self.file.decisions.get(row, Decision()), self.standing(row)
         return decision if decision.is_made else replace(standing, status=CORRECTED if standing.label else UNDONE)
 
     def _restored(self, row: int, old: Decision) -> Decision:

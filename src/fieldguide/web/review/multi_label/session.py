@@ -57,7 +57,7 @@ class MultiLabelSession(BaseSession[MultiLabelSnapshot]):
                 classes.append(label)
             elif not current_label(model, label):
                 return None
-        before, given = marks_of(model, classes, [self._standing(row), decision])
+        before, given = marks_of(model, classes, [self.standing(row), decision])
         if set_in(decision.among) and (given == UNKNOWN).all():  # its class was removed meanwhile
             return None
         marks = np.where(given == UNKNOWN, before, given)
