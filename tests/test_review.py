@@ -40,7 +40,7 @@ def opened(pool="test"):
 
 
 def decide(session, row, label, status="corrected"):
-    return session.decide([Choice(row, session.label_of(row), Decision(label, "", status))])
+    return session.decide([Choice(row, session.standing(row).label, Decision(label, "", status))])
 
 
 def saved():
@@ -85,7 +85,7 @@ def test_what_the_page_asked_for_counts_as_no_random_sample(squares):
 
 def test_undo_restores_a_label_from_before_the_review(squares):
     session = opened("train")
-    old = session.label_of(0)
+    old = session.standing(0).label
     for label, status in (("red top", "checked"), ("(none)", "none of these")):
         decide(session, 0, label, status)
         session.learn()
@@ -162,6 +162,7 @@ def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squ
         for columns in map(Views(session).all_labels, (None, 0.5))
     ]
     assert given[0] > given[1] == Views(session).summary()["measured"]["promises"][0]["inputs"]
+    assert Views(opened("train")).summary()["measured"]["checks"] == len(truth[::2])  # none is in that pool
     with pytest.raises(fieldguide.InputError, match="Too few inputs are checked"):
         Views(session).all_labels(0.99)
 
@@ -172,6 +173,13 @@ def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squ
     trend = Views(session := opened()).summary()["measured"]["trend"]
     assert trend["fixed"] - trend["spoiled"] == session.measurement.check.is_correct.sum() - before < 0
     assert not trend["isRising"]
+
+    with monkeypatch.context() as patch:  # other checks need no second model
+        patch.delattr(measurement, "_without")
+        for row in range(0, len(truth), 2):
+            decide(session, row, "red top", "check sample")
+        session.learn()
+    assert Views(session).summary()["measured"]["trend"] == Views(opened()).summary()["measured"]["trend"] != trend
 
 
 def test_a_second_page_cannot_overwrite_a_label_that_it_has_not_seen(squares):
@@ -212,7 +220,7 @@ def test_a_decision_that_cannot_be_written_is_not_made_and_one_that_cannot_be_le
     Path("labels.csv").chmod(0o444)
     with pytest.raises(fieldguide.InputError, match="read-only"):
         decide(session, 1, "red top")
-    assert session.label_of(1) == ""
+    assert session.standing(1).label == ""
     Path("labels.csv").chmod(0o644)
     shutil.move("m.fg", "away.fg")
     session.catch_up()
@@ -222,14 +230,22 @@ def test_a_decision_that_cannot_be_written_is_not_made_and_one_that_cannot_be_le
     assert (session.problem, learned(session, 0)) == ("", ["red top"])
 
 
+def test_a_refusal_names_the_input_that_the_page_decided(squares, monkeypatch):
+    session = opened()
+    monkeypatch.setattr(session, "_teach", lambda _, decisions: dict.fromkeys(decisions, "No."))
+    decide(session, 0, "red top")
+    session.learn()
+    assert session.problem == f"labels.csv, the row of {saved()[0]['input']!r}: No."
+
+
 def test_a_wrong_label_is_suspected_until_it_is_checked(squares):
     session = opened("train")
     decide(session, 0, "red top")
     session.learn()
-    first = Views(session).suspects(0)["items"][0]
+    first = Views(session).suspects()["items"][0]
     assert (first["row"], first["label"], first["guess"].split()[0]) == (0, "red top", "blue")
     decide(session, 0, "red top", "checked")
-    assert 0 not in [item["row"] for item in Views(opened("train")).suspects(0)["items"]]
+    assert 0 not in [item["row"] for item in Views(opened("train")).suspects()["items"]]
 
 
 def test_the_download_has_every_input_and_says_whose_label_it_is(cli, encoder):
