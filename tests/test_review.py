@@ -182,6 +182,21 @@ def test_the_page_says_what_labels_have_fixed_and_downloads_what_it_promises(squ
     assert Views(session).summary()["measured"]["trend"] == Views(opened()).summary()["measured"]["trend"] != trend
 
 
+def test_the_model_behind_the_trend_is_made_again_only_now_and_then(squares, monkeypatch):
+    monkeypatch.setattr(measurement, "ENOUGH_CHECKS", 2)
+    monkeypatch.setattr(measurement, "FEWEST_RECENT", 4)
+    session, compared = opened(), []
+    for row in range(9):
+        decide(session, row, "red top", "check sample" if row < 2 else "accepted")
+        if row >= 5:
+            session.learn()
+            compared.append(len(session.measurement.recent))
+    decide(session, 2, "", "undone")
+    decide(session, 9, "red top")
+    session.learn()
+    assert [*compared, len(session.measurement.recent)] == [4, 5, 6, 4, 4]
+
+
 def test_a_second_page_cannot_overwrite_a_label_that_it_has_not_seen(squares):
     session = opened()
     decide(session, 0, "red top")

@@ -25,7 +25,7 @@ FORMER_LABELS_APART = " | "
 # Only a multi-label model's file has this column. It names the classes that a row's answer covers.
 AMONG, LONGEST_REPEATED = "among", 80
 FINGERPRINT = "fingerprint"
-# A check's answer stands in a column of its own, in a row with this status.
+# A check's answer stands in a column of its own and leaves `label` blank, so that no reader of the file learns it.
 CHECK_SAMPLE, CHECK_COLUMN = "check sample", "checked_as"
 
 

@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from fieldguide.base.errors import InputError, naming
 from fieldguide.base.files import PathLike, check_writable, locked
 from fieldguide.data.dataset import as_dataset
+from fieldguide.data.review_tables import CHECK_SAMPLE
 from fieldguide.data.skipping import report_unreadable
 from fieldguide.persistence.model_file import load_predictor
 from fieldguide.prediction.check import PRECISIONS
@@ -42,7 +43,7 @@ WITH_LABEL = (
     labels_file.CONFIRMED,
     labels_file.CHECKED,
     labels_file.NEW_CLASS,
-    labels_file.CHECK_SAMPLE,
+    CHECK_SAMPLE,
 )
 
 

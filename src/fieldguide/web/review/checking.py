@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fieldguide.base.errors import InputError
+from fieldguide.data.review_tables import CHECK_SAMPLE
 from fieldguide.model import refresh
 from fieldguide.model.actions import now
 from fieldguide.model.check_sample import CheckSample, keys_of
 from fieldguide.model.state import Model
 from fieldguide.multilabel import refresh as multi_label_refresh
-from fieldguide.web.review.labels_file import CHECK_SAMPLE, Decision, LabelsFile
+from fieldguide.web.review.labels_file import Decision, LabelsFile
 from fieldguide.web.review.learning import AnyModel, features_of_keys, log_of, logged
 
 

@@ -16,6 +16,8 @@ from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import is_none
 from fieldguide.data.review_tables import (
     AMONG,
+    CHECK_COLUMN,
+    CHECK_SAMPLE,
     abbreviated,
     file_fingerprint,
     fingerprint_cell,
@@ -36,8 +38,6 @@ SET_ASIDE = (NONE_OF_THESE, SKIPPED)
 ACCEPTED, CORRECTED, CONFIRMED, CHECKED = "accepted", "corrected", "confirmed", "checked"
 # The person made the class with this label.
 NEW_CLASS = "new class"
-# A check's answer stands in a column of its own and leaves `label` blank, so that no reader of the file learns it.
-CHECK_SAMPLE, CHECK_COLUMN = "check sample", "checked_as"
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 

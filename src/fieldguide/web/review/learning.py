@@ -15,7 +15,7 @@ from fieldguide.classifier.files import AnyClassifier
 from fieldguide.data.classes import ClassTable
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.names import NONE, Names, is_none
-from fieldguide.data.review_tables import FORMER_LABELS_APART
+from fieldguide.data.review_tables import CHECK_SAMPLE, FORMER_LABELS_APART
 from fieldguide.data.tables.table import list_in
 from fieldguide.model.actions import NEVER_ACTED, ActionLog
 from fieldguide.model.check_sample import keys_of
@@ -23,7 +23,6 @@ from fieldguide.model.forgetting import unlearn
 from fieldguide.model.state import Model
 from fieldguide.multilabel.state import MultiLabelModel
 from fieldguide.web.review.labels_file import (
-    CHECK_SAMPLE,
     CORRECTED,
     NEW_CLASS,
     NONE_OF_THESE,

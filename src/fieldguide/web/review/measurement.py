@@ -22,6 +22,8 @@ from fieldguide.web.review.pool import ReviewPool, Snapshot
 ENOUGH_CHECKS = 100
 # The model is compared with itself without the latest third of the review's labels, but at least so many.
 FEWEST_RECENT = 30
+# Forgetting takes as long as learning, so that earlier model serves until this many times as many labels are newer.
+MOST_GROWTH = 1.5
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,9 @@ class Measurement:
         thresholds = {share: check.threshold(share) for share in PRECISIONS if not check.rows_lacking(share)}
         is_enough = len(check) >= ENOUGH_CHECKS and len(labelled) >= FEWEST_RECENT
         if recent := labelled[-max(FEWEST_RECENT, len(labelled) // 3) :] if is_enough else []:
-            # Forgetting takes as long as learning, and a round of checks alone needs neither.
-            if last and last.earlier is not None and last.recent == recent and last._is_of(snapshot):
+            newer = last._newer_rows(model, snapshot.pool, labelled) if last else []
+            if last and last.earlier is not None and FEWEST_RECENT <= len(newer) <= MOST_GROWTH * len(recent):
+                recent = newer
                 earlier = with_check(last.earlier, model.check)
             else:
                 earlier = _without(model, snapshot.pool, np.array(recent))
@@ -77,11 +80,14 @@ class Measurement:
             "trend": self._trend(),
         }
 
-    def _is_of(self, snapshot: Snapshot | MultiLabelSnapshot) -> bool:
-        """Whether the model has the same classes as when this was made, and is exactly as sure of every row."""
-        table = snapshot.classifier.model_.registry.table
-        has_same_classes = self.earlier is not None and self.earlier.registry.table.labels == table.labels
-        return has_same_classes and np.array_equal(self.confidence, snapshot.confidence, equal_nan=True)
+    def _newer_rows(self, model: AnyModel, pool: ReviewPool, labelled: Sequence[int]) -> list[int]:
+        """The labelled rows that the earlier model lacks, if it has the same classes and lacks nothing else."""
+        earlier, rows = self.earlier, np.array(labelled)
+        if earlier is None or _classes(earlier) != _classes(model):
+            return []
+        rows = rows[~np.isin(pool.keys[rows], earlier.learned_keys)]
+        is_whole = np.array_equal(np.union1d(earlier.learned_keys, pool.keys[rows]), np.sort(model.learned_keys))
+        return rows.tolist() if is_whole else []
 
     def _trend(self) -> dict[str, int] | None:
         """How many checks the latest labels have fixed, and how many they have spoiled."""
@@ -92,6 +98,10 @@ class Measurement:
         # One standard error is enough, since stopping too soon costs more than a few needless labels.
         is_rising = fixed - spoiled > math.sqrt(fixed + spoiled)
         return {"labels": len(self.recent), "fixed": fixed, "spoiled": spoiled, "isRising": is_rising}
+
+
+def _classes(model: AnyModel) -> tuple[list[Any], list[Any]]:
+    return model.registry.table.labels, model.predictor.labels
 
 
 def _without(model: AnyModel, pool: ReviewPool, rows: Integers) -> AnyModel | None:
