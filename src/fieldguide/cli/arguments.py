@@ -76,7 +76,7 @@ def _add_training(commands: Any) -> None:
     train.value("--classes", "SHEET", f"{SHEET}; left out, the classes are the labels in DATA")
     train.flag("--multi-label", "give each input any number of labels, or none")
     train.output("MODEL", "the model file to write", required=True)
-    train.flag("--force", "overwrite an updated or checked model, or a file that is neither a model nor an input")
+    train.flag("--force", "overwrite an updated model, or a file that is neither a model nor an input")
     train.value("--seed", "N", type=int, default=0)
     train.value(
         "--class-prior",

@@ -136,10 +136,8 @@ def classify(
     Returns:
         What was read, part by part, and the predictions.
     """
-    precision = options.pop("precision", None)
-    if precision is not None and options.get("min_confidence") and isinstance(predictor, MultiLabelPredictor):
-        raise InputError("A precision is promised for whole lists of labels. Give it without a least confidence.")
-    threshold = threshold_for(predictor.check, precision, options.get("max_novelty", MAX_NOVELTY))
+    # Here too, to refuse before any work is done, and since a worker's warning does not come back.
+    threshold_for(predictor.check, options.get("precision"), options.get("max_novelty", MAX_NOVELTY))
     expected = predictor.inputs
     columns = replace(
         columns or Columns(), kind=expected.kind, features=expected.feature_names, texts=expected.text_columns
@@ -150,8 +148,8 @@ def classify(
         cluster.map(lambda shard: predictor.classify(shard(), **options), zip(shards), wants_gpu)
     )
     if isinstance(predictor, MultiLabelPredictor):
-        return parts, MultiLabelPredictions.join(by_shard).with_threshold(threshold)
-    predictions = replace(joined(by_shard), min_confidence=max(by_shard[0].min_confidence, threshold))
+        return parts, MultiLabelPredictions.join(by_shard)
+    predictions = joined(by_shard)
     if len(predictor.marked) == 0:  # otherwise strangers are no news
         warn_of_strangers(predictions)
     return parts, predictions
