@@ -14,6 +14,7 @@ import fieldguide
 from fieldguide import NONE, FieldguideWarning, InputError, Predictor, ZeroShotClassifier
 from fieldguide.base.numerics import binomial_cdf
 from fieldguide.model import strangers
+from fieldguide.novelty.of_marks import from_marks
 from fieldguide.prediction.check import NO_THRESHOLD, Check
 
 LABELS = np.array(["ant", "bee", "cat", "dog", NONE], object)
@@ -136,6 +137,17 @@ def test_strangers_on_both_sides_of_the_classes_are_learned():
     y = np.where(X[:, 3] * X[:, 4] > 0, NONE, LABELS[classes])
     model = ZeroShotClassifier().fit(X[:400], y[:400])
     assert np.mean(unfamiliar(model, X[400:]) == (y[400:] == NONE)) > 0.95
+
+
+@given(st.integers(1, 500), st.integers(1, 30), st.integers(8, 40), st.integers(0, 3), st.sampled_from([0, 1e-4, 1]))
+def test_the_chance_of_a_stranger_is_a_probability_whatever_was_marked(size, marks, examples, names, spread):
+    rng = np.random.default_rng(size)
+    rows = (rng.normal(size=size) + spread * rng.normal(size=(marks + examples + names, size))).astype(np.float32)
+    marked, known, named = np.split(rows, [marks, marks + examples])
+    scorer = from_marks(marked, known, rng.integers(5, size=examples), named, marks / examples, 1)
+    chances = scorer(np.vstack([rows, 0 * rows[:1]]))
+    assert ((chances >= 0) & (chances <= 1)).all()
+    assert scorer.regression.axes.weight.shape[1] <= (marks + examples) / 4
 
 
 def test_a_sheet_of_numbers_gives_integers_even_if_the_first_label_is_none(tmp_path):
