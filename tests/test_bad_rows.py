@@ -35,7 +35,7 @@ def test_every_photo_gets_a_row_and_the_unreadable_a_reason(squares):
     paths = ["broken.png", "test/red left/0.png", "copy.png", "empty.jpg", "missing.png"]
     squares("predict", "m.fg", *paths, "--explain", "--top-k", 2, "-o", "out.csv")
     assert "4 of the 5 inputs cannot be read: broken.png (image file is truncated" in squares.err
-    table = pd.read_csv("out.csv").fillna("")
+    table = pd.read_csv("out.csv").astype(object).fillna("")
     assert list(table.columns[:7]) == ["input", "label", "confidence", "status", "guess", "novelty", "reason"]
     assert (table.input.tolist(), table.label.tolist()) == (paths, ["", "red left", "", "", ""])
     assert table.status.tolist() == ["unreadable", "ok", "unreadable", "unreadable", "unreadable"]

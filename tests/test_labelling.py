@@ -149,7 +149,7 @@ def test_of_a_reviews_labels_file_check_reads_the_checks_and_learn_the_rest(cli,
     )
     learned = cli.json("learn", "m.fg", "labels.csv")
     assert (learned["new"], learned["unlabelled"]) == (1, 0)
-    assert "Passed over 2 rows of the check sample" in cli.err
+    assert "Passed over the checks (2)" in cli.err
     assert cli.json("check", "m.fg", "labels.csv")["check_rows_added"] == 2
     write_rows("labels.csv", rows[:2])
     assert "no random sample" in cli.refuses("check", "m.fg", "labels.csv")

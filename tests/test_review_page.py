@@ -157,8 +157,10 @@ def test_label_undo_add_a_class_kill_resume_and_download(kind, page, cli, server
     running.stop()
     assert EVIL in fieldguide.load("m.fg").seen_classes_
     assert len(fieldguide.load("m.fg").check_) == 1
-    with pytest.warns(fieldguide.FieldguideWarning, match="Skipped 2 without a label"):
-        assert fieldguide.load("m.fg").partial_fit(fieldguide.read_dataset("m.labels.csv")).changes_.known == 4
+    with pytest.warns(fieldguide.FieldguideWarning, match=r"Passed over the checks \(1\)"):
+        decisions = fieldguide.read_dataset("m.labels.csv")
+    with pytest.warns(fieldguide.FieldguideWarning, match="Skipped 1 without a label"):
+        assert fieldguide.load("m.fg").partial_fit(decisions).changes_.known == 4
 
 
 def test_grids_a_second_tab_and_a_tablet(page, cli, server, encoder):

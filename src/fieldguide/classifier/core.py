@@ -17,13 +17,14 @@ from fieldguide.data.review_tables import with_photos_found_again
 from fieldguide.data.skipping import report_skipped, require_mostly_readable
 from fieldguide.head import NEVER
 from fieldguide.inspection.audit import Audit, audit
-from fieldguide.inspection.explanation import Explanation, explain
+from fieldguide.inspection.explaining import explanations
+from fieldguide.inspection.explanation import Explanation
 from fieldguide.methods import make_method
 from fieldguide.model import adapting, editing, forgetting, starting
 from fieldguide.model import updating as updates
 from fieldguide.model.class_edits import ClassEdit
 from fieldguide.model.class_prior import ClassPrior
-from fieldguide.model.refresh import refreshed, solved, with_check_measured
+from fieldguide.model.refresh import refreshed, with_check_measured
 from fieldguide.model.registry import ClassRegistry
 from fieldguide.model.state import Model
 from fieldguide.prediction.input_format import InputFormat
@@ -183,8 +184,7 @@ class Classifier(BaseClassifier[Model]):
         """
         data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
         inputs = self.predictor_.inputs.encoded(data, self.device)
-        texts = data.inputs.items if data.inputs.kind == "texts" else None
-        return explain(solved(self._model, self.device), predictor or self.predictor_, inputs, top, texts)
+        return explanations(self.model_, predictor or self.predictor_, data.inputs, inputs, self.device, top)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Measure plain accuracy, as in scikit-learn. :func:`fieldguide.evaluate` gives the zero-shot figures.

@@ -17,8 +17,9 @@ from fieldguide.data.names import sort_order
 from fieldguide.data.review_tables import with_photos_found_again
 from fieldguide.data.skipping import report_skipped, require_mostly_readable
 from fieldguide.inspection.audit import Audit
+from fieldguide.inspection.explaining import explanations
 from fieldguide.inspection.multi_label_audit import audit_label_sets
-from fieldguide.inspection.multi_label_explanation import MultiLabelExplanation, explain_labels
+from fieldguide.inspection.multi_label_explanation import MultiLabelExplanation
 from fieldguide.model import starting
 from fieldguide.model.class_edits import ClassEdit
 from fieldguide.model.registry import ClassRegistry
@@ -146,8 +147,7 @@ class MultiLabelCore(BaseClassifier[MultiLabelModel]):
         """
         data = as_dataset(X, strings_are=self.predictor_.inputs.kind)
         inputs = self.predictor_.inputs.encoded(data, self.device)
-        texts = data.inputs.items if data.inputs.kind == "texts" else None
-        return explain_labels(self.model_, predictor or self.predictor_, inputs, top, texts)
+        return explanations(self.model_, predictor or self.predictor_, data.inputs, inputs, self.device, top)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Measure micro F1. :func:`fieldguide.evaluate` gives more figures.

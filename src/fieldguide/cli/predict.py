@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import fieldguide
 from fieldguide.base.errors import InputError, naming
@@ -124,11 +124,12 @@ def _results(
         if classifier is None:
             yield Result([data], predictor.classify(data, **options))
         else:
+            from fieldguide.inspection.explaining import explanations  # a plain prediction does not wait for it
+
             features = predictor.inputs.encoded_as_far_as_readable(data, arguments.device)
-            # Texts are given as such, so that their words can be named. Their features are in the cache by now.
-            readable = (data.inputs if data.inputs.kind == "texts" else features)[features.readable_rows]
-            explanations = classifier.explain(readable, predictor=cast(Any, predictor)) if len(readable) else ()
-            yield Result([data], predictor.classify(features, **options), explanations)
+            rows = features.readable_rows
+            explained = explanations(classifier.model_, predictor, data.inputs[rows], features[rows], arguments.device)
+            yield Result([data], predictor.classify(features, **options), explained)
 
 
 def _report(arguments: Namespace, results: list[Result]) -> None:

@@ -102,7 +102,7 @@ def part_of_review(data: Dataset, wants_checks: bool) -> Dataset:
         return data[np.flatnonzero(is_check)]
     if is_check.all():
         raise InputError(f"{data.inputs.prefix}Every row is a check, which is never learned. Give it to `check`.")
-    warn(f"{data.inputs.prefix}Passed over {is_check.sum():,} rows of the check sample, which `check` reads.", 4)
+    warn(f"{data.inputs.prefix}Passed over the checks ({is_check.sum():,}), which are for `check` to read.", 4)
     return data[np.flatnonzero(~is_check)]
 
 
