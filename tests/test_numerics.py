@@ -6,13 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from fieldguide.base.arrays import class_sums
+from fieldguide.base.arrays import are_among, class_sums
 from fieldguide.base.numerics import bounded_minimum, chi_squared_quantile, rising_root, t_quantile
 from fieldguide.methods.gaussian.prototypes import LOCAL, SMOOTH
 from fieldguide.methods.gaussian.regression import SAMPLING_NOISE, DescriptorSpace, Process
 from fieldguide.statistics.linalg import invert_positive, solve_positive, whitening
 
 SEEDS = st.integers(0, 2**32)
+KEYS = st.lists(st.integers(2**64 - 9, 2**64 - 1) | st.integers(0, 9))
+
+
+@given(KEYS, KEYS)
+def test_fingerprints_are_found_among_others(wanted, known):
+    found = are_among(np.array(wanted, np.uint64), np.array(known, np.uint64))
+    assert found.tolist() == [key in known for key in wanted]
 
 
 @given(st.floats(-5, 15), st.floats(0.1, 5), st.floats(0.01, 0.99))

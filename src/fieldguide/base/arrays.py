@@ -88,6 +88,14 @@ def positions_in(known: Array, wanted: Array) -> Integers:
     return np.where(known[nearest] == wanted, nearest, -1)
 
 
+def are_among(wanted: Array, known: Array) -> Booleans:
+    """As ``np.isin``, which takes many times as long where a million fingerprints are known."""
+    if len(known) == 0:
+        return np.zeros(len(wanted), bool)
+    known = np.sort(known)
+    return np.asarray(known[np.searchsorted(known, wanted).clip(max=len(known) - 1)] == wanted)
+
+
 def picked_entries(by_row: Mapping[int, str], rows: Integers) -> dict[int, str]:
     """The entries of these rows, keyed by their positions among them."""
     return {at: by_row[rows[at]] for at in np.flatnonzero(np.isin(rows, list(by_row))).tolist()}

@@ -9,7 +9,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from fieldguide import encoders
-from fieldguide.base.arrays import Array, Integers
+from fieldguide.base.arrays import Array, Integers, are_among
 from fieldguide.base.devices import check_device_name
 from fieldguide.base.errors import InputError, warn
 from fieldguide.base.files import PathLike
@@ -185,7 +185,7 @@ class BaseClassifier(Generic[AnyModel]):
             inputs = model.predictor.inputs.encoded_as_far_as_readable(data, self.device)
             report_skipped(data, inputs)
             inputs, rows = replace(inputs, keys=inputs.fingerprints(model.row_hash)), inputs.readable_rows
-            is_learned = np.isin(inputs.fingerprints()[rows], model.learned_keys)
+            is_learned = are_among(inputs.fingerprints()[rows], model.learned_keys)
             if is_learned.all():
                 raise InputError(f"{inputs.prefix}A check needs inputs that the model has not learned. There are none.")
             if is_learned.any():

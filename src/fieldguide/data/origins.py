@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.arrays import positions_in
+from fieldguide.base.arrays import are_among, positions_in
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.input_columns import path_in
@@ -36,8 +36,8 @@ def _as_embedded(inputs: Inputs, files: list[Path]) -> Inputs:
     keys, is_found, parts = inputs.fingerprints(), np.zeros(len(inputs), bool), []
     for file in filter(Path.is_file, files):
         embedded, _ = read_features(file)
-        parts.append(embedded[np.flatnonzero(np.isin(embedded.fingerprints(), keys))])
-        is_found |= np.isin(keys, parts[-1].fingerprints())
+        parts.append(embedded[np.flatnonzero(are_among(embedded.fingerprints(), keys))])
+        is_found |= are_among(keys, parts[-1].fingerprints())
     if not is_found.any() or not is_found[inputs.readable_rows].all():
         raise InputError(
             f"{inputs.prefix}The words of these texts are no longer in {' or '.join(map(str, files))}. "

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, softmax
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among, softmax
 from fieldguide.base.errors import InputError
 from fieldguide.data.dataset import Dataset, as_dataset, label_positions_of, labelled_rows, rows_with_labels
 from fieldguide.data.names import NO_CLASS, NONE, Label
@@ -255,7 +255,7 @@ def _evaluate_labels(predictor: Predictor, registry: ClassRegistry, data: Datase
             f"{inputs.prefix}Every label is {NONE}, so turning everything away would be faultless. "
             "Add samples of the classes."
         )
-    leaked = int(((predictor.learned.find(keys) >= 0) | np.isin(keys, predictor.marked)).sum())
+    leaked = int(((predictor.learned.find(keys) >= 0) | are_among(keys, predictor.marked)).sum())
     report_leaked(inputs, leaked)
     strangers, classified, stranger_rows = None, None, given_rows[is_stranger]
     if is_stranger.any():

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, row_blocks, row_dots
+from fieldguide.base.arrays import Floats, Integers, are_among, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.progress import progress_bar
@@ -100,7 +100,7 @@ def _require_count(count: int) -> None:
 def _open_rows(model: Model | MultiLabelModel, inputs: Inputs) -> tuple[Integers, Keys]:
     """Those that are readable, and neither learned nor checked; and their fingerprints."""
     keys, rows = inputs.fingerprints(model.row_hash), inputs.readable_rows
-    rows = rows[~np.isin(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
+    rows = rows[~are_among(keys[rows], np.append(model.learned_keys, keys_of(model.check)))]
     return rows, keys[rows]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers, positions_in
+from fieldguide.base.arrays import Integers, are_among, positions_in
 from fieldguide.base.fingerprints import Keys
 
 NEVER_ACTED = -1
@@ -41,13 +41,13 @@ class ActionLog:
         return np.append(self.times, NEVER_ACTED)[positions_in(self.keys, keys)]
 
     def with_times(self, keys: Keys, times: Integers) -> "ActionLog":
-        stays = ~np.isin(self.keys, keys)
+        stays = ~are_among(self.keys, keys)
         return replace(self, keys=np.append(self.keys[stays], keys), times=np.append(self.times[stays], times))
 
     def with_command(self, keys: Keys) -> "ActionLog":
         """After these inputs were learned or forgotten, which overrides what a review made of them."""
         decided = np.fromiter(self.statuses, np.uint64)
-        statuses = {**self.statuses, **dict.fromkeys(decided[np.isin(decided, keys)].tolist(), "")}
+        statuses = {**self.statuses, **dict.fromkeys(decided[are_among(decided, keys)].tolist(), "")}
         return replace(self.with_times(keys, np.full(len(keys), now())), statuses=statuses)
 
     def with_renamed(self, rows_by_old_label: Mapping[str, int], merged: Mapping[int, int]) -> "ActionLog":

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Floats, Integers, positions_in
+from fieldguide.base.arrays import Array, Floats, Integers, are_among, positions_in
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.ragged import Ragged
 from fieldguide.data.inputs import Inputs
@@ -46,7 +46,7 @@ class CheckSample:
         return Inputs("features", self.features, keys=self.keys, words=self.words, passages=self.passages)
 
     def without(self, keys: Keys) -> "CheckSample | None":
-        stays = np.flatnonzero(~np.isin(self.keys, keys))
+        stays = np.flatnonzero(~are_among(self.keys, keys))
         return CheckSample.of(self.inputs[stays], self.truth[stays]) if len(stays) else None
 
     def edited(self, table_size: int, merged: Mapping[int, int]) -> "CheckSample":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fieldguide.base import limits
+from fieldguide.base.arrays import are_among
 from fieldguide.base.errors import InputError, listing
 from fieldguide.methods.protocol import TrainingSet
 from fieldguide.methods.similarity import Similarity
@@ -52,7 +53,7 @@ def can_start(model: Model) -> bool:
 
 def _buffer(model: Model, added: Batch, retracted: Batch) -> tuple[Model, Update]:
     """Record the samples. Those in the warm-up buffer join the new ones, and learning starts from scratch."""
-    remaining = ~np.isin(model.index.keys, retracted.entries.keys)
+    remaining = ~are_among(model.index.keys, retracted.entries.keys)
     index, target_rows = model.index[remaining] + added.entries, model.target_rows
     update, words = Update(added, retracted, from_scratch=False), retained_words(replace(model, index=index), added)
     if model.warm_up is not None:

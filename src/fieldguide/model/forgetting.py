@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks, row_dots
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among, row_blocks, row_dots
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.data.dataset import Dataset
@@ -63,7 +63,7 @@ def require_photos_in_place(data: Dataset) -> None:
 def require_held(model: Any, data: Dataset, rows: Integers, keys: Keys) -> None:
     """For a model of either kind."""
     held = [model.learned_keys, keys_of(model.check), model.pool.keys if model.pool else keys[:0]]
-    if not (is_held := np.isin(keys, np.concatenate(held))).all():
+    if not (is_held := are_among(keys, np.concatenate(held))).all():
         raise InputError(
             f"{data.place(rows[is_held.argmin()])} was never learned and is not in the pool ({(~is_held).sum()} "
             "such rows), so nothing was forgotten. Give only inputs that the model holds."

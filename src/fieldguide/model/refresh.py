@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers, positions_in
+from fieldguide.base.arrays import Integers, are_among, positions_in
 from fieldguide.data.names import NONE
 from fieldguide.head import Head
 from fieldguide.model.adapting import EXAMPLES_TO_REPLACE_POOL, adaptation_of
@@ -88,7 +88,7 @@ def _stranger_scorer(model: Model) -> StrangerScorer | None:
         targets = np.append(targets, model.predictor.decision_function(pool).argmax(1))
     odds = len(model.strangers) / max(len(model.index), len(features), 1)
     traffic = model.chosen if model.pool is None else np.append(model.chosen, model.pool.keys)
-    written_share = 1 - np.isin(model.index.keys, traffic).sum() / max(len(model.index), 1)
+    written_share = 1 - are_among(model.index.keys, traffic).sum() / max(len(model.index), 1)
     return from_marks(transform(model.strangers.features), features, targets, names, odds, written_share)
 
 
@@ -174,7 +174,7 @@ def _about(model: Model, about: About) -> About:
         retained[NONE] = len(model.strangers.features)
     if model.words is not None:
         retained["words"] = len(model.words.keys)
-    samples, chosen = len(model.index), int(np.isin(model.chosen, model.index.keys).sum()) if len(model.chosen) else 0
+    samples, chosen = len(model.index), int(are_among(model.chosen, model.index.keys).sum()) if len(model.chosen) else 0
     estimate = None if chosen > MOST_CHOSEN * samples else about.estimate
     return replace(
         about, samples=samples, chosen=chosen, retained=retained, retained_statistics=statistics, estimate=estimate

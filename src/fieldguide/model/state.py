@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, row_blocks
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among, row_blocks
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.data.descriptors import Descriptors, DescriptorScaler, RawDescriptors
@@ -71,7 +71,7 @@ class Pool:
         return len(self.keys)
 
     def without(self, keys: Keys) -> "Pool":
-        stays = ~np.isin(self.keys, keys)
+        stays = ~are_among(self.keys, keys)
         return self if stays.all() else Pool(self.features[stays], self.keys[stays], self.is_long[stays])
 
 

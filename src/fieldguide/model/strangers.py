@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats
+from fieldguide.base.arrays import Floats, are_among
 from fieldguide.base.fingerprints import Keys, shuffled
 
 MOST_RETAINED = 2**11
@@ -25,7 +25,7 @@ class Strangers:
         return len(self.keys)
 
     def without(self, keys: Keys) -> "Strangers":
-        stays = ~np.isin(self.keys, keys)
+        stays = ~are_among(self.keys, keys)
         return self if stays.all() else Strangers(self.keys[stays], self.features[stays[: len(self.features)]])
 
     def with_more(self, keys: Keys, features: Floats) -> "Strangers":

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Integers
+from fieldguide.base.arrays import Integers, are_among
 from fieldguide.base.errors import InputError, listing, naming, warn
 from fieldguide.data.dataset import Dataset
 from fieldguide.data.inputs import Inputs
@@ -51,10 +51,10 @@ def learn(model: Model, data: Dataset, table_rows: Integers, device: str) -> tup
     """Learn the samples that are new or have a new label."""
     inputs = encoded_samples(model, data, device)
     batch, index = Batch.of(model, inputs, table_rows, data.groups, data.is_labels_file), model.index
-    is_checked = np.isin(batch.entries.keys, keys_of(model.check))
+    is_checked = are_among(batch.entries.keys, keys_of(model.check))
     batch = batch[~is_checked]
     positions, keys, rows = index.find(batch.entries.keys), batch.entries.keys, batch.entries.table_rows
-    was_marked = np.isin(keys, model.strangers.keys)
+    was_marked = are_among(keys, model.strangers.keys)
     new = (positions < 0) & ~was_marked
     moved = ~new & (np.where(was_marked, NO_CLASS, np.append(index.table_rows, 0)[positions]) != rows)
     added, marks = batch[(new | moved) & (rows != NO_CLASS)], batch[(new | moved) & (rows == NO_CLASS)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers, class_sums, positions_in, rank_within, unit_rows
+from fieldguide.base.arrays import Floats, Integers, are_among, class_sums, positions_in, rank_within, unit_rows
 from fieldguide.base.fingerprints import shuffled
 from fieldguide.base.ragged import Ragged
 from fieldguide.head import Head
@@ -31,13 +31,13 @@ def retained_words(model: Model, added: Batch) -> RetainedWords | None:
     classes = max(len(np.unique(index.table_rows)), 1)
     order = np.argsort(shuffled(index.keys, model.predictor.about.seed + 1))  # as the reservoir prefers them
     order = order[rank_within(index.table_rows[order]) <= MOST_TEXTS // classes]
-    is_new = np.isin(added.entries.keys, index.keys[order])
+    is_new = are_among(added.entries.keys, index.keys[order])
     keys, parts = np.append(old.keys, added.entries.keys[is_new]), [old.words]
     if added.words is not None and is_new.any():
         parts.append(added.words[added.rows[is_new]])
     lengths = np.concatenate([part.lengths for part in parts])
 
-    order = order[np.isin(index.keys[order], keys)]
+    order = order[are_among(index.keys[order], keys)]
     order = order[np.argsort(index.table_rows[order], kind="stable")]
     rows, table_rows = positions_in(keys, index.keys[order]), index.table_rows[order]
     before = np.cumsum(lengths[rows]) - lengths[rows]

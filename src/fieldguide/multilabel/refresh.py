@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.arrays import Floats, Integers, are_among
 from fieldguide.base.threads import one_blas_thread
 from fieldguide.data.label_sets import ABSENT, PRESENT, UNKNOWN
 from fieldguide.model.refresh import MOST_CHOSEN
@@ -59,7 +59,7 @@ def _about(model: MultiLabelModel, about: About) -> About:
     if with_words := [len(each.words) for each in (samples, pool) if each is not None and each.words is not None]:
         retained["words"] = sum(with_words)
     return replace(
-        about, samples=len(samples), chosen=int(np.isin(model.chosen, samples.keys).sum()), retained=retained
+        about, samples=len(samples), chosen=int(are_among(model.chosen, samples.keys).sum()), retained=retained
     )
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, positions_in
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, are_among, positions_in
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys
 from fieldguide.base.ragged import Ragged
 from fieldguide.data.label_sets import PRESENT, UNKNOWN
@@ -46,7 +46,7 @@ class MarkedSamples:
         return positions_in(self.keys, keys)
 
     def without(self, keys: Keys) -> "MarkedSamples":
-        stays = ~np.isin(self.keys, keys)
+        stays = ~are_among(self.keys, keys)
         return self if stays.all() else self[np.flatnonzero(stays)]
 
 

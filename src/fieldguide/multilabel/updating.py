@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Floats, Integers
+from fieldguide.base.arrays import Floats, Integers, are_among
 from fieldguide.base.errors import InputError, listing, naming
 from fieldguide.base.fingerprints import Keys
 from fieldguide.base.ragged import Ragged
@@ -78,7 +78,7 @@ def learn(model: MultiLabelModel, data: Dataset, sets: LabelSets, device: str) -
     report_skipped(data, inputs)
     with naming(inputs.source):
         given = marked(inputs, marks, data.groups, seed, data.is_labels_file)
-    checked = int(np.isin(given.keys, keys_of(model.check)).sum())
+    checked = int(are_among(given.keys, keys_of(model.check)).sum())
     given = given.without(keys_of(model.check))
     positions = old.find(given.keys)
     again, new = np.flatnonzero(positions >= 0), given[np.flatnonzero(positions < 0)]

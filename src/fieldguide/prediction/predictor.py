@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, row_blocks, softmax
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, are_among, row_blocks, softmax
 from fieldguide.base.errors import InputError, listing
 from fieldguide.base.files import PathLike
 from fieldguide.base.fingerprints import Keys
@@ -373,7 +373,7 @@ class Predictor:
         keys = inputs[np.arange(rows.start, rows.stop)].fingerprints(self.learned.row_hash)
         if len(self.learned):
             chances[self.learned.holds(keys)] = 0
-        chances[np.isin(keys, self.marked)] = 1
+        chances[are_among(keys, self.marked)] = 1
         return chances
 
     def classify(

@@ -6,7 +6,7 @@ from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Floats, Integers, rank_within, row_blocks
+from fieldguide.base.arrays import Array, Booleans, Floats, Integers, are_among, rank_within, row_blocks
 from fieldguide.base.fingerprints import Keys, shuffled
 from fieldguide.statistics.transform import FeatureTransform
 
@@ -101,7 +101,7 @@ class StoredSamples:
         return StoredSamples(*(np.concatenate([getattr(part, f.name) for part in (self, other)]) for f in fields(self)))
 
     def without(self, keys: Keys) -> "StoredSamples":
-        return self[~np.isin(self.keys, keys)] if len(keys) else self
+        return self[~are_among(self.keys, keys)] if len(keys) else self
 
     def merged(self, source: int, destination: int) -> "StoredSamples":
         return replace(self, targets=np.where(self.targets == source, destination, self.targets))

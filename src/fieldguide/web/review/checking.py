@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fieldguide.base.arrays import are_among
 from fieldguide.base.errors import InputError
 from fieldguide.data.review_tables import CHECK_SAMPLE
 from fieldguide.model import refresh
@@ -44,7 +45,7 @@ def with_check(model: AnyModel, sample: CheckSample | None) -> AnyModel:
 def drop_taken_back(classifier: Any, later: Mapping[int, Decision]) -> None:
     model = classifier.model_
     keys = np.array([key for key, decision in later.items() if _takes_back(model, key, decision)], np.uint64)
-    if np.isin(keys, keys_of(model.check)).any():
+    if are_among(keys, keys_of(model.check)).any():
         classifier.model_ = with_check(model, model.check.without(keys))
 
 

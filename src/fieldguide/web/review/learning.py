@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans
+from fieldguide.base.arrays import Booleans, are_among
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.classifier.core import Classifier
@@ -162,7 +162,7 @@ def log_of(model: AnyModel) -> ActionLog:
 
 
 def _is_held(model: AnyModel, keys: Keys) -> Booleans:
-    return np.isin(keys, np.append(model.learned_keys, keys_of(model.check)))
+    return are_among(keys, np.append(model.learned_keys, keys_of(model.check)))
 
 
 def later_than_model(model: AnyModel, decisions: Mapping[int, Decision]) -> dict[int, Decision]:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among
 from fieldguide.base.errors import InputError
 from fieldguide.model import forgetting
 from fieldguide.model.state import Model
@@ -85,7 +85,7 @@ class Measurement:
         earlier, rows = self.earlier, np.array(labelled)
         if earlier is None or _classes(earlier) != _classes(model):
             return []
-        rows = rows[~np.isin(pool.keys[rows], earlier.learned_keys)]
+        rows = rows[~are_among(pool.keys[rows], earlier.learned_keys)]
         is_whole = np.array_equal(np.union1d(earlier.learned_keys, pool.keys[rows]), np.sort(model.learned_keys))
         return rows.tolist() if is_whole else []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers, positions_in
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among, positions_in
 from fieldguide.base.errors import InputError
 from fieldguide.base.fingerprints import Keys
 from fieldguide.classifier.core import Classifier
@@ -136,7 +136,7 @@ class Snapshot:
     @cached_property
     def is_learned(self) -> Booleans:
         """For each row, whether it was learned under a class or as ``(none)``."""
-        return (self.learned >= 0) | np.isin(self.pool.keys, self.classifier.model_.strangers.keys)
+        return (self.learned >= 0) | are_among(self.pool.keys, self.classifier.model_.strangers.keys)
 
     @cached_property
     def confidence(self) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldguide.base.arrays import Booleans, Floats, Integers
+from fieldguide.base.arrays import Booleans, Floats, Integers, are_among
 from fieldguide.classifier.multi_label import MultiLabelCore
 from fieldguide.data.label_sets import PRESENT, UNKNOWN
 from fieldguide.inspection.suggestion import suggest
@@ -54,7 +54,7 @@ class MultiLabelSnapshot:
     def of(cls, classifier: MultiLabelCore, pool: ReviewPool, skipped: Sequence[int]) -> "MultiLabelSnapshot":
         model, classes = classifier.model_, len(classifier.classes_)
         inputs, learned = pool.as_scored_by(model.predictor), model.samples.find(pool.keys)
-        is_asked, is_whole = pool.is_offered & ~np.isin(pool.keys, keys_of(model.check)), np.zeros(len(learned), bool)
+        is_asked, is_whole = pool.is_offered & ~are_among(pool.keys, keys_of(model.check)), np.zeros(len(learned), bool)
         is_asked[list(skipped)] = False
         guesses, examples = np.zeros((2, classes), np.int64)
         best, best_rows = np.zeros((classes, 0), np.float32), np.zeros((classes, 0), np.int32)
