@@ -6,6 +6,7 @@ import queue
 import re
 import shutil
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,6 +21,7 @@ from servers import Server, eventually
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.routing import Route
+from threadpoolctl import threadpool_info, threadpool_limits
 from worlds import write_sentences, write_squares
 
 import fieldguide
@@ -430,3 +432,18 @@ def test_waiting_requests_share_a_batch_and_a_full_queue_refuses(monkeypatch):
     *answered, refused, later = asyncio.run(main())
     assert (answered, batches[:2]) == ([[1], [0.5, 0.25], [], [0.2, 0.125]], [[1, 5, 8], [2, 4]])
     assert (refused.status_code, later) == (503, [0.1] * 5)
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="Accelerate's threads cannot be set")
+def test_texts_are_scored_on_one_thread_and_features_on_all(encoder, monkeypatch):
+    model = fieldguide.ZeroShotClassifier(["red", "blue"], encoder=encoder("sentence"), inputs="texts").fit([])
+    threads, predictions = [], fieldguide.Predictor.predictions
+
+    def counting(*arguments):
+        threads.append(min(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"))
+        return predictions(*arguments)
+
+    monkeypatch.setattr(fieldguide.Predictor, "predictions", counting)
+    with threadpool_limits(2, "blas"):
+        answerer_for(model.predictor_, "cpu")(["a red car", [0.5] * model.n_features_in_])
+    assert threads == [1, 2]

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from fieldguide.base.errors import InputError
+from fieldguide.base.threads import one_blas_thread
 from fieldguide.data.inputs import Inputs
 from fieldguide.encoders import encode
 from fieldguide.encoders.cache import no_cache
@@ -90,11 +91,12 @@ class Answerer(Generic[P]):
 
     def _classified(self, inputs: Inputs) -> list[dict[str, Any]]:
         encoder = self.predictor.inputs.encoder
+        if encoder is None or inputs.are_encoded:
+            return self._of_features(self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device))
         with no_cache():
-            if encoder is not None and not inputs.are_encoded:  # without the look at their language, which is slow
-                inputs = encode(encoder, inputs, self.device)
-            features = self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device)
-        return self._of_features(features)
+            inputs = encode(encoder, inputs, self.device)  # without the look at their language, which is slow
+        with one_blas_thread():  # its others would spin afterwards, and take the cores from the next batch's encoder
+            return self._of_features(self.predictor.inputs.encoded_as_far_as_readable(inputs, self.device))
 
     def _takes(self) -> str:
         rows = f"lists of {self.predictor.inputs.feature_size} numbers"
