@@ -95,7 +95,8 @@ def resplit(data, rows, seen_count, unseen_count, seed):
 
 
 def splits(bench):
-    rows = [["Data", "Seen + unseen classes", "`gaussian` H", "At the best offset", "ECE", "`classnorm` H"]]
+    rows = [["Data", "Seen + unseen classes", "`gaussian` H", "At the best offset", "Estimated", "ECE"]]
+    rows[0].append("`classnorm` H")
     for name in SETS:
         data = bench.read(name)
         seen = len(np.unique(data.targets[data.train]))
@@ -103,12 +104,12 @@ def splits(bench):
         for sizes in ((seen, unseen), (40, 10), (40, unseen), (20, 5), (20, unseen)):
             parts = [resplit(data, np.arange(len(data.targets)), *sizes, seed) for seed in range(10)]
             results = [bench_zsl(part) for part in parts]
-            harmonic, best, error = (
+            harmonic, best, estimate, error = (
                 fmean(result[key] for result in results)
-                for key in ("harmonic", "hindsight_harmonic", "calibration_error")
+                for key in ("harmonic", "hindsight_harmonic", "estimated_harmonic", "calibration_error")
             )
             network = fmean(bench_zsl(part, "classnorm")["harmonic"] for part in parts) if sizes[0] == seen else ""
-            rows.append([name, f"{sizes[0]} + {sizes[1]}", harmonic, best, f"{error / 100:.3f}", network])
+            rows.append([name, f"{sizes[0]} + {sizes[1]}", harmonic, best, estimate, f"{error / 100:.3f}", network])
     yield "splits", rows
 
 

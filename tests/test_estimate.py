@@ -14,6 +14,16 @@ def test_it_follows_the_test_with_all_the_classes_competing(unseen, tolerance):
     assert (estimate.seen, estimate.unseen) == pytest.approx((result.seen, result.unseen), abs=tolerance)
 
 
+def test_it_does_not_flatter_weak_descriptors():
+    errors = []
+    for seed in range(4):
+        world = World(seen=30, unseen=15, samples=20, noise=0.5, seed=seed)
+        wide = np.hstack([world.descriptors, 0.8 * world.rng.normal(size=(45, 100))])
+        classifier = ZeroShotClassifier(dict(zip(world.names.tolist(), wide, strict=True))).fit(world.X, world.y)
+        errors.append(classifier.estimate_.unseen - world.score(classifier).unseen)
+    assert abs(np.mean(errors)) < 0.1
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_there_is_an_unseen_figure_only_while_there_are_unseen_classes(method, tmp_path):
     world = World(unseen=0)

@@ -158,7 +158,9 @@ def _estimate(model: Model, predictor: Predictor) -> Estimate | None:
     prior, competing = predictor.prior, np.append(unseen, outside[is_seen])
     rivals = Head(rivals.weight, rivals.bias + prior.class_logits[competing].astype(np.float32))
     logits = np.where(columns >= 0, prior.class_logits[columns] + prior.seen_advantage(predictor.seen), -np.inf)
-    parts = [Outcomes.of(part, solution.calibration, logits, rivals, solution.as_unseen) for part in validation]
+    parts = [
+        Outcomes.of(part, solution.calibration, logits, rivals, solution.as_unseen, len(unseen)) for part in validation
+    ]
     return estimate_of(parts, has_unseen=not predictor.seen.all())
 
 

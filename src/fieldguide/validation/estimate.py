@@ -50,12 +50,14 @@ class Outcomes:
 
     The rivals' columns have learned from the withheld classes, which gives them an edge over a withheld class's own
     column. Giving that one the same edge errs the other way, so the truth lies between ``wins`` and ``might_win``.
+    With weak descriptors that edge decides nearly every contest, so there the other withheld classes compete too.
 
     Attributes:
         targets: Each sample's class.
         from_seen: Whether that class played a seen one.
-        wins: Whether it beat the classes on its side, the seen ones and the rivals.
-        might_win: Whether it beat the seen classes and, by the rivals' own generator, the rivals.
+        wins: Whether it beat the seen classes and the rivals.
+        might_win: Whether it beat the seen classes and, by the rivals' own generator, the rivals; and the other
+            withheld classes, unless they outnumber the real unseen ones.
     """
 
     targets: Integers
@@ -65,7 +67,13 @@ class Outcomes:
 
     @classmethod
     def of(
-        cls, part: ValidationScores, calibration: Calibration, logits: Floats, rivals: Head, as_rivals: Head
+        cls,
+        part: ValidationScores,
+        calibration: Calibration,
+        logits: Floats,
+        rivals: Head,
+        as_rivals: Head,
+        unseen: int,
     ) -> "Outcomes":
         """Of one part of the validation.
 
@@ -76,6 +84,7 @@ class Outcomes:
                 class that is no longer predicted.
             rivals: The calibrated columns of the classes that took no part.
             as_rivals: Columns for the classes that did, made as the rivals' were.
+            unseen: How many real unseen classes there are.
         """
         if (logits == -np.inf).any():
             part = part[logits[part.targets] > -np.inf]
@@ -89,8 +98,8 @@ class Outcomes:
             best_rival[rows] = rivals(part.features[rows]).max(1, initial=-np.inf)
             columns = as_rivals[part.targets[rows]]
             as_rival[rows] = row_dots(part.features[rows], columns.weight.T) + columns.bias
-        wins = beats_seen & (from_seen | beats_withheld) & (own >= best_rival)
-        return cls(part.targets, from_seen, wins, beats_seen & (as_rival >= best_rival))
+        might_win = beats_seen & (as_rival >= best_rival) & (beats_withheld | (unseen < (~seen).sum()))
+        return cls(part.targets, from_seen, beats_seen & (own >= best_rival), might_win)
 
 
 def estimate_of(parts: Sequence[Outcomes], has_unseen: bool) -> Estimate | None:
