@@ -6,7 +6,7 @@ from statistics import fmean
 from unittest.mock import patch
 
 import numpy as np
-from harness import SETS, SIZES
+from harness import SETS, SIZES, changes_with_other_values
 from sklearn.linear_model import LogisticRegression
 
 from fieldguide import ZeroShotClassifier, evaluate
@@ -16,6 +16,7 @@ from fieldguide.methods.gaussian.prior_weights import ZERO_SHOT
 from fieldguide.methods.networks.strategies import STRATEGIES
 from fieldguide.metrics import zero_shot_scores
 from fieldguide.report.tables import figure
+from fieldguide.validation import estimate
 
 
 def tiny_run(bench, method):
@@ -104,13 +105,28 @@ def splits(bench):
         for sizes in ((seen, unseen), (40, 10), (40, unseen), (20, 5), (20, unseen)):
             parts = [resplit(data, np.arange(len(data.targets)), *sizes, seed) for seed in range(10)]
             results = [bench_zsl(part) for part in parts]
-            harmonic, best, estimate, error = (
+            harmonic, best, expected, error = (
                 fmean(result[key] for result in results)
                 for key in ("harmonic", "hindsight_harmonic", "estimated_harmonic", "calibration_error")
             )
             network = fmean(bench_zsl(part, "classnorm")["harmonic"] for part in parts) if sizes[0] == seen else ""
-            rows.append([name, f"{sizes[0]} + {sizes[1]}", harmonic, best, estimate, f"{error / 100:.3f}", network])
+            rows.append([name, f"{sizes[0]} + {sizes[1]}", harmonic, best, expected, f"{error / 100:.3f}", network])
     yield "splits", rows
+
+
+def estimate_weight(bench):
+    """On random splits of the training classes alone."""
+    sizes = ((40, 10), (30, 30), (20, 60), (62, 20))
+    sets = list(map(bench.read, SETS))
+    cases = [[resplit(data, data.train, *size, seed) for seed in range(5)] for data in sets for size in sizes]
+
+    def error():
+        results = [list(map(bench_zsl, parts)) for parts in cases]
+        gaps = [fmean(each["estimated_harmonic"] - each["harmonic"] for each in draws) for draws in results]
+        return float(np.sqrt(np.mean(np.square(gaps))))
+
+    rows = changes_with_other_values({estimate: {"SURPLUS_WEIGHT": (0.3, 0.5, 0.8, 1.0)}}, error)
+    yield "estimate-weight", [["Constant", "Value", "Change with other values"], *rows]
 
 
 def noise(bench):

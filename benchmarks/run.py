@@ -44,6 +44,7 @@ SECTIONS = {
     "network-training": "accuracy:network_training",
     "notebooks": "accuracy:notebooks",
     "splits": "accuracy:splits",
+    "fit-estimate": "accuracy:estimate_weight",
     "noise": "accuracy:noise",
     "parts": "accuracy:parts",
     "shots": "accuracy:shots",

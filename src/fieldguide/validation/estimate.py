@@ -16,6 +16,8 @@ UNSEEN_ADVANTAGE = 1.25
 LEAST_SAMPLES, LEAST_UNSEEN_CLASSES = 30, 4
 # Scoring takes time, so only this many unseen classes, and as many seen ones outside validation, compete in it.
 MOST_RIVALS = 5000
+# How much the contest without an edge counts where the real unseen classes far outnumber the withheld ones.
+SURPLUS_WEIGHT = 0.67
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,19 @@ class Outcomes:
     """What became of each held-out sample, with the model's real unseen classes competing as rivals.
 
     The rivals' columns have learned from the withheld classes, which gives them an edge over a withheld class's own
-    column. Giving that one the same edge errs the other way, so the truth lies between ``wins`` and ``might_win``.
-    With weak descriptors that edge decides nearly every contest, so there the other withheld classes compete too.
+    column. Giving that one the same edge errs the other way, most of all with weak descriptors. So a withheld sample's
+    outcome is a mix of the two contests. If the real unseen classes are at least as many as the withheld ones, those
+    compete in the second contest too, and the first only allows for the surplus.
 
     Attributes:
         targets: Each sample's class.
         from_seen: Whether that class played a seen one.
-        wins: Whether it beat the seen classes and the rivals.
-        might_win: Whether it beat the seen classes and, by the rivals' own generator, the rivals; and the other
-            withheld classes, unless they outnumber the real unseen ones.
+        wins: From 0 to 1.
     """
 
     targets: Integers
     from_seen: Booleans
-    wins: Booleans
-    might_win: Booleans
+    wins: Floats
 
     @classmethod
     def of(
@@ -98,13 +98,16 @@ class Outcomes:
             best_rival[rows] = rivals(part.features[rows]).max(1, initial=-np.inf)
             columns = as_rivals[part.targets[rows]]
             as_rival[rows] = row_dots(part.features[rows], columns.weight.T) + columns.bias
-        might_win = beats_seen & (as_rival >= best_rival) & (beats_withheld | (unseen < (~seen).sum()))
-        return cls(part.targets, from_seen, beats_seen & (own >= best_rival), might_win)
+        without_edge, with_edge, weight = own >= best_rival, as_rival >= best_rival, 0.5
+        if unseen >= (withheld := int((~seen).sum())) > 0:
+            with_edge, weight = with_edge & beats_withheld, SURPLUS_WEIGHT * (1 - withheld / unseen)
+        wins = np.where(from_seen, without_edge, weight * without_edge + (1 - weight) * with_edge)
+        return cls(part.targets, from_seen, beats_seen * wins)
 
 
 def estimate_of(parts: Sequence[Outcomes], has_unseen: bool) -> Estimate | None:
     """The figures, or ``None`` from too few samples."""
-    targets, from_seen, wins, might_win = (np.concatenate(values) for values in zip(*map(astuple, parts), strict=True))
+    targets, from_seen, wins = (np.concatenate(values) for values in zip(*map(astuple, parts), strict=True))
     if np.count_nonzero(from_seen) < LEAST_SAMPLES:
         return None
     seen, seen_error, _ = _mean_over_classes(wins[from_seen], targets[from_seen])
@@ -113,7 +116,7 @@ def estimate_of(parts: Sequence[Outcomes], has_unseen: bool) -> Estimate | None:
         return Estimate(seen, None, None, seen_error, None, None, classes)
 
     # The real unseen classes are other classes, so the variation between classes counts too.
-    unseen, *errors = _mean_over_classes(np.mean([wins, might_win], axis=0)[~from_seen], targets[~from_seen])
+    unseen, *errors = _mean_over_classes(wins[~from_seen], targets[~from_seen])
     unseen_error = max(errors)
     harmonic_error = 2 * np.hypot(unseen**2 * seen_error, seen**2 * unseen_error) / ((seen + unseen) ** 2 or 1)
     harmonic = float(harmonic_mean(seen, unseen))
