@@ -51,7 +51,8 @@ def inputs(bench):
             folder / f"0.{name}"
         )
         yield f"{pixels // 10**6} million pixels in a {name}", "`embed`", f"embed {name} --encoder pixels -o out.npz"
-    (bench.scratch / "long.txt").write_text("word " * (limits.TEXT_CHARACTERS // 5))
+    text = " ".join(f"This is one of many sentences, and its number is {at}." for at in range(limits.TEXT_CHARACTERS))
+    (bench.scratch / "long.txt").write_text(text[: limits.TEXT_CHARACTERS])
     yield f"{limits.TEXT_CHARACTERS:,} characters in a text", "`embed`", "embed long.txt -o out.npz"
 
 

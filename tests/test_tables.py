@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from fieldguide import InputError, ZeroShotClassifier, read_dataset, read_sheet
 from fieldguide.base import limits
 from fieldguide.data import Columns
 from fieldguide.data.names import Names
+from fieldguide.data.tables.table import Table
 
 CLEAN = """species,grams,striped,colour,description
 NA,1250.5,yes,red,"Small, quick"
@@ -260,3 +262,14 @@ def test_feature_files_are_never_unpickled_and_large_ones_are_mapped(tmp_path):
     items = read_dataset(tmp_path / "large.npz").inputs.items
     assert isinstance(items.base, np.memmap)
     assert items[-1, -3:].tolist() == [0, 3, 0]
+
+
+def test_stripping_long_texts_takes_one_copy_of_them():
+    texts = ["plain"] * 5000 + [f"{at} {'word ' * 200}" for at in range(40_000)]
+    cells = np.array(texts, np.dtypes.StringDType())
+    tracemalloc.start()
+    table = Table.from_columns("t", [("text", cells)])
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2 * sum(map(len, texts))
+    assert table.text(0) == [text.strip() for text in texts]

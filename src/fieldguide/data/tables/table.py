@@ -11,10 +11,12 @@ import numpy as np
 from numpy.dtypes import StringDType
 
 from fieldguide.base import limits
-from fieldguide.base.arrays import Array, Integers, picked_entries
+from fieldguide.base.arrays import Array, Integers, picked_entries, slices
 from fieldguide.base.errors import InputError, listing, suggestion
 from fieldguide.data.names import folded, is_missing
 from fieldguide.data.tables.headers import LABEL_HEADER, is_header
+
+CELLS_AT_ONCE = 2**12
 
 
 @dataclass(frozen=True)
@@ -172,8 +174,15 @@ def _plain(values: Array) -> Array:
     """The array itself if it holds numbers, files or stripped strings, and otherwise its cells' texts."""
     if values.dtype.kind in "fiu" or _is_file(next((value for value in values if value is not None), None)):
         return values
-    texts = list(map(cell_text, cells := values.tolist()))
-    return values if values.dtype.kind == "T" and texts == cells else np.array(texts, StringDType())
+    plain = values if values.dtype.kind == "T" else np.empty(len(values), StringDType())
+    for rows in slices(len(values), CELLS_AT_ONCE):  # a column of long texts may take gigabytes
+        texts = list(map(cell_text, cells := values[rows].tolist()))
+        if plain is values and texts != cells:
+            plain = np.empty(len(values), StringDType())
+            plain[: rows.start] = values[: rows.start]
+        if plain is not values:
+            plain[rows] = texts
+    return plain
 
 
 def limit_cells(source: str, cells: int) -> None:
