@@ -90,9 +90,12 @@ def positions_in(known: Array, wanted: Array) -> Integers:
 
 def are_among(wanted: Array, known: Array) -> Booleans:
     """As ``np.isin``, which takes many times as long where a million fingerprints are known."""
+    return are_among_sorted(wanted, np.sort(known))
+
+
+def are_among_sorted(wanted: Array, known: Array) -> Booleans:
     if len(known) == 0:
         return np.zeros(len(wanted), bool)
-    known = np.sort(known)
     return np.asarray(known[np.searchsorted(known, wanted).clip(max=len(known) - 1)] == wanted)
 
 

@@ -255,7 +255,7 @@ def _evaluate_labels(predictor: Predictor, registry: ClassRegistry, data: Datase
             f"{inputs.prefix}Every label is {NONE}, so turning everything away would be faultless. "
             "Add samples of the classes."
         )
-    leaked = int(((predictor.learned.find(keys) >= 0) | are_among(keys, predictor.marked)).sum())
+    leaked = int((predictor.learned.holds(keys) | are_among(keys, predictor.marked)).sum())
     report_leaked(inputs, leaked)
     strangers, classified, stranger_rows = None, None, given_rows[is_stranger]
     if is_stranger.any():

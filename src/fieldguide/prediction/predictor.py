@@ -371,8 +371,7 @@ class Predictor:
         """An input that was learned is as it was labelled."""
         chances = np.zeros(len(transformed)) if self.strangers is None else self.strangers(transformed)
         keys = inputs[np.arange(rows.start, rows.stop)].fingerprints(self.learned.row_hash)
-        if len(self.learned):
-            chances[self.learned.holds(keys)] = 0
+        chances[self.learned.holds(keys)] = 0
         chances[are_among(keys, self.marked)] = 1
         return chances
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fieldguide.base.arrays import Array, Booleans, Integers, positions_in
+from fieldguide.base.arrays import Array, Booleans, Integers, are_among_sorted, positions_in
 from fieldguide.base.fingerprints import DEFAULT_ROW_HASH, Keys, of_names
 from fieldguide.data.inputs import Inputs
 from fieldguide.data.tables.text import as_cell
@@ -73,8 +73,8 @@ class SampleIndex:
         return replace(encoded, keys=keys)
 
     def holds(self, keys: Keys) -> Booleans:
-        """Which of these are among the entries, of which there must be some. Only the first call sorts them."""
-        return np.asarray(self._sorted_keys[np.searchsorted(self._sorted_keys, keys).clip(max=len(self) - 1)] == keys)
+        """Which of these are among the entries. Only the first call sorts them."""
+        return are_among_sorted(keys, self._sorted_keys)
 
     @cached_property
     def _sorted_keys(self) -> Keys:
